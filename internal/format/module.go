@@ -1,0 +1,136 @@
+// Package format defines the module file: all that the compiler and the runtime share, beside element types.
+package format
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tenon/tenon/internal/dtype"
+)
+
+// MaxRank is the most axes that a tensor has.
+const MaxRank = 64
+
+// Module is a compiled program. Its parts refer to each other by ordinal: their position in these lists.
+type Module struct {
+	Exports   []Export // the first is the default
+	Imports   []Import
+	Programs  []Program
+	Constants [][]byte // each starts on a multiple of ConstantAlignment in the file
+	Metadata  map[string]string
+}
+
+// ConstantAlignment is the alignment of each constant, from the start of the file.
+const ConstantAlignment = 64
+
+// Export is a function that users call. In every Program it is the function of the same ordinal.
+type Export struct {
+	Name      string
+	Signature Signature
+}
+
+// Import is a function that the user supplies when loading.
+type Import struct {
+	Name      string
+	Signature Signature
+}
+
+// Signature lists what a function takes and gives.
+type Signature struct{ Inputs, Outputs []Param }
+
+// Param is an input or an output. The host program sees it as the tensors that Tensors lists.
+type Param struct {
+	Name     string
+	DType    dtype.Type
+	Dims     []Dim // of the tensor, or of each tensor of a sequence
+	Sequence bool
+	Optional bool
+}
+
+// Dim is the size of an axis. Inputs whose sizes have the same name must agree.
+type Dim struct {
+	Size int64 // or Dynamic
+	Name string
+}
+
+// Dynamic is the Size of an axis that is not fixed.
+const Dynamic = -1
+
+// Tensors returns the plain tensors that carry p.
+//
+// An optional is a Bool scalar that says whether it is there, and then its content, which if absent is zeros
+// with each dynamic size 0. A sequence is the elements of all its tensors in one vector, and then their shapes
+// as an I64 matrix with a row for each.
+func (p Param) Tensors() []Param {
+	var tensors []Param
+	if p.Optional {
+		tensors = append(tensors, Param{Name: p.Name, DType: dtype.Bool})
+	}
+	if p.Sequence {
+		return append(tensors,
+			Param{Name: p.Name, DType: p.DType, Dims: []Dim{{Size: Dynamic}}},
+			Param{Name: p.Name, DType: dtype.I64, Dims: []Dim{{Size: Dynamic}, {Size: int64(len(p.Dims))}}})
+	}
+	return append(tensors, Param{Name: p.Name, DType: p.DType, Dims: p.Dims})
+}
+
+// Program is the module's code for one kind of device.
+type Program struct {
+	Target    string // the back end's name, such as "cpu"
+	Functions []Function
+	Kernels   []Kernel
+	Variants  []Variant // the best first; the runtime takes the first that the device can run
+	Messages  []string
+	Locs      []*Loc
+}
+
+// Kernel describes an executable that the host program dispatches.
+//
+// On the CPU it is a function that each Variant exports under Name, with the platform's C convention:
+//
+//	void kernel(void *const *buffers, const int64_t *sizes, int64_t part, int64_t parts)
+//
+// The calls with each part below parts, in any order or at once, do the whole work, with the same result for
+// any parts from 1 to MaxParts. A kernel asks no alignment of its buffers, and uses less than KernelStack.
+type Kernel struct {
+	Name    string
+	Buffers int
+	Sizes   int
+}
+
+// The limits of the CPU kernel convention.
+const (
+	MaxParts    = 1 << 15
+	KernelStack = 1 << 20
+)
+
+// Variant is the code of all of a program's kernels for one family of chips.
+type Variant struct {
+	Name     string   // such as "x86-64-v3"
+	Arch     string   // as in GOARCH
+	Features []string // that the chip must have, by LLVM's names
+	Code     []byte   // on the CPU, an ELF shared library with no imports
+}
+
+// Loc is a place in a source model.
+type Loc struct {
+	Op           string // as the source spells it
+	Name         string // of the node, where the source names it
+	File         string
+	Line, Column int
+	Caller       *Loc // the call that was inlined, if any
+}
+
+func (l *Loc) String() string {
+	var words []string
+	if l.Op != "" {
+		words = append(words, l.Op)
+	}
+	if l.Name != "" {
+		words = append(words, fmt.Sprintf("%q", l.Name))
+	}
+	if l.Line > 0 {
+		words = append(words, fmt.Sprintf("at %s:%d:%d", l.File, l.Line, l.Column))
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,193 @@
+package kernel
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/dtype"
+)
+
+// Arithmetic is written as methods, so that a formula reads from left to right. A scalar that meets a vector is
+// splatted.
+
+// Builder returns the builder that made x.
+func (x *Value) Builder() *Builder { return x.b }
+
+// Int returns a constant of x's type.
+func (x *Value) Int(n int64) *Value { return x.b.Int(x.Type, n) }
+
+// Float returns a constant of x's type.
+func (x *Value) Float(f float64) *Value { return x.b.Float(x.Type, f) }
+
+// Splat returns x with the given lanes, which it must have unless it is a scalar.
+func (x *Value) Splat(lanes int) *Value {
+	t := Type{x.Type.Elem, lanes}
+	switch {
+	case x.Type == t:
+		return x
+	case x.Type.Lanes != 1:
+		panic(fmt.Sprintf("kernel: %v meets %d lanes", x.Type, lanes))
+	case x.Op == Const:
+		return x.b.Bits(t, x.Imm)
+	}
+	return x.b.pure(Value{Op: Splat, Type: t, Args: []*Value{x}})
+}
+
+// Extract returns count of x's lanes.
+func (x *Value) Extract(first, count int) *Value {
+	return x.b.pure(Value{Op: Extract, Type: Type{x.Type.Elem, count}, Args: []*Value{x}, Imm: uint64(first)})
+}
+
+// FoldLanes combines x's lanes, whose number is a power of two, into a scalar.
+func (x *Value) FoldLanes(combine func(x, y *Value) *Value) *Value {
+	for half := x.Type.Lanes / 2; half > 0; half /= 2 {
+		x = combine(x.Extract(0, half), x.Extract(half, half))
+	}
+	return x
+}
+
+// Unary applies an op that keeps the type.
+func (x *Value) Unary(op Op) *Value { return x.b.pure(Value{Op: op, Type: x.Type, Args: []*Value{x}}) }
+
+// Cast applies an op that changes the element type.
+func (x *Value) Cast(op Op, elem dtype.Type) *Value {
+	switch {
+	case x.Type.Elem == elem:
+		return x
+	case x.Op == Const && x.Type.Elem.Is(dtype.Integer) && elem.Is(dtype.Integer):
+		return x.b.Int(x.Type.Of(elem), x.Type.Elem.Wrap(int64(x.Imm)))
+	}
+	return x.b.pure(Value{Op: op, Type: x.Type.Of(elem), Args: []*Value{x}})
+}
+
+// Convert applies Convert.
+func (x *Value) Convert(elem dtype.Type) *Value { return x.Cast(Convert, elem) }
+
+// Bitcast applies Bitcast.
+func (x *Value) Bitcast(elem dtype.Type) *Value { return x.Cast(Bitcast, elem) }
+
+// Neg applies Neg.
+func (x *Value) Neg() *Value { return x.Unary(Neg) }
+
+// Abs applies Abs.
+func (x *Value) Abs() *Value { return x.Unary(Abs) }
+
+// Not flips every bit of an integer or a Bool.
+func (x *Value) Not() *Value { return x.Xor(x.Int(-1)) }
+
+func (x *Value) apply(op Op, elem dtype.Type, args ...*Value) *Value {
+	lanes := 1
+	for _, arg := range args {
+		lanes = max(lanes, arg.Type.Lanes)
+	}
+	for i, arg := range args {
+		if arg.Type.Elem != args[len(args)-1].Type.Elem && (op != Select || i > 0) {
+			panic(fmt.Sprintf("kernel: %v of %v and %v", op, arg.Type, args[len(args)-1].Type))
+		}
+		args[i] = arg.Splat(lanes)
+	}
+	if folded := fold(op, args); folded != nil {
+		return folded
+	}
+	return x.b.pure(Value{Op: op, Type: Type{elem, lanes}, Args: args})
+}
+
+// fold does the index arithmetic that decides which loops and branches are generated at all.
+func fold(op Op, args []*Value) *Value {
+	x, y := args[0], args[1]
+	switch {
+	case op == Select && x.Op == Const:
+		return args[2-x.Imm]
+	case op == And && x.Type.Elem == dtype.Bool && x.Op == Const:
+		return args[x.Imm]
+	case op == And && x.Type.Elem == dtype.Bool && y.Op == Const:
+		return args[1-y.Imm]
+	case x.Type.Elem != dtype.I64 || y.Op != Const:
+		return nil
+	case x.Op != Const:
+		if y.Imm == 0 && (op == Add || op == Sub) || y.Imm == 1 && op == Mul {
+			return x
+		}
+		return nil
+	}
+	m, n := int64(x.Imm), int64(y.Imm)
+	truth := func(holds bool) *Value { return x.b.Bits(x.Type.Of(dtype.Bool), map[bool]uint64{true: 1}[holds]) }
+	switch op {
+	case Add:
+		return x.Int(m + n)
+	case Sub:
+		return x.Int(m - n)
+	case Mul:
+		return x.Int(m * n)
+	case Min:
+		return x.Int(min(m, n))
+	case Max:
+		return x.Int(max(m, n))
+	case Lt:
+		return truth(m < n)
+	case Le:
+		return truth(m <= n)
+	}
+	return nil
+}
+
+// Binary applies an op of two operands that keeps their type.
+func (x *Value) Binary(op Op, y *Value) *Value { return x.apply(op, x.Type.Elem, x, y) }
+
+// Add applies Add.
+func (x *Value) Add(y *Value) *Value { return x.Binary(Add, y) }
+
+// Sub applies Sub.
+func (x *Value) Sub(y *Value) *Value { return x.Binary(Sub, y) }
+
+// Mul applies Mul.
+func (x *Value) Mul(y *Value) *Value { return x.Binary(Mul, y) }
+
+// Div applies Div.
+func (x *Value) Div(y *Value) *Value { return x.Binary(Div, y) }
+
+// Rem applies Rem.
+func (x *Value) Rem(y *Value) *Value { return x.Binary(Rem, y) }
+
+// Min applies Min.
+func (x *Value) Min(y *Value) *Value { return x.Binary(Min, y) }
+
+// Max applies Max.
+func (x *Value) Max(y *Value) *Value { return x.Binary(Max, y) }
+
+// And applies And.
+func (x *Value) And(y *Value) *Value { return x.Binary(And, y) }
+
+// Or applies Or.
+func (x *Value) Or(y *Value) *Value { return x.Binary(Or, y) }
+
+// Xor applies Xor.
+func (x *Value) Xor(y *Value) *Value { return x.Binary(Xor, y) }
+
+// Shl applies Shl.
+func (x *Value) Shl(y *Value) *Value { return x.Binary(Shl, y) }
+
+// Shr applies Shr.
+func (x *Value) Shr(y *Value) *Value { return x.Binary(Shr, y) }
+
+// Eq applies Eq.
+func (x *Value) Eq(y *Value) *Value { return x.apply(Eq, dtype.Bool, x, y) }
+
+// Ne applies Ne.
+func (x *Value) Ne(y *Value) *Value { return x.apply(Ne, dtype.Bool, x, y) }
+
+// Lt applies Lt.
+func (x *Value) Lt(y *Value) *Value { return x.apply(Lt, dtype.Bool, x, y) }
+
+// Le applies Le.
+func (x *Value) Le(y *Value) *Value { return x.apply(Le, dtype.Bool, x, y) }
+
+// MulAdd returns x*y + z.
+func (x *Value) MulAdd(y, z *Value) *Value {
+	if !x.Type.Elem.Is(dtype.Float) || !x.b.Features.FMA {
+		return x.Mul(y).Add(z)
+	}
+	return x.apply(MulAdd, x.Type.Elem, x, y, z)
+}
+
+// Select returns yes where the Bool x holds, and no elsewhere.
+func (x *Value) Select(yes, no *Value) *Value { return x.apply(Select, yes.Type.Elem, x, yes, no) }

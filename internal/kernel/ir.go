@@ -1,0 +1,160 @@
+// Package kernel is the kernel IR: structured loops over scalars and vectors of fixed width.
+//
+// It has only what every target does directly, so that emitters only translate. Values are immutable and are in
+// scope until their block ends; whatever changes from one iteration to the next lives in a Variable.
+package kernel
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/dtype"
+)
+
+// Type is a scalar, if Lanes is 1, or a vector. Its elements are Bool, integers of 8 to 64 bits, F32 or F64.
+type Type struct {
+	Elem  dtype.Type
+	Lanes int
+}
+
+// Index is the type of sizes, positions and loop counters.
+var Index = Type{dtype.I64, 1}
+
+// Of returns the type with t's lanes and other elements.
+func (t Type) Of(elem dtype.Type) Type { return Type{elem, t.Lanes} }
+
+func (t Type) String() string {
+	if t.Lanes == 1 {
+		return t.Elem.String()
+	}
+	return fmt.Sprintf("%vx%d", t.Elem, t.Lanes)
+}
+
+// Storage returns the kernel's type for a tensor's elements. A narrow float is held as its bits, and an integer
+// under a byte in a byte.
+func Storage(t dtype.Type) dtype.Type {
+	switch {
+	case t.IsNarrowFloat():
+		return dtype.Of(dtype.Unsigned, 8*t.Size())
+	case t.Bits() < 8 && t.Is(dtype.Signed):
+		return dtype.I8
+	case t.Bits() < 8:
+		return dtype.U8
+	}
+	return t
+}
+
+// Features says which optional ops a target has.
+type Features struct {
+	FMA      bool // MulAdd
+	Rounding bool // Floor, Ceil and RoundEven
+	Half     bool // FromHalf and ToHalf
+}
+
+// Func is a kernel.
+type Func struct {
+	Name    string
+	Buffers []*Memory // its arguments, which do not overlap unless both are only read
+	Locals  []*Memory
+	Body    *Block
+	values  int
+}
+
+// NumValues is the length of a side table indexed by Value.ID.
+func (f *Func) NumValues() int { return f.values }
+
+// Memory is an array of elements: a buffer, a local array or a table.
+type Memory struct {
+	Name     string
+	Elem     dtype.Type
+	Len      int      // of a local array
+	Table    []uint64 // the bits of each element of a local array that is constant
+	ReadOnly bool
+}
+
+// Block is a list of operations.
+type Block struct{ Values []*Value }
+
+// Value is an operation and its result, if it has one.
+type Value struct {
+	ID     int
+	Op     Op
+	Type   Type
+	Args   []*Value
+	Imm    uint64
+	Memory *Memory
+	Blocks []*Block
+
+	b *Builder
+}
+
+// Op is an operation. Arithmetic is lane by lane; integers wrap around, and their type says if they are signed.
+type Op uint8
+
+// The operations.
+const (
+	Const Op = iota // Imm is the bits of every lane
+	Size            // the kernel's Imm'th size
+	Part            // which share of the work this call does
+	Parts           // how many shares there are
+
+	Neg
+	Abs // of a float
+	Sqrt
+	Floor
+	Ceil
+	RoundEven
+	Popcount
+	LeadingZeros
+	Convert // a float that is outside an integer type gives any value; a Bool is 0 or 1; nothing converts to Bool
+	Bitcast
+	FromHalf // the bits of an F16, in a U16, to F32
+	ToHalf
+	Add
+	Sub
+	Mul
+	Div // an integer divisor is never 0, nor -1 with the least dividend
+	Rem // of integers, likewise
+	Min // x if x < y, else y: so y if either is NaN
+	Max // x if x > y, else y
+	And
+	Or
+	Xor
+	Shl // the count is below the width
+	Shr
+	Eq
+	Ne // true if either is NaN
+	Lt
+	Le
+	MulAdd // x*y + z, rounded once
+	Select
+
+	Splat   // a scalar into every lane
+	LaneIDs // 0, 1, 2...
+	Extract // Imm is the first of the lanes that are taken
+
+	Load     // position, optional mask: consecutive elements, or for a vector of positions one from each; 0 where masked
+	Store    // position, value, optional mask
+	Prefetch // position, which may be anywhere
+
+	Declare // a Variable
+	Get     // variable
+	Set     // variable, value
+
+	For   // from, to, step: the value is the counter, within the block
+	While // the first block computes the condition, which is the argument; the second is the body
+	If    // condition; the blocks for true and false
+
+	numOps
+)
+
+var opNames = [numOps]string{
+	Const: "const", Size: "size", Part: "part", Parts: "parts", Neg: "neg", Abs: "abs", Sqrt: "sqrt", Floor: "floor",
+	Ceil: "ceil", RoundEven: "round_even", Popcount: "popcount", LeadingZeros: "leading_zeros", Convert: "convert",
+	Bitcast: "bitcast", FromHalf: "from_half", ToHalf: "to_half", Add: "add", Sub: "sub", Mul: "mul", Div: "div",
+	Rem: "rem", Min: "min", Max: "max", And: "and", Or: "or", Xor: "xor", Shl: "shl", Shr: "shr", Eq: "eq", Ne: "ne",
+	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
+	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
+	While: "while", If: "if",
+}
+
+func (op Op) String() string { return opNames[op] }
