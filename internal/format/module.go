@@ -74,6 +74,15 @@ func (p Param) Tensors() []Param {
 	return append(tensors, Param{Name: p.Name, DType: p.DType, Dims: p.Dims})
 }
 
+// Tensors returns the plain tensors that carry params, in order.
+func Tensors(params []Param) []Param {
+	var tensors []Param
+	for _, p := range params {
+		tensors = append(tensors, p.Tensors()...)
+	}
+	return tensors
+}
+
 // Program is the module's code for one kind of device.
 type Program struct {
 	Target    string // the back end's name, such as "cpu"
