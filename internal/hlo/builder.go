@@ -108,7 +108,7 @@ func (b *Builder) Insert(v *Value) *Value {
 		result = b.rule(b, v)
 	}
 	if result == nil {
-		v.ID, result = b.fn.values, v
+		v.ID, v.constant, result = b.fn.values, v.IsConstant(), v
 		b.fn.values++
 		b.current().block.Values = append(b.current().block.Values, v)
 	} else if !result.Type.Equal(v.Type) {

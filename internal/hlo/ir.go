@@ -114,6 +114,8 @@ type Value struct {
 	Attr   any // each op's comment gives the type
 	Blocks []*Block
 	Loc    *Loc // may be nil
+
+	constant bool // what IsConstant said when v was inserted
 }
 
 func (v *Value) String() string { return v.name() + " " + v.Type.String() }
