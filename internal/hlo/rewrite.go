@@ -16,14 +16,16 @@ func (f *Func) Rebuilder(rule Rule) *Builder {
 // Rewriter copies a function value by value.
 type Rewriter struct {
 	*Builder
-	copies  []*Value // by the ID of the original
+	copies  []*Value       // by the ID of the original
+	uses    []int          // likewise
+	demand  map[*Value]int // the uses of all the originals that a new value stands for
 	replace func(r *Rewriter, original *Value) *Value
 }
 
 // Rewrite builds f again under a rule. Unless replace is nil, it is offered each original value first, and
 // returns what stands for it, or nil to have it copied.
 func Rewrite(f *Func, rule Rule, replace func(r *Rewriter, original *Value) *Value) *Func {
-	r := &Rewriter{f.Rebuilder(rule), make([]*Value, f.values), replace}
+	r := &Rewriter{f.Rebuilder(rule), make([]*Value, f.values), f.Uses(), map[*Value]int{}, replace}
 	params := make([]*Value, len(f.Body.Params))
 	for i, p := range f.Body.Params {
 		r.Loc = p.Loc
@@ -44,6 +46,9 @@ func (r *Rewriter) NewAll(originals []*Value) []*Value {
 	return copies
 }
 
+// Shared reports whether a new value will have more than one user.
+func (r *Rewriter) Shared(v *Value) bool { return r.demand[v] > 1 }
+
 func (r *Rewriter) inline(block *Block, params []*Value) []*Value {
 	for i, p := range block.Params {
 		r.copies[p.ID] = params[i]
@@ -55,6 +60,7 @@ func (r *Rewriter) inline(block *Block, params []*Value) []*Value {
 		if r.copies[v.ID] == nil {
 			r.copies[v.ID] = r.copy(v)
 		}
+		r.demand[r.copies[v.ID]] += r.uses[v.ID]
 	}
 	return r.NewAll(block.Results)
 }

@@ -1,0 +1,53 @@
+// Package simplify rewrites tensor IR into forms that are canonical and do less work.
+//
+// The rules that look only at a value and its arguments run inside a Builder, so a front end sees constants and
+// shape chains folded as it goes. Those that must know a value has no other user are passes.
+package simplify
+
+import "github.com/tenon/tenon/internal/hlo"
+
+// Rule applies the first local rule that matches. None of them changes a result, except where it says so.
+func Rule(b *hlo.Builder, v *hlo.Value) *hlo.Value {
+	for _, rules := range [][]hlo.Rule{firstRules, rulesByOp[v.Op], lastRules} {
+		for _, rule := range rules {
+			if simpler := rule(b, v); simpler != nil {
+				return simpler
+			}
+		}
+	}
+	return nil
+}
+
+var (
+	firstRules = []hlo.Rule{foldEmpty, foldSizes, foldViewOfSplat, foldConstant}
+	lastRules  = []hlo.Rule{sinkBroadcasts}
+	rulesByOp  = map[hlo.Op][]hlo.Rule{
+		hlo.Const:     {foldUniformConstant},
+		hlo.Broadcast: {mergeBroadcasts, squeezeBroadcast},
+		hlo.Transpose: {mergeTransposes, transposeAsReshape},
+		hlo.Reshape:   {mergeReshapes},
+		hlo.Slice:     {dropWholeSlice, mergeSlices, sliceOnePart},
+		hlo.Pad:       {dropNoPadding},
+		hlo.Concat:    {flattenConcat},
+		hlo.Gather:    {gatherAsSlice},
+		hlo.Update:    {dropWholeUpdate},
+		hlo.Reduce:    {dropUnitReduce},
+		hlo.Dot:       {oneHotAsGather},
+		hlo.Convert:   {mergeConverts},
+		hlo.Neg:       {cancelInvolution},
+		hlo.Not:       {cancelInvolution},
+		hlo.Add:       {dropIdentity},
+		hlo.Sub:       {dropIdentity},
+		hlo.Mul:       {dropIdentity},
+		hlo.Div:       {dropIdentity, divideByPowerOfTwo},
+		hlo.Max:       {dropIdentity},
+		hlo.Min:       {dropIdentity},
+		hlo.And:       {dropIdentity},
+		hlo.Or:        {dropIdentity},
+		hlo.Pow:       {expandPower},
+		hlo.Select:    {foldSelect},
+	}
+)
+
+// Canonicalize applies Rule throughout, merges common subexpressions and drops dead code.
+func Canonicalize(f *hlo.Func) *hlo.Func { return hlo.Rewrite(f, Rule, nil) }
