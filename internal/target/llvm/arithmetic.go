@@ -1,0 +1,130 @@
+package llvm
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/kernel"
+)
+
+// A spelling is an instruction for floats, signed integers and unsigned integers.
+type spelling struct{ float, signed, unsigned string }
+
+func (s spelling) of(t dtype.Type) string {
+	switch {
+	case t.Is(dtype.Float):
+		return s.float
+	case t.Is(dtype.Signed):
+		return s.signed
+	}
+	return s.unsigned
+}
+
+var binaries = map[kernel.Op]spelling{
+	kernel.Add: {"fadd", "add", "add"},
+	kernel.Sub: {"fsub", "sub", "sub"},
+	kernel.Mul: {"fmul", "mul", "mul"},
+	kernel.Div: {"fdiv", "sdiv", "udiv"},
+	kernel.Rem: {"", "srem", "urem"},
+	kernel.And: {"", "and", "and"},
+	kernel.Or:  {"", "or", "or"},
+	kernel.Xor: {"", "xor", "xor"},
+	kernel.Shl: {"", "shl", "shl"},
+	kernel.Shr: {"", "ashr", "lshr"},
+	kernel.Eq:  {"fcmp oeq", "icmp eq", "icmp eq"},
+	kernel.Ne:  {"fcmp une", "icmp ne", "icmp ne"},
+	kernel.Lt:  {"fcmp olt", "icmp slt", "icmp ult"},
+	kernel.Le:  {"fcmp ole", "icmp sle", "icmp ule"},
+}
+
+var intrinsics = map[kernel.Op]string{
+	kernel.Abs: "fabs", kernel.Sqrt: "sqrt", kernel.Floor: "floor", kernel.Ceil: "ceil", kernel.RoundEven: "roundeven",
+	kernel.Popcount: "ctpop", kernel.LeadingZeros: "ctlz", kernel.MulAdd: "fma",
+}
+
+// arithmetic writes an op that has a result and no effect, and returns the result.
+func (f *function) arithmetic(v *kernel.Value) string {
+	t := typeName(v.Type)
+	if s, ok := binaries[v.Op]; ok {
+		return f.binary(s, v.Args[0], v.Args[1])
+	}
+	if name, ok := intrinsics[v.Op]; ok {
+		var args [][2]string
+		for _, arg := range v.Args {
+			args = append(args, f.operand(arg))
+		}
+		if v.Op == kernel.LeadingZeros {
+			args = append(args, [2]string{"i1", "false"}) // defined for zero
+		}
+		return f.call(t, name+"."+suffix(v.Type), args...)
+	}
+	switch v.Op {
+	case kernel.Const:
+		return constant(v.Type, v.Imm)
+	case kernel.Size:
+		return f.let("load i64, ptr %s", f.let("getelementptr i64, ptr %%sizes, i64 %d", v.Imm))
+	case kernel.Part:
+		return "%part"
+	case kernel.Parts:
+		return "%parts"
+	case kernel.LaneIDs:
+		return lanewise(v.Type, func(lane int) uint64 { return uint64(lane) })
+	case kernel.Neg:
+		if v.Type.Elem.Is(dtype.Float) {
+			return f.let("fneg %s", f.typed(v.Args[0]))
+		}
+		return f.let("sub %s zeroinitializer, %s", t, f.name(v.Args[0]))
+	case kernel.Min:
+		return f.choose(f.binary(binaries[kernel.Lt], v.Args[0], v.Args[1]), v)
+	case kernel.Max:
+		return f.choose(f.binary(binaries[kernel.Lt], v.Args[1], v.Args[0]), v)
+	case kernel.Select:
+		return f.choose(f.name(v.Args[0]), v)
+	case kernel.Convert:
+		return f.convert(v.Args[0], v.Type)
+	case kernel.Bitcast:
+		return f.let("bitcast %s to %s", f.typed(v.Args[0]), t)
+	case kernel.FromHalf:
+		half := typeName(v.Type.Of(dtype.F16))
+		return f.let("fpext %s %s to %s", half, f.let("bitcast %s to %s", f.typed(v.Args[0]), half), t)
+	case kernel.ToHalf:
+		half := typeName(v.Type.Of(dtype.F16))
+		return f.let("bitcast %s %s to %s", half, f.let("fptrunc %s to %s", f.typed(v.Args[0]), half), t)
+	case kernel.Splat:
+		first := f.let("insertelement %s poison, %s, i32 0", t, f.typed(v.Args[0]))
+		return f.let("shufflevector %s %s, %[1]s poison, <%[3]d x i32> zeroinitializer", t, first, v.Type.Lanes)
+	case kernel.Extract:
+		if v.Type.Lanes == 1 {
+			return f.let("extractelement %s, i32 %d", f.typed(v.Args[0]), v.Imm)
+		}
+		picks := v.Type.Of(dtype.I32)
+		return f.let("shufflevector %s, %s poison, %s %s", f.typed(v.Args[0]), typeName(v.Args[0].Type),
+			typeName(picks), lanewise(picks, func(lane int) uint64 { return v.Imm + uint64(lane) }))
+	}
+	panic(fmt.Sprintf("llvm: no translation of %v", v.Op))
+}
+
+func (f *function) binary(s spelling, x, y *kernel.Value) string {
+	return f.let("%s %s, %s", s.of(x.Type.Elem), f.typed(x), f.name(y))
+}
+
+// choose selects between v's last two arguments.
+func (f *function) choose(condition string, v *kernel.Value) string {
+	sides := v.Args[len(v.Args)-2:]
+	return f.let("select %s %s, %s, %s", typeName(v.Type.Of(dtype.Bool)), condition, f.typed(sides[0]), f.typed(sides[1]))
+}
+
+func (f *function) convert(x *kernel.Value, t kernel.Type) string {
+	cast := func(instruction string) string { return f.let("%s %s to %s", instruction, f.typed(x), typeName(t)) }
+	switch from, to := x.Type.Elem, t.Elem; {
+	case from.Is(dtype.Float) && !to.Is(dtype.Float):
+		return f.let("freeze %s %s", typeName(t), cast(spelling{"", "fptosi", "fptoui"}.of(to)))
+	case to.Is(dtype.Float) && !from.Is(dtype.Float):
+		return cast(spelling{"", "sitofp", "uitofp"}.of(from))
+	case from == dtype.Bool || to.Bits() > from.Bits():
+		return cast(spelling{"fpext", "sext", "zext"}.of(from))
+	case to.Bits() < from.Bits():
+		return cast(spelling{"fptrunc", "trunc", "trunc"}.of(from))
+	}
+	return f.name(x)
+}

@@ -1,0 +1,197 @@
+// Package llvm translates kernel IR to LLVM IR, and runs clang and a linker on that.
+package llvm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/internal/kernel"
+)
+
+// The widest load that reads from @zeros, in bytes.
+const zerosSize = 512
+
+// Emit returns an LLVM module that defines the kernels, with the convention that format.Kernel describes.
+func Emit(kernels ...*kernel.Func) string {
+	m := &module{declarations: map[string]bool{}}
+	fmt.Fprintf(&m.text, "source_filename = \"tenon\"\n@zeros = private constant [%d x i8] zeroinitializer, align 64\n", zerosSize)
+	for _, k := range kernels {
+		m.define(k)
+	}
+	for _, declaration := range slices.Sorted(maps.Keys(m.declarations)) {
+		m.text.WriteString(declaration + "\n")
+	}
+	// With no built-ins, LLVM does not turn loops into calls of memset and memcpy.
+	m.text.WriteString(`attributes #0 = { nounwind "no-builtins" "min-legal-vector-width"="512" "prefer-vector-width"="512" }` + "\n")
+	return m.text.String()
+}
+
+type module struct {
+	text         strings.Builder
+	declarations map[string]bool
+}
+
+// A function is one kernel as it is being written.
+type function struct {
+	*module
+	kernel      *kernel.Func
+	entry, body strings.Builder
+	names       []string // by value ID
+	temporaries int
+	label       string // of the basic block being written
+}
+
+// define writes the body as a function of its buffers, since only arguments can be marked as not overlapping, and
+// an exported function that unpacks them.
+func (m *module) define(k *kernel.Func) {
+	f := &function{module: m, kernel: k, names: make([]string, k.NumValues()), label: "entry"}
+	for _, local := range k.Locals {
+		f.local(local)
+	}
+	f.block(k.Body)
+
+	var params, args, unpack strings.Builder
+	for i, buffer := range k.Buffers {
+		fmt.Fprintf(&params, "ptr noalias %%%s, ", buffer.Name)
+		fmt.Fprintf(&args, "ptr %%b%d, ", i)
+		fmt.Fprintf(&unpack, "  %%p%d = getelementptr ptr, ptr %%buffers, i64 %[1]d\n  %%b%[1]d = load ptr, ptr %%p%[1]d\n", i)
+	}
+	const rest = "ptr noalias %sizes, i64 %part, i64 %parts"
+	fmt.Fprintf(&m.text, "\ndefine private void @%s.body(%s%s) alwaysinline #0 {\nentry:\n%s%s  ret void\n}\n",
+		k.Name, &params, rest, &f.entry, &f.body)
+	fmt.Fprintf(&m.text, "\ndefine dso_local void @%s(ptr %%buffers, %s) #0 {\n%s  call void @%[1]s.body(%[4]s%[2]s)\n  ret void\n}\n",
+		k.Name, rest, &unpack, &args)
+}
+
+func (f *function) local(m *kernel.Memory) {
+	stored := memoryType(kernel.Type{Elem: m.Elem, Lanes: 1})
+	if m.Table == nil {
+		fmt.Fprintf(&f.entry, "  %%%s = alloca [%d x %s], align 64\n", m.Name, m.Len, typeName(stored))
+		return
+	}
+	elements := make([]string, len(m.Table))
+	for i, bits := range m.Table {
+		elements[i] = typeName(stored) + " " + constant(stored, bits)
+	}
+	fmt.Fprintf(&f.text, "\n%s = private constant [%d x %s] [%s], align 64\n", f.base(m), m.Len, typeName(stored), strings.Join(elements, ", "))
+}
+
+func (f *function) base(m *kernel.Memory) string {
+	if m.Table != nil {
+		return "@" + f.kernel.Name + "." + m.Name
+	}
+	return "%" + m.Name
+}
+
+func (f *function) fresh(prefix string) string {
+	f.temporaries++
+	return fmt.Sprint(prefix, f.temporaries)
+}
+
+// do writes an instruction that has no result.
+func (f *function) do(format string, args ...any) { fmt.Fprintf(&f.body, "  "+format+"\n", args...) }
+
+// let writes an instruction and returns the name of its result.
+func (f *function) let(format string, args ...any) string {
+	name := f.fresh("%t")
+	f.do("%s = %s", name, fmt.Sprintf(format, args...))
+	return name
+}
+
+// call declares and calls an intrinsic. Each argument is a type and a value.
+func (f *function) call(result, name string, args ...[2]string) string {
+	var types, operands []string
+	for _, arg := range args {
+		types, operands = append(types, arg[0]), append(operands, arg[0]+" "+arg[1])
+	}
+	f.declarations[fmt.Sprintf("declare %s @llvm.%s(%s)", result, name, strings.Join(types, ", "))] = true
+	instruction := fmt.Sprintf("call %s @llvm.%s(%s)", result, name, strings.Join(operands, ", "))
+	if result == "void" {
+		f.do("%s", instruction)
+		return ""
+	}
+	return f.let("%s", instruction)
+}
+
+func (f *function) name(v *kernel.Value) string { return f.names[v.ID] }
+
+func (f *function) operand(v *kernel.Value) [2]string { return [2]string{typeName(v.Type), f.name(v)} }
+
+func (f *function) typed(v *kernel.Value) string { return typeName(v.Type) + " " + f.name(v) }
+
+func (f *function) start(label string) {
+	f.label = label
+	f.body.WriteString(label + ":\n")
+}
+
+func (f *function) block(b *kernel.Block) {
+	for _, v := range b.Values {
+		switch v.Op {
+		case kernel.For:
+			f.forLoop(v)
+		case kernel.While:
+			f.whileLoop(v)
+		case kernel.If:
+			f.branch(v)
+		case kernel.Declare:
+			f.names[v.ID] = f.fresh("%variable")
+			fmt.Fprintf(&f.entry, "  %s = alloca %s\n", f.name(v), typeName(v.Type))
+		case kernel.Get:
+			f.names[v.ID] = f.let("load %s, ptr %s", typeName(v.Type), f.name(v.Args[0]))
+		case kernel.Set:
+			f.do("store %s, ptr %s", f.typed(v.Args[1]), f.name(v.Args[0]))
+		case kernel.Load:
+			f.names[v.ID] = f.load(v)
+		case kernel.Store:
+			f.store(v)
+		case kernel.Prefetch:
+			const read, secondLevel, data = "0", "2", "1"
+			f.call("void", "prefetch.p0", [2]string{"ptr", f.address(v)}, i32(read), i32(secondLevel), i32(data))
+		default:
+			f.names[v.ID] = f.arithmetic(v)
+		}
+	}
+}
+
+func i32(value string) [2]string { return [2]string{"i32", value} }
+
+func (f *function) forLoop(v *kernel.Value) {
+	loop, from := f.fresh("for"), f.label
+	f.names[v.ID] = "%" + loop + ".i"
+	f.do("br label %%%s", loop)
+	f.start(loop)
+	f.do("%s = phi i64 [%s, %%%s], [%%%s.next, %%%[4]s.latch]", f.name(v), f.name(v.Args[0]), from, loop)
+	f.do("br i1 %s, label %%%s.body, label %%%[2]s.end", f.let("icmp slt i64 %s, %s", f.name(v), f.name(v.Args[1])), loop)
+	f.start(loop + ".body")
+	f.block(v.Blocks[0])
+	f.do("br label %%%s.latch", loop)
+	f.start(loop + ".latch")
+	f.do("%%%s.next = add nsw i64 %s, %s", loop, f.name(v), f.name(v.Args[2]))
+	f.do("br label %%%s", loop)
+	f.start(loop + ".end")
+}
+
+func (f *function) whileLoop(v *kernel.Value) {
+	loop := f.fresh("while")
+	f.do("br label %%%s", loop)
+	f.start(loop)
+	f.block(v.Blocks[0])
+	f.do("br i1 %s, label %%%s.body, label %%%[2]s.end", f.name(v.Args[0]), loop)
+	f.start(loop + ".body")
+	f.block(v.Blocks[1])
+	f.do("br label %%%s", loop)
+	f.start(loop + ".end")
+}
+
+func (f *function) branch(v *kernel.Value) {
+	label := f.fresh("if")
+	f.do("br i1 %s, label %%%s.0, label %%%[2]s.1", f.name(v.Args[0]), label)
+	for i, block := range v.Blocks {
+		f.start(fmt.Sprint(label, ".", i))
+		f.block(block)
+		f.do("br label %%%s.end", label)
+	}
+	f.start(label + ".end")
+}

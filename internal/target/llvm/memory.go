@@ -1,0 +1,74 @@
+package llvm
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/kernel"
+)
+
+// address returns the pointer, or the vector of pointers, that an access names.
+func (f *function) address(v *kernel.Value) string {
+	element := memoryType(kernel.Type{Elem: v.Memory.Elem, Lanes: 1})
+	return f.let("getelementptr %s, ptr %s, %s", typeName(element), f.base(v.Memory), f.typed(v.Args[0]))
+}
+
+// mask returns an access's mask, which is the argument at i if there is one.
+func (f *function) mask(v *kernel.Value, i, lanes int) [2]string {
+	if i < len(v.Args) {
+		return f.operand(v.Args[i])
+	}
+	t := kernel.Type{Elem: dtype.Bool, Lanes: lanes}
+	return [2]string{typeName(t), constant(t, 1)}
+}
+
+func (f *function) load(v *kernel.Value) string {
+	stored := memoryType(v.Type)
+	t, lanes, address := typeName(stored), v.Type.Lanes, f.address(v)
+	zero := [2]string{t, "zeroinitializer"}
+	var x string
+	switch {
+	case v.Args[0].Type.Lanes > 1:
+		x = f.call(t, fmt.Sprintf("masked.gather.%s.v%dp0", suffix(stored), lanes),
+			[2]string{vectorOf("ptr", lanes), address}, i32("1"), f.mask(v, 1, lanes), zero)
+	case len(v.Args) == 1:
+		x = f.let("load %s, ptr %s, align 1", t, address)
+	case lanes == 1 || v.Args[1].Op == kernel.Splat || v.Args[1].Op == kernel.Const:
+		// One condition for all lanes only chooses the address.
+		condition := f.name(v.Args[1])
+		if lanes > 1 {
+			condition = f.let("extractelement %s, i32 0", f.typed(v.Args[1]))
+		}
+		x = f.let("load %s, ptr %s, align 1", t, f.let("select i1 %s, ptr %s, ptr @zeros", condition, address))
+	default:
+		x = f.call(t, "masked.load."+suffix(stored)+".p0", [2]string{"ptr", address}, i32("1"), f.mask(v, 1, lanes), zero)
+	}
+	if stored != v.Type {
+		return f.let("icmp ne %s %s, zeroinitializer", t, x)
+	}
+	return x
+}
+
+func (f *function) store(v *kernel.Value) {
+	x, stored := v.Args[1], memoryType(v.Args[1].Type)
+	lanes, address, value := stored.Lanes, f.address(v), [2]string{typeName(stored), f.name(x)}
+	if stored != x.Type {
+		value[1] = f.convert(x, stored)
+	}
+	switch {
+	case v.Args[0].Type.Lanes > 1:
+		f.call("void", fmt.Sprintf("masked.scatter.%s.v%dp0", suffix(stored), lanes),
+			value, [2]string{vectorOf("ptr", lanes), address}, i32("1"), f.mask(v, 2, lanes))
+	case len(v.Args) == 2:
+		f.do("store %s %s, ptr %s, align 1", value[0], value[1], address)
+	case lanes == 1:
+		label := f.fresh("store")
+		f.do("br %s, label %%%s, label %%%[2]s.end", f.typed(v.Args[2]), label)
+		f.start(label)
+		f.do("store %s %s, ptr %s, align 1", value[0], value[1], address)
+		f.do("br label %%%s.end", label)
+		f.start(label + ".end")
+	default:
+		f.call("void", "masked.store."+suffix(stored)+".p0", value, [2]string{"ptr", address}, i32("1"), f.mask(v, 2, lanes))
+	}
+}

@@ -1,0 +1,119 @@
+package llvm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// ErrNoToolchain is wrapped by the error for a missing or unusable clang or linker.
+var ErrNoToolchain = errors.New("no LLVM toolchain")
+
+// The versions that are looked for by suffix. The oldest is also the oldest that is accepted.
+const oldestVersion, newestVersion = 16, 30
+
+const installAdvice = "install clang and lld 16 or newer (Debian, Ubuntu: apt-get install clang-19 lld-19; macOS: brew install llvm lld)"
+
+// Toolchain is the programs that turn LLVM IR into a shared library.
+type Toolchain struct {
+	Clang, Linker string // paths
+	Version       string // clang's own first line
+}
+
+// FindToolchain looks at TENON_CLANG and TENON_LINKER, and then along PATH.
+func FindToolchain() (*Toolchain, error) {
+	var t Toolchain
+	err := find("TENON_CLANG", versioned("clang"), func(path string) (err error) {
+		t.Clang = path
+		t.Version, err = clangVersion(path)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = find("TENON_LINKER", append(versioned("ld.lld"), "ld.bfd"), func(path string) error {
+		t.Linker = path
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &t, nil
+}
+
+func versioned(name string) []string {
+	names := []string{name}
+	for version := newestVersion; version >= oldestVersion; version-- {
+		names = append(names, fmt.Sprint(name, "-", version))
+	}
+	return names
+}
+
+// find offers accept the program that a variable names, or else each of names that exists.
+func find(variable string, names []string, accept func(path string) error) error {
+	problem := fmt.Errorf("%s is not on PATH", names[0])
+	if name := os.Getenv(variable); name != "" {
+		names, problem = []string{name}, fmt.Errorf("%s names %q, which is not a program", variable, name)
+	}
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			if problem = accept(path); problem == nil {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("%w: %w; %s, or set %s to its path", ErrNoToolchain, problem, installAdvice, variable)
+}
+
+var versionPattern = regexp.MustCompile(`clang version (\d+)`)
+
+func clangVersion(path string) (string, error) {
+	output, err := run(context.Background(), "", path, "--version")
+	if err != nil {
+		return "", err
+	}
+	line, _, _ := strings.Cut(output, "\n")
+	match := versionPattern.FindStringSubmatch(line)
+	if match == nil {
+		return "", fmt.Errorf("%s is not clang", path)
+	}
+	if major, _ := strconv.Atoi(match[1]); major < oldestVersion {
+		return "", fmt.Errorf("%s is version %d, which is too old", path, major)
+	}
+	return line, nil
+}
+
+// Compile turns a module that Emit wrote into an object file for a CPU.
+func (t *Toolchain) Compile(ctx context.Context, module string, cpu CPU, object string) error {
+	// Kernels arrive tiled, unrolled and vectorised, so LLVM's attempts at those would only cost time.
+	_, err := run(ctx, module, t.Clang, "-x", "ir", "-", "-c", "-o", object, "--target="+cpu.Triple, "-march="+cpu.Name,
+		"-O2", "-fPIC", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-ffp-contract=off", "-Wno-override-module")
+	return err
+}
+
+// Link joins object files into a shared library that imports nothing.
+func (t *Toolchain) Link(ctx context.Context, objects []string, library string) error {
+	args := []string{"-shared", "--no-undefined", "-Bsymbolic", "--hash-style=sysv", "--build-id=none", "-z", "noexecstack",
+		"--strip-all", "-o", library}
+	_, err := run(ctx, "", t.Linker, append(args, objects...)...)
+	return err
+}
+
+func run(ctx context.Context, input, program string, args ...string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		if ctx.Err() != nil {
+			return "", ctx.Err()
+		}
+		return "", fmt.Errorf("%s failed (%w): %s", program, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return stdout.String(), nil
+}
