@@ -1,0 +1,123 @@
+package tenon
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/engine"
+	"github.com/tenon/tenon/internal/runtime/mem"
+)
+
+// Function is a function that a module exports. It is safe for concurrent use.
+type Function struct {
+	module  *Module
+	ordinal int
+	export  format.Export
+	inputs  *checker
+	results int       // how many plain tensors carry the outputs
+	scratch sync.Pool // of *[]engine.Tensor
+}
+
+func newFunction(m *Module, ordinal int, export format.Export) *Function {
+	return &Function{
+		module: m, ordinal: ordinal, export: export,
+		inputs:  newChecker("input", export.Signature.Inputs),
+		results: len(format.Tensors(export.Signature.Outputs)),
+	}
+}
+
+// Name returns the function's name. That of an ONNX model is "main".
+func (f *Function) Name() string { return f.export.Name }
+
+// Signature returns what the function takes and gives.
+func (f *Function) Signature() Signature { return signatureOf(f.export.Signature) }
+
+// Run calls the function with its inputs in order. It neither writes nor keeps them, and the caller owns the
+// outputs. It gives up with ctx's error soon after ctx ends.
+func (f *Function) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
+	var outputs []*Tensor
+	err := f.call(ctx, inputs, nil, func(results []engine.Tensor) (err error) {
+		outputs, err = unflatten(f.export.Signature.Outputs, results)
+		return err
+	})
+	return outputs, err
+}
+
+// RunNamed is Run with inputs and outputs by name. An optional input may be left out.
+func (f *Function) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map[string]*Tensor, error) {
+	params := f.export.Signature.Inputs
+	for _, name := range slices.Sorted(maps.Keys(inputs)) {
+		if !slices.ContainsFunc(params, func(p format.Param) bool { return p.Name == name }) {
+			return nil, fmt.Errorf("there is no input %q: the inputs are %s", name, f.inputs)
+		}
+	}
+	outputs, err := f.Run(ctx, convert(params, func(p format.Param) *Tensor { return inputs[p.Name] })...)
+	if err != nil {
+		return nil, err
+	}
+	named := make(map[string]*Tensor, len(outputs))
+	for i, p := range f.export.Signature.Outputs {
+		named[p.Name] = outputs[i]
+	}
+	return named, nil
+}
+
+// RunInto is Run with outputs that the caller supplies, so that it allocates nothing. Each must have the type and
+// shape of its result, and be neither a sequence nor optional. An output may also be an input, as the state of a
+// recurrent model is, at the cost of a copy. After an error the outputs may hold anything.
+func (f *Function) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tensor) error {
+	params := f.export.Signature.Outputs
+	if len(outputs) != len(params) {
+		return fmt.Errorf("%d outputs were given, and there are %d: %s", len(outputs), len(params), newChecker("output", params))
+	}
+	for i, p := range params {
+		t := outputs[i]
+		switch {
+		case p.Sequence || p.Optional:
+			return fmt.Errorf("output %q is %s, which cannot be filled in place: use Run", p.Name, p.Type())
+		case t == nil || t.IsSequence() || !fits(&t.array, &p):
+			return fmt.Errorf("output %q is %v, and must be %s", p.Name, t, p.Type())
+		}
+		for j, earlier := range outputs[:i] {
+			if mem.Overlap(t.Bytes(), earlier.Bytes()) {
+				return fmt.Errorf("outputs %q and %q share memory: give each its own", params[j].Name, p.Name)
+			}
+		}
+	}
+	return f.call(ctx, inputs, outputs, func([]engine.Tensor) error { return nil })
+}
+
+// call runs the function and shows use its results, in a slice that is then reused.
+func (f *Function) call(ctx context.Context, inputs, into []*Tensor, use func([]engine.Tensor) error) error {
+	if err := f.inputs.check(inputs); err != nil {
+		return err
+	}
+	resources := f.module.resources
+	if err := resources.enter(); err != nil {
+		return err
+	}
+	defer resources.leave()
+
+	scratch, ok := f.scratch.Get().(*[]engine.Tensor)
+	if !ok {
+		scratch = new([]engine.Tensor)
+	}
+	tensors := flatten((*scratch)[:0], f.export.Signature.Inputs, inputs)
+	n := len(tensors)
+	tensors = append(tensors, make([]engine.Tensor, f.results)...)
+	for i, t := range into {
+		tensors[n+i] = t.array
+	}
+	err := resources.engine.Call(ctx, f.ordinal, tensors[:n], tensors[n:])
+	if err == nil {
+		err = use(tensors[n:])
+	}
+	clear(tensors)
+	*scratch = tensors
+	f.scratch.Put(scratch)
+	return err
+}

@@ -1,0 +1,243 @@
+package cpu
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/tenon/tenon/internal/runtime/mem"
+)
+
+// The parts of 64-bit little-endian ELF that a library with no imports uses. Package debug/elf would bring DWARF
+// and two decompressors into every program that runs a model.
+type (
+	elfHeader struct {
+		Ident                                  [16]byte
+		Type, Machine                          uint16
+		_                                      uint32
+		_, Segments, Sections                  uint64
+		_                                      uint32
+		_, _, SegmentCount, _, SectionCount, _ uint16
+	}
+	elfSegment struct {
+		Type, Flags                           uint32
+		Offset, Address, _, FileSize, Size, _ uint64
+	}
+	elfSection struct {
+		_, Type            uint32
+		_, _, Offset, Size uint64
+		Link, _            uint32
+		_, _               uint64
+	}
+	elfSymbol struct {
+		Name          uint32
+		Info, _       uint8
+		Section       uint16
+		Address, Size uint64
+	}
+	elfRelocation struct {
+		Address      uint64
+		Type, Symbol uint32
+		Addend       uint64
+	}
+)
+
+const (
+	elfMagic                                   = "\x7fELF\x02\x01"
+	typeShared                                 = 3
+	machineAMD64                               = 62
+	segmentLoad, segmentTLS                    = 1, 7
+	flagExecute, flagWrite                     = 1, 2
+	sectionRela, sectionDynsym                 = 4, 11
+	sectionRel, sectionInit, sectionRelr       = 9, 14, 19
+	symbolFunction                             = 2
+	relocNone, relocRelative                   = 0, 8
+	relocAbsolute, relocGlobalData, relocEntry = 1, 6, 7
+
+	maxImage = 1 << 30
+)
+
+var errBounds = errors.New("the ELF file points outside itself")
+
+// A function is one that a loaded library exports.
+type function struct{ address, size uintptr }
+
+// A library is an ELF file on its way into memory.
+type library struct {
+	file, image []byte
+	segments    []elfSegment
+	sections    []elfSection
+}
+
+// loadELF maps a shared library that has no imports, and returns the mapping and the functions in it.
+func loadELF(file []byte) (image []byte, functions map[string]function, err error) {
+	l := &library{file: file}
+	if err := l.parse(); err != nil {
+		return nil, nil, err
+	}
+	if functions, err = l.load(); err != nil {
+		if l.image != nil {
+			err = errors.Join(err, mem.Unmap(l.image))
+		}
+		return nil, nil, err
+	}
+	return l.image, functions, nil
+}
+
+func within(data []byte, offset, size uint64) ([]byte, error) {
+	if offset > uint64(len(data)) || size > uint64(len(data))-offset {
+		return nil, errBounds
+	}
+	return data[offset : offset+size], nil
+}
+
+func entrySize[T any]() uint64 { return uint64(binary.Size(new(T))) }
+
+// table decodes the entries in size bytes of file.
+func table[T any](file []byte, offset, size uint64) ([]T, error) {
+	data, err := within(file, offset, size)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]T, size/entrySize[T]())
+	_, err = binary.Decode(data, binary.LittleEndian, entries)
+	return entries, err
+}
+
+func (l *library) parse() error {
+	var h elfHeader
+	_, err := binary.Decode(l.file, binary.LittleEndian, &h)
+	if err != nil || !bytes.HasPrefix(l.file, []byte(elfMagic)) || h.Type != typeShared || h.Machine != machineAMD64 {
+		return errors.New("it is not an ELF shared library for this architecture")
+	}
+	segments, err := table[elfSegment](l.file, h.Segments, uint64(h.SegmentCount)*entrySize[elfSegment]())
+	if err != nil {
+		return err
+	}
+	for _, s := range segments {
+		switch {
+		case s.Type == segmentTLS:
+			return errors.New("it uses thread-local storage")
+		case s.Type == segmentLoad && (s.Address > maxImage || s.Size > maxImage-s.Address || s.FileSize > s.Size):
+			return errBounds
+		case s.Type == segmentLoad && s.Size > 0:
+			l.segments = append(l.segments, s)
+		}
+	}
+	l.sections, err = table[elfSection](l.file, h.Sections, uint64(h.SectionCount)*entrySize[elfSection]())
+	return err
+}
+
+func (l *library) load() (functions map[string]function, err error) {
+	size := 1
+	for _, s := range l.segments {
+		size = max(size, int(s.Address+s.Size))
+	}
+	if l.image, err = mem.Map(mem.RoundUp(size, mem.PageSize)); err != nil {
+		return nil, err
+	}
+	for _, s := range l.segments {
+		content, err := within(l.file, s.Offset, s.FileSize)
+		if err != nil {
+			return nil, err
+		}
+		copy(l.image[s.Address:], content)
+	}
+	var symbols []elfSymbol
+	for _, s := range l.sections {
+		switch s.Type {
+		case sectionDynsym:
+			if symbols, functions, err = l.symbols(s); err != nil {
+				return nil, err
+			}
+		case sectionRel, sectionRelr, sectionInit:
+			return nil, fmt.Errorf("it has a section of type %d, which the loader does not carry out", s.Type)
+		}
+	}
+	for _, s := range l.sections {
+		if s.Type == sectionRela {
+			if err := l.relocate(s, symbols); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return functions, l.protect()
+}
+
+func (l *library) symbols(s elfSection) ([]elfSymbol, map[string]function, error) {
+	symbols, err := table[elfSymbol](l.file, s.Offset, s.Size)
+	if err != nil || int(s.Link) >= len(l.sections) {
+		return nil, nil, errBounds
+	}
+	names, err := within(l.file, l.sections[s.Link].Offset, l.sections[s.Link].Size)
+	if err != nil {
+		return nil, nil, err
+	}
+	functions := map[string]function{}
+	for i, symbol := range symbols {
+		if uint64(symbol.Name) >= uint64(len(names)) {
+			return nil, nil, errBounds
+		}
+		name, _, _ := bytes.Cut(names[symbol.Name:], []byte{0})
+		switch {
+		case i > 0 && symbol.Section == 0:
+			return nil, nil, fmt.Errorf("it imports %q", name)
+		case symbol.Info&0xf != symbolFunction:
+		case symbol.Address >= uint64(len(l.image)):
+			return nil, nil, errBounds
+		default:
+			functions[string(name)] = function{mem.Address(l.image) + uintptr(symbol.Address), uintptr(symbol.Size)}
+		}
+	}
+	return symbols, functions, nil
+}
+
+func (l *library) relocate(s elfSection, symbols []elfSymbol) error {
+	relocations, err := table[elfRelocation](l.file, s.Offset, s.Size)
+	if err != nil {
+		return err
+	}
+	for _, r := range relocations {
+		value := uint64(mem.Address(l.image)) + r.Addend
+		switch r.Type {
+		case relocNone:
+			continue
+		case relocRelative:
+		case relocAbsolute, relocGlobalData, relocEntry:
+			if uint64(r.Symbol) >= uint64(len(symbols)) {
+				return errBounds
+			}
+			value += symbols[r.Symbol].Address
+		default:
+			return fmt.Errorf("it has a relocation of the unknown type %d", r.Type)
+		}
+		place, err := within(l.image, r.Address, 8)
+		if err != nil {
+			return err
+		}
+		binary.LittleEndian.PutUint64(place, value)
+	}
+	return nil
+}
+
+// protect makes the code executable and everything read-only. Kernels run on many threads at once, so they have no
+// use for writable data.
+func (l *library) protect() error {
+	if err := mem.Protect(l.image, mem.Read); err != nil {
+		return err
+	}
+	for _, s := range l.segments {
+		if s.Flags&flagExecute == 0 {
+			continue
+		}
+		if s.Flags&flagWrite != 0 {
+			return errors.New("it has a segment that is both writable and executable")
+		}
+		pages := l.image[int(s.Address)&^(mem.PageSize-1) : mem.RoundUp(int(s.Address+s.Size), mem.PageSize)]
+		if err := mem.Protect(pages, mem.ReadExecute); err != nil {
+			return fmt.Errorf("the system does not let this process run code from memory: %w", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,17 @@
+package cpu
+
+import (
+	"maps"
+	"slices"
+)
+
+// features holds LLVM's names of what both the processor and the operating system support.
+var features = detect()
+
+// Supports reports whether this machine has all of the named features. It lacks any that it has never heard of.
+func Supports(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !features[name] })
+}
+
+// Features lists this machine's features, by LLVM's names.
+func Features() []string { return slices.Sorted(maps.Keys(features)) }

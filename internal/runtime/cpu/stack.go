@@ -1,0 +1,45 @@
+package cpu
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/mem"
+)
+
+// A stack is the top of the memory that one thread's kernels run on. Goroutine stacks are too small, and move.
+type stack uintptr
+
+// stacks holds those not in use. They are kept for the life of the process: there are only as many as have been
+// needed at once, and little of each is ever touched.
+var stacks struct {
+	sync.Mutex
+	idle []stack
+}
+
+func getStack() (stack, error) {
+	stacks.Lock()
+	defer stacks.Unlock()
+	if n := len(stacks.idle); n > 0 {
+		s := stacks.idle[n-1]
+		stacks.idle = stacks.idle[:n-1]
+		return s, nil
+	}
+	// The guard is as large as the stack, since a kernel's frame may step over many pages at once.
+	memory, err := mem.Map(2 * format.KernelStack)
+	if err != nil {
+		return 0, fmt.Errorf("cannot get a stack for kernels: %w", err)
+	}
+	if err := mem.Protect(memory[:format.KernelStack], mem.None); err != nil {
+		return 0, errors.Join(fmt.Errorf("cannot guard a stack for kernels: %w", err), mem.Unmap(memory))
+	}
+	return stack(mem.Address(memory) + uintptr(len(memory))), nil
+}
+
+func putStack(s stack) {
+	stacks.Lock()
+	defer stacks.Unlock()
+	stacks.idle = append(stacks.idle, s)
+}

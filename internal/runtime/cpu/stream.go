@@ -1,0 +1,88 @@
+package cpu
+
+import (
+	"context"
+
+	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/mem"
+)
+
+// A stream does each piece of work at once. Kernels use the caller's inputs and outputs where they lie.
+type stream struct {
+	*executable
+	arena arena
+	team  *team
+}
+
+// notInArena is the Block of a buffer that has nothing to free.
+const notInArena = -1
+
+// nothing is where empty buffers point, so that a kernel is never given a null or dangling pointer.
+var nothing [alignment]byte
+
+func outside(host []byte) hal.Buffer {
+	if len(host) == 0 {
+		host = nothing[:0]
+	}
+	return hal.Buffer{Size: len(host), Host: host, Block: notInArena}
+}
+
+func (s *stream) Alloc(b *hal.Buffer, size int) (err error) {
+	if size == 0 {
+		*b = outside(nil)
+		return nil
+	}
+	if b.Block, b.Offset, err = s.arena.alloc(size); err != nil {
+		return err
+	}
+	b.Size, b.Host = size, s.arena.blocks[b.Block][b.Offset:][:size]
+	return nil
+}
+
+func (s *stream) Input(b *hal.Buffer, host []byte) error {
+	*b = outside(host)
+	return nil
+}
+
+func (s *stream) Output(b *hal.Buffer, host []byte) error { return s.Input(b, host) }
+
+func (s *stream) Free(b *hal.Buffer) {
+	if b.Block != notInArena {
+		s.arena.free(b.Block, b.Offset, b.Size)
+	}
+}
+
+func (s *stream) Copy(dst, src *hal.Buffer) error { return s.Write(dst, src.Host) }
+
+func (s *stream) Read(host []byte, src *hal.Buffer) error {
+	if mem.Address(host) != mem.Address(src.Host) {
+		copy(host, src.Host)
+	}
+	return nil
+}
+
+func (s *stream) Write(dst *hal.Buffer, host []byte) error {
+	copy(dst.Host, host)
+	return nil
+}
+
+// Dispatch passes bare addresses. The VM's registers keep the memory alive, and Go's heap does not move.
+func (s *stream) Dispatch(ctx context.Context, kernel int, buffers []*hal.Buffer, sizes []int64, work int64) error {
+	job := &s.team.job
+	job.entry, job.buffers, job.sizes = s.kernels[kernel], job.buffers[:0], sizes
+	for _, b := range buffers {
+		job.buffers = append(job.buffers, mem.Address(b.Host))
+	}
+	return s.team.run(ctx, work)
+}
+
+func (s *stream) End() {
+	s.team.end()
+	s.arena.reset()
+	s.recycle(s)
+}
+
+func (s *stream) close() {
+	s.arena.unmap()
+	putStack(s.team.stack)
+}

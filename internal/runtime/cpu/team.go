@@ -1,0 +1,240 @@
+package cpu
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/format"
+)
+
+// How a dispatch is divided, in nanoseconds of its work.
+const (
+	longestPart    = 500_000 // Go cannot preempt a kernel, and the estimate may be low
+	shortestShare  = 3_000   // less is not worth handing to another thread
+	shortestPart   = 8_000   // of several in one thread's share
+	partsPerThread = 4       // so that a thread which is ahead finds something to take over
+)
+
+// patience is how long a helper spins for its next job. Waking another takes some tens of microseconds.
+const patience = 300 * time.Microsecond
+
+// The process has one budget of threads for all modules and calls. Callers always work, and helpers take what
+// they leave, so under load each call runs on its own thread with nothing lost to sharing.
+var (
+	processors atomic.Int32 // GOMAXPROCS, as of the latest call
+	callers    atomic.Int32
+	helpers    atomic.Int32
+)
+
+func spareProcessors() int32 { return processors.Load() - callers.Load() - helpers.Load() }
+
+// A team is the threads that work on one stream: its caller in seat 0, and helpers in the others.
+//
+// A helper is a goroutine that lives while jobs keep coming, so Go's scheduler does the parking and an idle
+// process has none. Each seat is dealt the same contiguous share of every job, whose data is then likely to be in
+// its cache from the job before. Whoever has finished takes parts from the far end of the other shares, so the
+// caller never waits for a helper that has claimed nothing.
+type team struct {
+	stack   stack // the caller's
+	threads int
+	seats   []*seat
+	job     job // written only while no part is unfinished, and read only by the holder of a part
+
+	_          [cacheLines]byte
+	generation atomic.Uint32 // counts the jobs that were dealt
+	_          [cacheLines]byte
+	unfinished atomic.Int32
+	_          [cacheLines]byte
+}
+
+// cacheLines keeps apart what different threads write. Neighbouring lines are fetched in pairs.
+const cacheLines = 128
+
+type job struct {
+	entry   uintptr
+	buffers []uintptr
+	sizes   []int64
+	parts   int
+}
+
+func (j *job) call(part int, s stack) {
+	callKernel(j.entry, unsafe.SliceData(j.buffers), unsafe.SliceData(j.sizes), int64(part), int64(j.parts), s)
+}
+
+type seat struct {
+	share atomic.Uint64 // the unclaimed parts: the first in the low half, and the end in the high
+	taken atomic.Bool   // by a helper
+	help  func()        // the helper's body, made once so that starting it allocates nothing
+	_     [cacheLines]byte
+}
+
+// claim takes the first or the last part of the seat's share.
+func (s *seat) claim(first bool) (part int, ok bool) {
+	for {
+		share := s.share.Load()
+		from, to := uint32(share), uint32(share>>32)
+		switch {
+		case from == to:
+			return 0, false
+		case first && s.share.CompareAndSwap(share, share+1):
+			return int(from), true
+		case !first && s.share.CompareAndSwap(share, share-1<<32):
+			return int(to - 1), true
+		}
+	}
+}
+
+// begin counts the caller in, for a call that may use so many threads, or all if that is 0.
+func (t *team) begin(threads int) {
+	n := runtime.GOMAXPROCS(0)
+	if processors.Load() != int32(n) {
+		processors.Store(int32(n))
+	}
+	callers.Add(1)
+	if t.threads = n; threads > 0 {
+		t.threads = min(threads, n)
+	}
+	if t.threads > 1 && t.threads > len(t.seats) {
+		// The helpers of the old seats find no more parts there, and leave.
+		seats := make([]*seat, t.threads)
+		for i := range seats {
+			seats[i] = &seat{help: func() { t.help(seats, i) }}
+		}
+		t.seats = seats
+	}
+}
+
+func (t *team) end() { callers.Add(-1) }
+
+// divide chooses how many parts a job has, for so many threads.
+func divide(work int64, threads int) int {
+	share := work / int64(threads)
+	each := share/longestPart + 1
+	if threads > 1 {
+		each = max(each, min(share/shortestPart, partsPerThread))
+	}
+	return int(min(each, int64(format.MaxParts/threads))) * threads
+}
+
+// run does t.job, which is about work nanoseconds for one thread.
+func (t *team) run(ctx context.Context, work int64) error {
+	threads := 1
+	if t.threads > 1 && work >= 2*shortestShare {
+		threads = t.recruit(int(min(int64(t.threads), work/shortestShare)))
+	}
+	t.job.parts = divide(max(work, 0), threads)
+	if threads == 1 {
+		for part := range t.job.parts {
+			if part > 0 && ctx.Err() != nil {
+				return ctx.Err()
+			}
+			t.job.call(part, t.stack)
+		}
+		return nil
+	}
+
+	t.unfinished.Store(int32(t.job.parts))
+	each := uint64(t.job.parts / threads)
+	for i, s := range t.seats[:threads] {
+		s.share.Store(uint64(i)*each | uint64(i+1)*each<<32)
+	}
+	t.generation.Add(1)
+	err := t.work(ctx, t.seats[:threads], 0, t.stack)
+	t.wait()
+	return err
+}
+
+// recruit fills seats from the front while the process has processors to spare, and returns how many are filled.
+func (t *team) recruit(want int) int {
+	for i := 1; i < want; i++ {
+		s := t.seats[i]
+		if s.taken.Load() {
+			continue
+		}
+		if spareProcessors() <= 0 {
+			return i
+		}
+		helpers.Add(1)
+		s.taken.Store(true)
+		go s.help()
+	}
+	return want
+}
+
+// work does the parts of one seat, and then what is left of the others. Once ctx has ended it only claims them.
+func (t *team) work(ctx context.Context, seats []*seat, own int, s stack) (err error) {
+	var claimed int32
+	for i := range seats {
+		for seat := seats[(own+i)%len(seats)]; ; claimed++ {
+			part, ok := seat.claim(i == 0)
+			if !ok {
+				break
+			}
+			if err = ctx.Err(); err == nil {
+				t.job.call(part, s)
+			}
+		}
+	}
+	if claimed > 0 {
+		t.unfinished.Add(-claimed)
+	}
+	return err
+}
+
+// wait returns when the helpers have finished the parts that they hold. That is soon, unless one has lost its
+// processor, in which case it had better have ours.
+func (t *team) wait() {
+	for spins := 0; t.unfinished.Load() != 0; spins++ {
+		switch {
+		case spins < 1<<13:
+			pause()
+		case spins < 1<<14:
+			runtime.Gosched()
+		default:
+			time.Sleep(50 * time.Microsecond)
+		}
+	}
+}
+
+func (t *team) help(seats []*seat, own int) {
+	defer seats[own].taken.Store(false)
+	s, err := getStack()
+	if err != nil {
+		helpers.Add(-1)
+		return // The caller will do this seat's share.
+	}
+	defer putStack(s)
+	for {
+		generation := t.generation.Load()
+		_ = t.work(context.Background(), seats, own, s)
+		if !t.await(generation) {
+			return
+		}
+	}
+}
+
+// await spins until a job after the given one is dealt. If none comes, or callers need the processor, it counts
+// the helper out and returns false.
+func (t *team) await(generation uint32) bool {
+	var since time.Time
+	for spins := 1; ; spins++ {
+		if n := helpers.Load(); n+callers.Load() > processors.Load() && helpers.CompareAndSwap(n, n-1) {
+			return false
+		}
+		if t.generation.Load() != generation {
+			return true
+		}
+		pause()
+		switch {
+		case spins%64 != 0:
+		case since.IsZero():
+			since = time.Now()
+		case time.Since(since) > patience:
+			helpers.Add(-1)
+			return false
+		}
+	}
+}

@@ -1,0 +1,77 @@
+// Package engine is the seam between the public API and what runs a module's functions: the VM or, for the
+// tenon command, the reference evaluator. Above it values are checked against signatures; below it all is plain
+// tensors.
+package engine
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format"
+)
+
+// Tensor is a dense row-major array in host memory. Elements under a byte are packed.
+type Tensor struct {
+	DType dtype.Type
+	Shape []int
+	Data  []byte
+}
+
+// ByteSize returns the length of a tensor's data, or false if a size is negative or the whole overflows.
+func ByteSize(t dtype.Type, shape []int) (int, bool) {
+	count, fits := 1, true
+	for _, size := range shape {
+		if size < 0 {
+			return 0, false
+		}
+		if size == 0 {
+			count, fits = 0, true
+		} else if count > math.MaxInt/32/size {
+			fits = false
+		} else {
+			count *= size
+		}
+	}
+	return t.Bytes(count), fits
+}
+
+// Engine runs the exports of one module. It is safe for concurrent use.
+type Engine interface {
+	// Call runs an export on the tensors of its signature, which the caller has checked, and sets outputs to
+	// memory that the caller owns. An output whose DType is already set is the caller's own tensor, to be filled
+	// in place; it is an error if the result has another shape.
+	Call(ctx context.Context, export int, inputs, outputs []Tensor) error
+	// Close frees the engine's memory, once no call is running.
+	Close() error
+}
+
+// Import is the function behind a format.Import. It owns its arguments, and its results match its signature.
+type Import func(ctx context.Context, args []Tensor) ([]Tensor, error)
+
+// Options are what the options of tenon.Load set.
+type Options struct {
+	Device      string
+	Threads     int
+	MemoryLimit int64
+	// Binders are asked in turn for each import. One that does not know the import returns nil.
+	Binders []func(format.Import) (Import, error)
+
+	// Observe, if set, hears of each dispatch when it has run.
+	Observe func(Dispatch)
+	// New, if set, makes the engine in place of the VM.
+	New func(m *format.Module, imports []Import) (Engine, error)
+}
+
+// Dispatch is the record of one run of a kernel.
+type Dispatch struct {
+	Instr   *format.Instr
+	Kernel  string
+	Loc     *format.Loc   // may be nil
+	Sizes   []int64       // valid only until Observe returns
+	Bytes   int           // the sum of its buffers' sizes
+	Work    time.Duration // the compiler's estimate for one core
+	Start   time.Time
+	Elapsed time.Duration
+}

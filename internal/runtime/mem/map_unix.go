@@ -1,0 +1,51 @@
+//go:build unix
+
+package mem
+
+import (
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Map returns size bytes of zeros, which take no memory until they are touched.
+func Map(size int) ([]byte, error) {
+	return unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+}
+
+// Unmap frees the whole of what Map returned.
+func Unmap(b []byte) error { return unix.Munmap(b) }
+
+// Protect sets the access to whole pages of a mapping.
+func Protect(b []byte, access Access) error {
+	return unix.Mprotect(b, [...]int{
+		None:        unix.PROT_NONE,
+		Read:        unix.PROT_READ,
+		ReadWrite:   unix.PROT_READ | unix.PROT_WRITE,
+		ReadExecute: unix.PROT_READ | unix.PROT_EXEC,
+	}[access])
+}
+
+// MapFile returns the content of a file, which must not be written, and a function that frees it.
+func MapFile(path string) (data []byte, free func() error, err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, nil, err
+	}
+	if size := info.Size(); !info.Mode().IsRegular() || size == 0 || size != int64(int(size)) {
+		data, err = io.ReadAll(f)
+		return data, func() error { return nil }, err
+	}
+	data, err = unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, nil, &fs.PathError{Op: "map", Path: path, Err: err}
+	}
+	return data, func() error { return unix.Munmap(data) }, nil
+}

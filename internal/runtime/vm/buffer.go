@@ -1,0 +1,172 @@
+package vm
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/mem"
+)
+
+// A buffer is what a buffer register refers to.
+type buffer struct {
+	hal.Buffer
+	kind   kind
+	refs   int
+	host   []byte // of an output or a loan: where its content goes
+	result int    // of a loan: whose memory that is
+}
+
+type kind uint8
+
+const (
+	constant  kind = iota // shared by all calls, so its references are not counted
+	input                 // the caller's, and never written
+	temporary             // the device's
+	output                // Go memory that may be handed to the caller
+	loan                  // a tensor that the caller gave to be filled
+)
+
+func (k kind) writable() bool { return k >= temporary }
+
+func (k kind) counted() bool { return k == temporary || k == output }
+
+var errEmptyRegister = errors.New("compiler bug: the host program uses a buffer that it does not hold")
+
+func (c *call) newBuffer(k kind) *buffer {
+	var b *buffer
+	if n := len(c.spare); n > 0 {
+		b, c.spare = c.spare[n-1], c.spare[:n-1]
+	} else {
+		b = new(buffer)
+	}
+	b.kind, b.refs = k, 1
+	return b
+}
+
+func share(b *buffer) *buffer {
+	if b != nil && b.kind != constant {
+		b.refs++
+	}
+	return b
+}
+
+// set makes a register hold b, whose reference it takes over, and lets go of what it held.
+func (c *call) set(register **buffer, b *buffer) {
+	old := *register
+	*register = b
+	if old == nil || old.kind == constant {
+		return
+	}
+	if old.refs--; old.refs > 0 {
+		return
+	}
+	if old.kind.counted() {
+		c.used -= int64(old.Size)
+	} else if old.kind == loan {
+		c.lent[old.result] = false
+	}
+	c.stream.Free(&old.Buffer)
+	*old = buffer{}
+	c.spare = append(c.spare, old)
+}
+
+func (c *call) releaseAll(fr *frame) {
+	for r, b := range fr.buffers {
+		if b != nil {
+			c.set(&fr.buffers[r], nil)
+		}
+	}
+}
+
+// byteSize returns the size that an OpAlloc or OpOutput asks for, or MaxInt64 for any that is greater.
+func byteSize(in *format.Instr, ints []int64) (int64, error) {
+	size := uint64(in.Imm)
+	for _, r := range in.I {
+		if ints[r] < 0 {
+			return 0, fmt.Errorf("a tensor would have the negative size %d", ints[r])
+		}
+		high, low := bits.Mul64(size, uint64(ints[r]))
+		if size = low; high != 0 || low > math.MaxInt64 {
+			size = math.MaxInt64
+		}
+	}
+	return int64(size), nil
+}
+
+// reserve counts size bytes against the limit.
+func (c *call) reserve(size int64) error {
+	if size > c.limit-c.used {
+		return fmt.Errorf("out of memory: a tensor of %d bytes, beside the %d in use, is over %s of %d bytes",
+			size, c.used, c.limitName, c.limit)
+	}
+	c.used += size
+	return nil
+}
+
+func (c *call) temporary(size int64) (*buffer, error) {
+	if err := c.reserve(size); err != nil {
+		return nil, err
+	}
+	b := c.newBuffer(temporary)
+	return b, c.stream.Alloc(&b.Buffer, int(size))
+}
+
+// allocate carries out an OpAlloc or an OpOutput.
+func (c *call) allocate(in *format.Instr, fr *frame) error {
+	register := &fr.buffers[in.B[0]]
+	c.set(register, nil)
+	size, err := byteSize(in, fr.ints)
+	if err != nil {
+		return err
+	}
+	if in.Op == format.OpAlloc {
+		*register, err = c.temporary(size)
+		return err
+	}
+	var b *buffer
+	if result, ok := c.borrowable(in, size); ok {
+		b = c.newBuffer(loan)
+		b.host, b.result, c.lent[result] = c.outputs[result].Data, result, true
+	} else {
+		if err := c.reserve(size); err != nil {
+			return err
+		}
+		b = c.newBuffer(output)
+		b.host = mem.Uncleared(int(size))
+	}
+	*register = b
+	return c.stream.Output(&b.Buffer, b.host)
+}
+
+// borrowable returns the caller's output that an OpOutput can be computed in, if there is one.
+func (c *call) borrowable(in *format.Instr, size int64) (result int, ok bool) {
+	if !c.fillsInPlace() {
+		return 0, false
+	}
+	result, ok = c.export.fills[in]
+	if !ok || c.lent[result] || int64(len(c.outputs[result].Data)) != size {
+		return 0, false
+	}
+	for _, x := range c.inputs {
+		if mem.Overlap(x.Data, c.outputs[result].Data) {
+			return 0, false
+		}
+	}
+	return result, true
+}
+
+func (c *call) fillsInPlace() bool { return len(c.outputs) > 0 && c.outputs[0].DType.Valid() }
+
+// duplicate makes a register hold a copy of its buffer.
+func (c *call) duplicate(register **buffer) error {
+	b, err := c.temporary(int64((*register).Size))
+	if err == nil {
+		err = c.stream.Copy(&b.Buffer, &(*register).Buffer)
+		c.set(register, b)
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package vm
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/engine"
+	"github.com/tenon/tenon/internal/runtime/mem"
+)
+
+// shapesIn sets the types of tensors from params, and their sizes from the registers listed.
+func shapesIn(tensors []engine.Tensor, params []format.Param, registers []int32, ints []int64) {
+	sizes := make([]int, len(registers))
+	for i, r := range registers {
+		sizes[i] = int(ints[r])
+	}
+	for i, p := range params {
+		rank := len(p.Dims)
+		tensors[i], sizes = engine.Tensor{DType: p.DType, Shape: sizes[:rank:rank]}, sizes[rank:]
+	}
+}
+
+// sizeIn returns how many of b's bytes make up x.
+func sizeIn(b *buffer, x *engine.Tensor) (int, error) {
+	if b == nil {
+		return 0, errEmptyRegister
+	}
+	size, ok := engine.ByteSize(x.DType, x.Shape)
+	if !ok || size > b.Size {
+		return 0, fmt.Errorf("compiler bug: a buffer of %d bytes is to hold %v%v", b.Size, x.DType, x.Shape)
+	}
+	return size, nil
+}
+
+// deliver sets the call's outputs to what an export returned.
+func (c *call) deliver(fr *frame, ret *format.Instr) error {
+	if c.fillsInPlace() {
+		return c.fill(fr, ret)
+	}
+	shapesIn(c.outputs, c.export.outputs, ret.I, fr.ints)
+	for i, r := range ret.B {
+		b, x := fr.buffers[r], &c.outputs[i]
+		size, err := sizeIn(b, x)
+		if err != nil {
+			return err
+		}
+		if b.host != nil {
+			x.Data, b.host = b.host[:size:size], nil // A second result gets a copy.
+		} else {
+			x.Data = mem.Uncleared(size)
+		}
+		if err := c.stream.Read(x.Data, &b.Buffer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill copies each result that was not computed in place into the caller's tensor.
+func (c *call) fill(fr *frame, ret *format.Instr) error {
+	sizes := ret.I
+	for i, r := range ret.B {
+		b, x := fr.buffers[r], &c.outputs[i]
+		shape := c.sizes[:0]
+		for _, r := range sizes[:len(x.Shape)] {
+			shape = append(shape, fr.ints[r])
+		}
+		c.sizes, sizes = shape, sizes[len(x.Shape):]
+		if !slices.EqualFunc(shape, x.Shape, func(a int64, b int) bool { return a == int64(b) }) {
+			return fmt.Errorf("output %q has shape %v, and the tensor given for it has %v", c.export.outputs[i].Name, shape, x.Shape)
+		}
+		if _, err := sizeIn(b, x); err != nil {
+			return err
+		}
+		// A result that lies in another output's memory must be rescued before that output is written.
+		for j, other := range c.outputs {
+			if j != i && mem.Overlap(other.Data, fr.buffers[r].Host) {
+				if err := c.duplicate(&fr.buffers[r]); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for i, r := range ret.B {
+		if err := c.stream.Read(c.outputs[i].Data, &fr.buffers[r].Buffer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// callImport carries out an OpImport. Tensors are copied both ways, since the Go function may keep its arguments
+// and reuse its results.
+func (c *call) callImport(in *format.Instr, fr *frame) error {
+	callee := &c.imports[in.Imm]
+	argSizes := 0
+	for _, p := range callee.args {
+		argSizes += len(p.Dims)
+	}
+	args := make([]engine.Tensor, len(callee.args))
+	shapesIn(args, callee.args, in.I[:argSizes], fr.ints)
+	for i := range args {
+		b := fr.buffers[in.B[i]]
+		size, err := sizeIn(b, &args[i])
+		if err != nil {
+			return err
+		}
+		args[i].Data = mem.Uncleared(size)
+		if err := c.stream.Read(args[i].Data, &b.Buffer); err != nil {
+			return err
+		}
+	}
+	results, err := callee.call(c.ctx, args)
+	if err != nil {
+		return err
+	}
+	sizes := in.I[argSizes:]
+	for i, x := range results {
+		b, err := c.temporary(int64(len(x.Data)))
+		if err != nil {
+			return err
+		}
+		c.set(&fr.buffers[in.B[len(args)+i]], b)
+		if err := c.stream.Write(&b.Buffer, x.Data); err != nil {
+			return err
+		}
+		for axis, size := range x.Shape {
+			fr.ints[sizes[axis]] = int64(size)
+		}
+		sizes = sizes[len(x.Shape):]
+	}
+	return nil
+}

@@ -1,0 +1,223 @@
+// Package vm runs the bytecode of a module's host program on a device.
+//
+// The module has been verified, so the VM checks only what is known at run time. A warm call allocates nothing
+// but its outputs and the arguments of imports.
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/engine"
+	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/mem"
+)
+
+// Machine is a program loaded on a device. It is an engine.Engine.
+type Machine struct {
+	program    *format.Program
+	executable hal.Executable
+	constants  []buffer
+	exports    []export
+	imports    []imported
+	limit      int64
+	limitName  string
+	observe    func(engine.Dispatch)
+	calls      sync.Pool
+}
+
+type export struct {
+	outputs []format.Param
+	fills   map[*format.Instr]int // the result that each OpOutput is expected to become
+}
+
+type imported struct {
+	args []format.Param
+	call engine.Import
+}
+
+// New loads the program of m that suits options.Device. It takes a function for each of m's imports.
+func New(m *format.Module, imports []engine.Import, options engine.Options) (*Machine, error) {
+	program, executable, err := load(m, options)
+	if err != nil {
+		return nil, err
+	}
+	vm := &Machine{program: program, executable: executable, observe: options.Observe}
+	vm.limit, vm.limitName = mem.Installed(), "the machine's memory"
+	if options.MemoryLimit > 0 && options.MemoryLimit < vm.limit {
+		vm.limit, vm.limitName = options.MemoryLimit, "the memory limit"
+	}
+	for i := range m.Constants {
+		vm.constants = append(vm.constants, buffer{Buffer: executable.Constant(i), kind: constant})
+	}
+	for i, e := range m.Exports {
+		vm.exports = append(vm.exports, export{format.Tensors(e.Signature.Outputs), predictResults(&program.Functions[i])})
+	}
+	for i, declared := range m.Imports {
+		vm.imports = append(vm.imports, imported{format.Tensors(declared.Signature.Inputs), imports[i]})
+	}
+	return vm, nil
+}
+
+// load picks a program and gives it to its driver. "auto" takes the first that loads, and tries the CPU last.
+func load(m *format.Module, options engine.Options) (*format.Program, hal.Executable, error) {
+	var held []string
+	var candidates []*format.Program
+	for i := range m.Programs {
+		p := &m.Programs[i]
+		held = append(held, p.Target)
+		switch {
+		case p.Target == options.Device, options.Device == "auto" && p.Target == "cpu":
+			candidates = append(candidates, p)
+		case options.Device == "auto":
+			candidates = slices.Insert(candidates, 0, p)
+		}
+	}
+	if len(candidates) == 0 {
+		return nil, nil, fmt.Errorf("the module has no code for device %q: it was compiled with --target %s",
+			options.Device, strings.Join(held, ","))
+	}
+	var errs []error
+	for _, p := range candidates {
+		driver := hal.Lookup(p.Target)
+		if driver == nil {
+			errs = append(errs, fmt.Errorf("there is no driver for device %q: this program has %s",
+				p.Target, strings.Join(hal.Targets(), ", ")))
+			continue
+		}
+		executable, err := driver(p, m.Constants, hal.Options{Threads: options.Threads})
+		if err == nil {
+			return p, executable, nil
+		}
+		errs = append(errs, err)
+	}
+	return nil, nil, errors.Join(errs...)
+}
+
+// predictResults follows each returned register back to the OpOutput that fills it. It ignores jumps: a wrong
+// guess only costs a copy.
+func predictResults(f *format.Function) map[*format.Instr]int {
+	fills, resultOf := map[*format.Instr]int{}, map[int32]int{}
+	for pc := len(f.Code) - 1; pc >= 0; pc-- {
+		switch in := &f.Code[pc]; in.Op {
+		case format.OpReturn:
+			for result, r := range slices.Backward(in.B) {
+				resultOf[r] = result
+			}
+		case format.OpMove, format.OpShare:
+			if result, ok := resultOf[in.B[0]]; ok {
+				resultOf[in.B[1]] = result
+			}
+		case format.OpOutput:
+			if result, ok := resultOf[in.B[0]]; ok {
+				fills[in] = result
+			}
+		}
+	}
+	return fills
+}
+
+// Close implements engine.Engine.
+func (m *Machine) Close() error { return m.executable.Close() }
+
+// Call implements engine.Engine.
+func (m *Machine) Call(ctx context.Context, export int, inputs, outputs []engine.Tensor) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	stream, err := m.executable.Begin()
+	if err != nil {
+		return err
+	}
+	defer stream.End()
+	c, ok := m.calls.Get().(*call)
+	if !ok {
+		c = &call{Machine: m}
+	}
+	c.ctx, c.done, c.stream = ctx, ctx.Done(), stream
+	c.export, c.inputs, c.outputs = &m.exports[export], inputs, outputs
+	if err := c.runExport(&m.program.Functions[export]); err != nil {
+		return err // and c, whose registers may be in any state, is dropped
+	}
+	c.ctx, c.done, c.stream, c.inputs, c.outputs = nil, nil, nil, nil, nil
+	m.calls.Put(c)
+	return nil
+}
+
+// A call is the state of one Machine.Call. Between calls every buffer register of its frames is empty.
+type call struct {
+	*Machine
+	ctx             context.Context
+	done            <-chan struct{}
+	stream          hal.Stream
+	export          *export
+	inputs, outputs []engine.Tensor
+
+	frames []*frame  // by depth
+	spare  []*buffer // not in use
+	used   int64     // bytes that count against the limit
+	lent   []bool    // which of outputs are the memory of a buffer
+
+	// Scratch for one instruction.
+	sizes  []int64
+	bound  []*hal.Buffer
+	scalar [8]byte
+}
+
+type frame struct {
+	ints    []int64
+	buffers []*buffer
+}
+
+// frame returns the frame at a depth, sized for f.
+func (c *call) frame(depth int, f *format.Function) *frame {
+	if depth == len(c.frames) {
+		c.frames = append(c.frames, new(frame))
+	}
+	fr := c.frames[depth]
+	fr.ints = slices.Grow(fr.ints[:0], f.Ints)[:f.Ints]
+	fr.buffers = slices.Grow(fr.buffers[:0], f.Buffers)[:f.Buffers]
+	return fr
+}
+
+func (c *call) runExport(f *format.Function) error {
+	fr := c.frame(0, f)
+	sizes := fr.ints
+	for i, x := range c.inputs {
+		fr.buffers[i] = c.newBuffer(input)
+		if err := c.stream.Input(&fr.buffers[i].Buffer, x.Data); err != nil {
+			return err
+		}
+		for axis, size := range x.Shape {
+			sizes[axis] = int64(size)
+		}
+		sizes = sizes[len(x.Shape):]
+	}
+	c.lent = append(c.lent[:0], make([]bool, len(c.outputs))...)
+	ret, err := c.run(f, fr, 0)
+	if err != nil {
+		return err
+	}
+	if err := c.deliver(fr, ret); err != nil {
+		return err
+	}
+	c.releaseAll(fr)
+	return nil
+}
+
+func (c *call) cancelled() bool {
+	if c.done == nil {
+		return false
+	}
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}

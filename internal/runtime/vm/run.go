@@ -1,0 +1,214 @@
+package vm
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/engine"
+)
+
+// maxDepth is how deep calls may nest.
+const maxDepth = 10_000
+
+// run executes f, whose arguments are in fr, and returns the OpReturn that it reached.
+func (c *call) run(f *format.Function, fr *frame, depth int) (*format.Instr, error) {
+	ints, buffers := fr.ints, fr.buffers
+	for pc := 0; ; {
+		in := &f.Code[pc]
+		pc++
+		var err error
+		switch I, B := in.I, in.B; in.Op {
+		case format.OpConst:
+			ints[I[0]] = in.Imm
+		case format.OpCopy:
+			ints[I[0]] = ints[I[1]]
+		case format.OpAddSize:
+			ints[I[0]], err = addSize(ints[I[1]], ints[I[2]])
+		case format.OpMulSize:
+			ints[I[0]], err = mulSize(ints[I[1]], ints[I[2]])
+		case format.OpDivSize:
+			ints[I[0]] = divSize(ints[I[1]], ints[I[2]])
+		case format.OpWrap:
+			ints[I[0]] = dtype.Type(in.Imm).Wrap(ints[I[1]])
+		case format.OpSelect:
+			if ints[I[1]] != 0 {
+				ints[I[0]] = ints[I[2]]
+			} else {
+				ints[I[0]] = ints[I[3]]
+			}
+		case format.OpEntropy:
+			ints[I[0]] = int64(rand.Uint64())
+		default:
+			ints[I[0]] = arithmetic(in.Op, dtype.Type(in.Imm), ints[I[1]], ints[I[2]])
+
+		case format.OpJump, format.OpJumpIfZero:
+			if in.Op == format.OpJumpIfZero && ints[I[0]] != 0 {
+				continue
+			}
+			if int(in.Imm) < pc && c.cancelled() {
+				err = c.ctx.Err()
+			}
+			pc = int(in.Imm)
+		case format.OpCheck:
+			if ints[I[0]] == 0 {
+				err = checkFailed(c.program.Messages[in.Imm], I[1:], ints)
+			}
+
+		case format.OpConstant:
+			c.set(&buffers[B[0]], &c.constants[in.Imm])
+		case format.OpAlloc, format.OpOutput:
+			err = c.allocate(in, fr)
+		case format.OpShare:
+			c.set(&buffers[B[0]], share(buffers[B[1]]))
+		case format.OpMove:
+			b := buffers[B[1]]
+			buffers[B[1]] = nil
+			c.set(&buffers[B[0]], b)
+		case format.OpRelease:
+			for _, r := range B {
+				c.set(&buffers[r], nil)
+			}
+		case format.OpOwn:
+			if b := buffers[B[0]]; b == nil {
+				err = errEmptyRegister
+			} else if b.refs > 1 || !b.kind.writable() {
+				err = c.duplicate(&buffers[B[0]])
+			}
+		case format.OpLoad:
+			ints[I[0]], err = c.load(dtype.Type(in.Imm), buffers[B[0]])
+		case format.OpStore:
+			err = c.store(dtype.Type(in.Imm), buffers[B[0]], ints[I[0]])
+
+		case format.OpDispatch:
+			err = c.dispatch(in, fr)
+		case format.OpCall:
+			err = c.callFunction(in, fr, depth+1)
+		case format.OpImport:
+			err = c.callImport(in, fr)
+		case format.OpReturn:
+			return in, nil
+		}
+		if err != nil {
+			return nil, at(c.program.LocOf(in), err)
+		}
+	}
+}
+
+func checkFailed(message string, args []int32, ints []int64) error {
+	for _, r := range args {
+		message = strings.Replace(message, "{}", strconv.FormatInt(ints[r], 10), 1)
+	}
+	return errors.New(message)
+}
+
+func (c *call) load(t dtype.Type, b *buffer) (int64, error) {
+	if b == nil || b.Size < t.Size() {
+		return 0, errEmptyRegister
+	}
+	err := c.stream.Read(c.scalar[:t.Size()], &b.Buffer)
+	return t.Wrap(int64(binary.LittleEndian.Uint64(c.scalar[:]))), err
+}
+
+func (c *call) store(t dtype.Type, b *buffer, x int64) error {
+	if b == nil || b.Size < t.Size() || !b.kind.writable() {
+		return errEmptyRegister
+	}
+	binary.LittleEndian.PutUint64(c.scalar[:], uint64(x))
+	return c.stream.Write(&b.Buffer, c.scalar[:t.Size()])
+}
+
+func (c *call) dispatch(in *format.Instr, fr *frame) error {
+	work := fr.ints[in.I[0]]
+	if work == 0 {
+		return nil
+	}
+	if c.cancelled() {
+		return c.ctx.Err()
+	}
+	sizes, bound := c.sizes[:0], c.bound[:0]
+	for _, r := range in.I[1:] {
+		sizes = append(sizes, fr.ints[r])
+	}
+	for _, r := range in.B {
+		if fr.buffers[r] == nil {
+			return errEmptyRegister
+		}
+		bound = append(bound, &fr.buffers[r].Buffer)
+	}
+	c.sizes, c.bound = sizes, bound
+	if c.observe == nil {
+		return c.stream.Dispatch(c.ctx, int(in.Imm), bound, sizes, work)
+	}
+	d := engine.Dispatch{
+		Instr: in, Kernel: c.program.Kernels[in.Imm].Name, Loc: c.program.LocOf(in),
+		Sizes: sizes, Work: time.Duration(work),
+	}
+	for _, b := range bound {
+		d.Bytes += b.Size
+	}
+	d.Start = time.Now()
+	err := c.stream.Dispatch(c.ctx, int(in.Imm), bound, sizes, work)
+	d.Elapsed = time.Since(d.Start)
+	c.observe(d)
+	return err
+}
+
+func (c *call) callFunction(in *format.Instr, caller *frame, depth int) error {
+	if depth > maxDepth {
+		return fmt.Errorf("calls are nested more than %d deep", maxDepth)
+	}
+	if c.cancelled() {
+		return c.ctx.Err()
+	}
+	f := &c.program.Functions[in.Imm]
+	callee := c.frame(depth, f)
+	for i, r := range in.I[:f.IntArgs] {
+		callee.ints[i] = caller.ints[r]
+	}
+	for i, r := range in.B[:f.BufferArgs] {
+		callee.buffers[i] = share(caller.buffers[r])
+	}
+	ret, err := c.run(f, callee, depth)
+	if err != nil {
+		return err
+	}
+	for i, r := range in.I[f.IntArgs:] {
+		caller.ints[r] = callee.ints[ret.I[i]]
+	}
+	for i, r := range in.B[f.BufferArgs:] {
+		c.set(&caller.buffers[r], share(callee.buffers[ret.B[i]]))
+	}
+	c.releaseAll(callee)
+	return nil
+}
+
+func addSize(x, y int64) (int64, error) {
+	if sum := x + y; (sum > x) == (y > 0) {
+		return sum, nil
+	}
+	return 0, fmt.Errorf("the size %d + %d is too large", x, y)
+}
+
+func mulSize(x, y int64) (int64, error) {
+	small := x == int64(int32(x)) && y == int64(int32(y))
+	if product := x * y; small || y == 0 || product/y == x && (x != math.MinInt64 || y != -1) {
+		return product, nil
+	}
+	return 0, fmt.Errorf("the size %d * %d is too large", x, y)
+}
+
+func divSize(x, y int64) int64 {
+	y = max(y, 1)
+	if x%y < 0 {
+		return x/y - 1
+	}
+	return x / y
+}

@@ -1,0 +1,112 @@
+package tenon
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/engine"
+	"github.com/tenon/tenon/internal/runtime/mem"
+)
+
+// Tensor is an input or an output: a dense row-major array, or a sequence of those. Where a signature says that a
+// value is optional, a nil *Tensor is an absent one.
+//
+// A tensor is Go memory, and needs no freeing.
+type Tensor struct {
+	array    engine.Tensor // of a sequence, only the DType
+	sequence []*Tensor     // not nil, for a sequence
+}
+
+// NewTensor returns a tensor that wraps values, without copying them. With no shape it is a scalar.
+func NewTensor[T Element](values []T, shape ...int) (*Tensor, error) {
+	t := dtypeOf[T]()
+	if size, ok := engine.ByteSize(dtype.Type(t), shape); ok && size != len(mem.Bytes(values)) {
+		return nil, fmt.Errorf("a tensor of type %s has %d values, and %d were given",
+			typeText(t, shape), size/dtype.Type(t).Size(), len(values))
+	}
+	return NewTensorFromBytes(t, mem.Bytes(values), shape...)
+}
+
+// NewTensorFromBytes returns a tensor whose elements are the little-endian data. It wraps data, unless that is not
+// aligned for the element type, in which case it takes a copy.
+func NewTensorFromBytes(t DType, data []byte, shape ...int) (*Tensor, error) {
+	element := dtype.Type(t)
+	if !element.Valid() {
+		return nil, fmt.Errorf("%v is not an element type", t)
+	}
+	switch size, ok := engine.ByteSize(element, shape); {
+	case len(shape) > format.MaxRank:
+		return nil, fmt.Errorf("a tensor has at most %d axes, and this shape has %d", format.MaxRank, len(shape))
+	case !ok:
+		return nil, fmt.Errorf("the shape %v has a size that is negative or too large", shape)
+	case size != len(data):
+		return nil, fmt.Errorf("a tensor of type %s has %d bytes, and %d were given", typeText(t, shape), size, len(data))
+	}
+	if mem.Address(data)%uintptr(min(element.Part().Size(), mem.MaxAlignment)) != 0 {
+		data = append(mem.Uncleared(len(data))[:0], data...)
+	}
+	return &Tensor{array: engine.Tensor{DType: element, Shape: slices.Clone(shape), Data: data}}, nil
+}
+
+// NewSequence returns a sequence of tensors, which have the element type t and may differ in shape.
+func NewSequence(t DType, tensors ...*Tensor) (*Tensor, error) {
+	if !dtype.Type(t).Valid() {
+		return nil, fmt.Errorf("%v is not an element type", t)
+	}
+	for i, x := range tensors {
+		if x == nil || x.IsSequence() || x.DType() != t {
+			return nil, fmt.Errorf("a sequence of %v tensors cannot hold item %d, which is %v", t, i, x)
+		}
+	}
+	return &Tensor{array: engine.Tensor{DType: dtype.Type(t)}, sequence: append([]*Tensor{}, tensors...)}, nil
+}
+
+// Values returns the elements of a tensor in row-major order. The slice is the tensor's own memory.
+func Values[T Element](t *Tensor) ([]T, error) {
+	switch want := dtypeOf[T](); {
+	case t == nil:
+		return nil, errors.New("the tensor is absent")
+	case t.IsSequence():
+		return nil, errors.New("the tensor is a sequence: take the values of each of its Items")
+	case t.DType() != want:
+		return nil, fmt.Errorf("the tensor holds %v, not %v", t.DType(), want)
+	}
+	return mem.Values[T](t.array.Data), nil
+}
+
+// DType returns the type of the elements.
+func (t *Tensor) DType() DType { return DType(t.array.DType) }
+
+// Shape returns the size of each axis. A scalar has none, and nor has a sequence.
+func (t *Tensor) Shape() []int { return slices.Clone(t.array.Shape) }
+
+// Bytes returns the tensor's own memory, in the form that NewTensorFromBytes takes. A sequence has none.
+func (t *Tensor) Bytes() []byte { return t.array.Data }
+
+// IsSequence reports whether t is a sequence of tensors.
+func (t *Tensor) IsSequence() bool { return t.sequence != nil }
+
+// Items returns the tensors of a sequence, and nil for a plain tensor.
+func (t *Tensor) Items() []*Tensor { return slices.Clone(t.sequence) }
+
+// String describes the tensor's type, as in "f32[1,3]".
+func (t *Tensor) String() string {
+	switch {
+	case t == nil:
+		return "absent"
+	case t.IsSequence():
+		return fmt.Sprintf("a sequence of %d %v tensors", len(t.sequence), t.DType())
+	}
+	return typeText(t.DType(), t.array.Shape)
+}
+
+func typeText(t DType, shape []int) string {
+	p := format.Param{DType: dtype.Type(t)}
+	for _, size := range shape {
+		p.Dims = append(p.Dims, format.Dim{Size: int64(size)})
+	}
+	return p.Type()
+}
