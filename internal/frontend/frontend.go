@@ -23,3 +23,11 @@ type NeedsConstError struct {
 func (e *NeedsConstError) Error() string {
 	return fmt.Sprintf("input %q decides %s, so it must be known when compiling: pass --const %s=VALUE", e.Input, e.Reason, e.Input)
 }
+
+// NeedsShapeError says that a model does not give the rank of an input, so that it must be in Options.Shapes.
+// A negative size there is left open. For a sequence, the shape is that of each of its tensors.
+type NeedsShapeError struct{ Input string }
+
+func (e *NeedsShapeError) Error() string {
+	return fmt.Sprintf("the model does not say what shape input %q has: pass --shape %s=SHAPE", e.Input, e.Input)
+}

@@ -1,0 +1,109 @@
+package onnx
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+)
+
+// attribute returns the attribute of the given name, or nil.
+func (n *node) attribute(name string) *onnxpb.Attribute {
+	n.readAttributes[name] = true
+	return n.attributes[name]
+}
+
+// ignore marks attributes that have no bearing on the result.
+func (n *node) ignore(names ...string) {
+	for _, name := range names {
+		n.attribute(name)
+	}
+}
+
+func (n *node) required(name string) *onnxpb.Attribute {
+	a := n.attribute(name)
+	if a == nil {
+		n.Failf("the attribute %s is missing", name)
+	}
+	return a
+}
+
+func (n *node) int(name string, otherwise int64) int64 {
+	if a := n.attribute(name); a != nil {
+		return a.GetI()
+	}
+	return otherwise
+}
+
+func (n *node) flag(name string) bool { return n.int(name, 0) != 0 }
+
+// maxCount bounds attributes that count things, so that products of a few stay within int64.
+const maxCount = 1<<31 - 1
+
+// count returns an attribute that must be positive. A default of 0 means that it is required.
+func (n *node) count(name string, otherwise int64) int64 {
+	if otherwise == 0 {
+		n.required(name)
+	}
+	count := n.int(name, otherwise)
+	if count < 1 || count > maxCount {
+		n.Failf("%s must be from 1 to %d, not %d", name, maxCount, count)
+	}
+	return count
+}
+
+// float returns an attribute, or a default rounded as an attribute would be.
+func (n *node) float(name string, otherwise float32) float64 {
+	switch a := n.attribute(name); {
+	case a == nil:
+		return float64(otherwise)
+	case a.I != nil && a.F == nil:
+		return float64(a.GetI())
+	default:
+		return float64(a.GetF())
+	}
+}
+
+func (n *node) ints(name string) []int64 { return n.attribute(name).GetInts() }
+
+// perAxis returns a list of the given length, in which no entry is below least. By default all are least.
+func (n *node) perAxis(name string, length int, least int64) []int64 {
+	list := n.ints(name)
+	if len(list) == 0 {
+		return slices.Repeat([]int64{least}, length)
+	}
+	if len(list) != length || slices.Min(list) < least || slices.Max(list) > maxCount {
+		n.Failf("%s must be %d numbers from %d to %d, not %v", name, length, least, maxCount, list)
+	}
+	return list
+}
+
+// choice returns an attribute that must be one of some words, of which the first is the default.
+func (n *node) choice(name string, words ...string) string {
+	word := cmp.Or(string(n.attribute(name).GetS()), words[0])
+	if !slices.Contains(words, word) {
+		n.refusef("%s must be one of %s, not %q", name, strings.Join(words, ", "), word)
+	}
+	return word
+}
+
+// axisOf returns the attribute "axis" as an axis of x.
+func (n *node) axisOf(x *tensor, otherwise int64) int {
+	return n.axis(n.int("axis", otherwise), x.Rank())
+}
+
+// elementType returns an attribute that names one. A default of Invalid means that it is required.
+func (n *node) elementType(name string, otherwise dtype.Type) dtype.Type {
+	if otherwise == dtype.Invalid {
+		n.required(name)
+	} else if n.int(name, 0) == 0 {
+		return otherwise
+	}
+	t, err := onnxpb.ElementType(n.int(name, 0))
+	if err != nil {
+		n.refusef("%s: %w", name, err)
+	}
+	return t
+}

@@ -1,0 +1,90 @@
+package onnx
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+)
+
+// knownRefusals match the standard's tests that need what is refused by design: strings, other domains, image
+// decoding, and a sequence whose tensors differ in rank.
+var knownRefusals = regexp.MustCompile(`strings? .*not supported|unsupported operators?: (ai\.onnx\.|String|Regex|TfIdf|ImageDecoder)`)
+
+// drawsNumbers matches the tests whose expected values come from NumPy's generator.
+var drawsNumbers = regexp.MustCompile(`^test_(bernoulli|training_dropout($|_default|_mask))`)
+
+// TestConformance runs, on the reference evaluator, the folders under $TENON_ONNX_TESTS that are laid out as
+// ONNX's backend tests are.
+func TestConformance(t *testing.T) {
+	root := os.Getenv("TENON_ONNX_TESTS")
+	if root == "" {
+		t.Skip("set TENON_ONNX_TESTS to a folder of ONNX's backend tests")
+	}
+	found := 0
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if folder := filepath.Dir(path); err == nil && entry.Name() == "model.onnx" && !drawsNumbers.MatchString(filepath.Base(folder)) {
+			found++
+			t.Run(filepath.Base(folder), func(t *testing.T) {
+				sets, _ := filepath.Glob(filepath.Join(folder, "test_data_set_*"))
+				for _, set := range sets {
+					runDataSet(t, path, set)
+				}
+			})
+		}
+		return err
+	})
+	if err != nil || found == 0 {
+		t.Fatalf("found %d models: %v", found, err)
+	}
+}
+
+func readValue(t *testing.T, path string, p format.Param) onnxpb.Value {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	v, err := onnxpb.ReadValue(data, p)
+	if knownRefusals.MatchString(fmt.Sprint(err)) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+func runDataSet(t *testing.T, path, set string) {
+	data, err := os.ReadFile(path)
+	var model onnxpb.Model
+	if err = errors.Join(err, proto.Unmarshal(data, &model)); err != nil {
+		t.Fatal(err)
+	}
+	inputs, top := map[string]onnxpb.Value{}, newScope(nil, nil, model.Graph)
+	for _, info := range model.Graph.Input {
+		if _, optional, sequence := tensorTypeOf(info.Type); !top.hasInitializer(info.GetName()) {
+			file := filepath.Join(set, fmt.Sprintf("input_%d.pb", len(inputs)))
+			inputs[info.GetName()] = readValue(t, file, format.Param{Optional: optional, Sequence: sequence})
+		}
+	}
+	outputs, params, err := execute(&model, filepath.Dir(path), inputs)
+	if knownRefusals.MatchString(fmt.Sprint(err)) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	for i, got := range outputs {
+		want := readValue(t, filepath.Join(set, fmt.Sprintf("output_%d.pb", i)), params[i])
+		if err := compare(got, want); err != nil {
+			t.Errorf("WRONG output %d: %v", i, err)
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/literal"
+)
+
+// A scope gives the names of one graph their values. It also sees those of the graphs around it.
+type scope struct {
+	*frame
+	parent *scope
+	values map[string]value
+	dense  map[string]*onnxpb.Tensor // initialisers, which are decoded when first used
+	sparse map[string]*onnxpb.SparseTensor
+}
+
+// newScope returns a scope that has the initialisers of g, which may be nil.
+func newScope(parent *scope, f *frame, g *onnxpb.Graph) *scope {
+	s := &scope{f, parent, map[string]value{}, map[string]*onnxpb.Tensor{}, map[string]*onnxpb.SparseTensor{}}
+	for _, t := range g.GetInitializer() {
+		s.dense[t.GetName()] = t
+	}
+	for _, t := range g.GetSparseInitializer() {
+		s.sparse[t.Values.GetName()] = t
+	}
+	return s
+}
+
+func (s *scope) hasInitializer(name string) bool {
+	return s.dense[name] != nil || s.sparse[name] != nil
+}
+
+// lookup returns the value of a name. The empty name, which marks an omitted input, has the zero value.
+func (im *importer) lookup(s *scope, name string) value {
+	if name == "" {
+		return value{}
+	}
+	for ; s != nil; s = s.parent {
+		if v, ok := s.values[name]; ok {
+			return v
+		}
+		if t := s.dense[name]; t != nil {
+			return value{tensor: im.constant(im.weights.dense(t))}
+		}
+		if t := s.sparse[name]; t != nil {
+			return value{tensor: im.constant(im.weights.sparse(t))}
+		}
+	}
+	im.refusef("nothing in the model defines %q", name)
+	return value{}
+}
+
+func (im *importer) lookupAll(s *scope, names []string) []value {
+	values := make([]value, len(names))
+	for i, name := range names {
+		values[i] = im.lookup(s, name)
+	}
+	return values
+}
+
+func (im *importer) constant(x *literal.Tensor, err error) *tensor {
+	if err != nil {
+		im.refusef("%w", err)
+	}
+	return im.Const(x)
+}
+
+func namesOf(infos []*onnxpb.ValueInfo) []string {
+	names := make([]string, len(infos))
+	for i, info := range infos {
+		names[i] = info.GetName()
+	}
+	return names
+}
+
+// evaluate imports a graph whose inputs s has, and returns its outputs.
+func (im *importer) evaluate(s *scope, g *onnxpb.Graph) []value {
+	return im.evaluateNodes(s, g.Node, namesOf(g.Output))
+}
+
+func (im *importer) evaluateNodes(s *scope, nodes []*onnxpb.Node, outputs []string) []value {
+	defer func(loc *hlo.Loc) { im.Loc = loc }(im.Loc)
+	return im.run(s, im.order(nodes, outputs), outputs)
+}
+
+// run imports nodes that are in order, and returns the values of some names.
+func (im *importer) run(s *scope, nodes []*onnxpb.Node, results []string) []value {
+	for _, p := range nodes {
+		im.newNode(s, p).build()
+	}
+	return im.lookupAll(s, results)
+}
+
+// order returns the nodes that the outputs need, each after those it uses, and otherwise in the file's order.
+func (im *importer) order(nodes []*onnxpb.Node, outputs []string) []*onnxpb.Node {
+	producers := map[string]*onnxpb.Node{}
+	for _, p := range nodes {
+		for _, name := range p.Output {
+			producers[name] = p
+		}
+	}
+	delete(producers, "")
+
+	var ordered []*onnxpb.Node
+	done := map[*onnxpb.Node]bool{} // false while a node's inputs are being visited
+	var visit func(p *onnxpb.Node)
+	visit = func(p *onnxpb.Node) {
+		if finished, seen := done[p]; p == nil || finished {
+			return
+		} else if seen {
+			im.refusef("the graph has a cycle through %s %q", p.GetOpType(), nodeName(p))
+		}
+		done[p] = false
+		for _, name := range uses(p) {
+			visit(producers[name])
+		}
+		done[p], ordered = true, append(ordered, p)
+	}
+	for _, name := range outputs {
+		visit(producers[name])
+	}
+	needed := done
+	ordered, done = nil, map[*onnxpb.Node]bool{}
+	for _, p := range nodes {
+		if needed[p] {
+			visit(p)
+		}
+	}
+	return ordered
+}
+
+// uses lists the names that a node reads: its inputs, and what its subgraphs take from outside.
+func uses(p *onnxpb.Node) []string {
+	names := slices.Clip(p.Input)
+	for _, a := range p.Attribute {
+		if a.G == nil {
+			continue
+		}
+		local := newScope(nil, nil, a.G)
+		inner := namesOf(a.G.Output)
+		for _, info := range a.G.Input {
+			local.values[info.GetName()] = value{}
+		}
+		for _, q := range a.G.Node {
+			inner = append(inner, uses(q)...)
+			for _, name := range q.Output {
+				local.values[name] = value{}
+			}
+		}
+		for _, name := range inner {
+			if _, defined := local.values[name]; !defined && !local.hasInitializer(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// nodeName is how errors refer to a node: by its name, or failing that by its first output's.
+func nodeName(p *onnxpb.Node) string {
+	if p.GetName() == "" && len(p.Output) > 0 {
+		return p.Output[0]
+	}
+	return p.GetName()
+}

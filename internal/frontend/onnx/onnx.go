@@ -1,0 +1,111 @@
+// Package onnx turns an ONNX model into tensor IR.
+//
+// Each operator is a short function of a node, which spells it in the IR's primitives. They are filed by family,
+// and operators.go lists the families. Sequences and optionals exist only here: the IR sees the tensors that
+// carry them. The shapes that a model declares are believed for its inputs alone; all others are worked out.
+package onnx
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/runtime/mem"
+	"github.com/tenon/tenon/internal/simplify"
+)
+
+// Import reads a model file. The module has one function, named "main".
+//
+// Files of external data stay mapped until the process ends, since the module's constants point into them.
+func Import(path string, opts frontend.Options) (*hlo.Module, error) {
+	data, free, err := mem.MapFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var model onnxpb.Model
+	if err := errors.Join(proto.Unmarshal(data, &model), free()); err != nil {
+		return nil, fmt.Errorf("%s is not an ONNX model, or is damaged: %w", path, err)
+	}
+	if model.Graph == nil {
+		return nil, fmt.Errorf("%s is not an ONNX model: it has no graph", path)
+	}
+	return importModel(&model, filepath.Dir(path), opts)
+}
+
+// An importer holds what all the nodes of one model share.
+type importer struct {
+	*hlo.Builder
+	weights    *weights
+	functions  map[functionID]*onnxpb.Function
+	inputNames map[*hlo.Value]string
+	streams    int64 // how many random operators have been seen
+}
+
+func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hlo.Module, error) {
+	im := &importer{
+		Builder:    hlo.NewBuilder("main", simplify.Rule),
+		weights:    newWeights(folder),
+		functions:  map[functionID]*onnxpb.Function{},
+		inputNames: map[*hlo.Value]string{},
+	}
+	for _, f := range model.Functions {
+		im.functions[functionID{domainOf(f.GetDomain()), f.GetName(), f.GetOverload()}] = f
+	}
+	top := &frame{opsets: opsetsOf(model.OpsetImport, nil)}
+	if len(model.OpsetImport) == 0 {
+		top.opsets[""] = 1 // The first versions of the format had no list.
+	}
+	var main *hlo.Func
+	err := hlo.Catch(func() {
+		s := newScope(nil, top, model.Graph)
+		inputs := im.declareInputs(s, model.Graph, opts)
+		outputs, results := im.declareOutputs(model.Graph, im.evaluate(s, model.Graph))
+		main = im.Finish(results...)
+		main.Signature = &format.Signature{Inputs: inputs, Outputs: outputs}
+	})
+	if err != nil {
+		// An operator that no output needs does no harm, so the search for them waits until something fails.
+		if missing := im.unsupported(model.Graph, top); missing != nil {
+			return nil, missing
+		}
+		return nil, err
+	}
+	return &hlo.Module{Funcs: []*hlo.Func{main}, Metadata: metadata(model)}, nil
+}
+
+// metadata returns the model's own properties, and what its header says under keys that begin with "onnx.".
+func metadata(model *onnxpb.Model) map[string]string {
+	all := map[string]string{
+		"onnx.producer_name":    model.GetProducerName(),
+		"onnx.producer_version": model.GetProducerVersion(),
+		"onnx.domain":           model.GetDomain(),
+		"onnx.doc_string":       model.GetDocString(),
+	}
+	if version := model.GetModelVersion(); version != 0 {
+		all["onnx.model_version"] = strconv.FormatInt(version, 10)
+	}
+	maps.DeleteFunc(all, func(_, text string) bool { return text == "" })
+	for _, entry := range model.MetadataProps {
+		all[entry.GetKey()] = entry.GetValue()
+	}
+	return all
+}
+
+// A refusal is an error that the model as a whole gets, even from a branch that may never be taken: it says what
+// the importer lacks, where other errors say what is wrong with a node's inputs.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// refusef is Failf for a refusal.
+func (im *importer) refusef(format string, args ...any) {
+	panic(&hlo.Error{Loc: im.Loc, Err: refusal{fmt.Errorf(format, args...)}})
+}

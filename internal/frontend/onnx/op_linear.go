@@ -1,0 +1,80 @@
+package onnx
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/hlo"
+)
+
+func linearOperators() []operator {
+	return []operator{
+		{"Gemm", 1, gemm},
+		{"MatMul", 1, func(n *node) *tensor { return n.matMul(n.in(0).DType, n.in(0), n.in(1)) }},
+	}
+}
+
+// matMul multiplies as NumPy does, and gives elements of type t.
+func (n *node) matMul(t dtype.Type, a, b *tensor) *tensor {
+	if a.Rank() == 0 || b.Rank() == 0 {
+		n.Failf("cannot multiply %v by %v: a scalar is no matrix", a.Type, b.Type)
+	}
+	batchOf := func(x *tensor) dim.Shape { return x.Shape[:max(x.Rank()-2, 0)] }
+	batch := hlo.BroadcastShapes(batchOf(a), batchOf(b))
+	rank := len(batch)
+	var rows, columns []int
+	if a.Rank() > 1 {
+		rows, rank = []int{rank}, rank+1
+	}
+	if b.Rank() > 1 {
+		columns, rank = []int{rank}, rank+1
+	}
+	// labelled drops the batch axes along which x is the same, and labels the others.
+	labelled := func(x *tensor) (*tensor, []int) {
+		own := batchOf(x)
+		var labels, same []int
+		for axis, size := range own {
+			if label := len(batch) - len(own) + axis; size == dim.One && batch[label] != dim.One {
+				same = append(same, axis)
+			} else {
+				labels = append(labels, label)
+			}
+		}
+		return n.BroadcastTo(n.squeeze(x, same...), slices.Concat(batch.Pick(labels), x.Shape[len(own):])), labels
+	}
+	a, left := labelled(a)
+	b, right := labelled(b)
+	return n.Dot(t, rank, a, slices.Concat(left, rows, []int{rank}), b, slices.Concat(right, []int{rank}, columns))
+}
+
+func gemm(n *node) *tensor {
+	a, b := n.ranked(0, 2), n.ranked(1, 2)
+	left, right := []int{0, 2}, []int{2, 1}
+	if n.flag("transA") {
+		slices.Reverse(left)
+	}
+	if n.flag("transB") {
+		slices.Reverse(right)
+	}
+	scaled := func(x *tensor, factor float64) *tensor {
+		if factor == math.Trunc(factor) {
+			return n.times(x, factor)
+		}
+		return n.viaFloat(x, func(x *tensor) *tensor { return n.times(x, factor) })
+	}
+	y := scaled(n.Dot(sumType(a), 2, a, left, b, right), n.float("alpha", 1))
+	if c, beta := n.optional(2), n.float("beta", 1); c != nil && beta != 0 {
+		y = n.Add(y, n.BroadcastTo(scaled(n.widen(c), beta), y.Shape))
+	}
+	return n.Convert(y, a.DType)
+}
+
+// sumType is the type in which products of x's elements are summed.
+func sumType(x *tensor) dtype.Type {
+	if x.DType.IsNarrowFloat() {
+		return dtype.F32
+	}
+	return x.DType
+}

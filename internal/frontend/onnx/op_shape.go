@@ -1,0 +1,210 @@
+package onnx
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/hlo"
+)
+
+func shapeOperators() []operator {
+	return []operator{
+		{"Concat", 1, func(n *node) *tensor { return n.concat(n.all(), n.int("axis", 1)) }},
+		{"DepthToSpace", 1, depthToSpace},
+		{"Expand", 8, expand},
+		{"Flatten", 1, flatten},
+		{"Identity", 1, func(n *node) *tensor { n.setValue(0, n.value(0)); return nil }},
+		{"Reshape", 1, func(n *node) *tensor { return n.reshapeTo(n.in(0), exprsOf(n.ints("shape")), false) }},
+		{"Reshape", 5, reshape},
+		{"Shape", 1, shapeOf},
+		{"Size", 1, func(n *node) *tensor { return n.Size(dtype.I64, n.in(0).Shape.Count()) }},
+		{"SpaceToDepth", 1, spaceToDepth},
+		{"Squeeze", 1, squeeze},
+		{"Tile", 1, tileOneAxis},
+		{"Tile", 6, func(n *node) *tensor { return n.tile(n.in(0), n.counts(n.in(1))) }},
+		{"Transpose", 1, transpose},
+		{"Unsqueeze", 1, unsqueeze},
+	}
+}
+
+func (n *node) concat(xs []*tensor, axis int64) *tensor {
+	// PyTorch lets a tensor of shape [0] join tensors of any shape.
+	isPlaceholder := func(x *tensor) bool { return x.Shape.Equal(dim.Static(0)) }
+	if rest := slices.DeleteFunc(slices.Clone(xs), isPlaceholder); len(rest) > 0 {
+		xs = rest
+	}
+	return n.Concat(n.axis(axis, xs[0].Rank()), xs...)
+}
+
+func depthToSpace(n *node) *tensor {
+	x, block := n.ranked(0, 4), dim.Const(n.count("blocksize", 0))
+	channels := x.Shape[1].Div(block).Div(block)
+	if n.choice("mode", "DCR", "CRD") == "DCR" {
+		x = n.Transpose(n.splitAxis(x, 1, block, block, channels), 0, 3, 4, 1, 5, 2)
+	} else {
+		x = n.Transpose(n.splitAxis(x, 1, channels, block, block), 0, 1, 4, 2, 5, 3)
+	}
+	return n.reshape(x, x.Shape[0], channels, x.Shape[2].Mul(block), x.Shape[4].Mul(block))
+}
+
+func spaceToDepth(n *node) *tensor {
+	x, block := n.ranked(0, 4), dim.Const(n.count("blocksize", 0))
+	x = n.reshape(x, x.Shape[0], x.Shape[1], x.Shape[2].Div(block), block, x.Shape[3].Div(block), block)
+	return n.mergeAxes(n.Transpose(x, 0, 3, 5, 1, 2, 4), 1, 3)
+}
+
+func expand(n *node) *tensor {
+	x, shape := n.in(0), n.counts(n.in(1))
+	both := hlo.BroadcastShapes(x.Shape, shape)
+	for i, size := range shape {
+		to := both[len(both)-len(shape)+i]
+		if size != to {
+			n.Require(dim.Or(dim.Equal(size, to), dim.Equal(size, dim.One)), "cannot expand an axis of size {} to {}", to, size)
+		}
+	}
+	return n.BroadcastTo(x, both)
+}
+
+func flatten(n *node) *tensor {
+	x := n.in(0)
+	axis := x.Rank()
+	if n.int("axis", 1) != int64(axis) {
+		axis = n.axisOf(x, 1)
+	}
+	return n.reshape(x, x.Shape[:axis].Count(), x.Shape[axis:].Count())
+}
+
+func reshape(n *node) *tensor {
+	x, target := n.in(0), n.in(1)
+	shape, allowZero := n.read(target, dim.Const(-2)), n.flag("allowzero")
+	// Only an entry that comes from data may turn out to be a 0 that copies a size, or a -1.
+	var fromData []int
+	for axis, size := range shape {
+		if _, isSymbol := size.Name(); isSymbol && !size.NonNegative() {
+			fromData = append(fromData, axis)
+		}
+	}
+	if len(fromData) == 0 {
+		return n.reshapeTo(x, shape, allowZero)
+	}
+	shape = n.copyZeros(x, shape, allowZero)
+	given := dim.One
+	for axis, size := range shape {
+		if slices.Contains(fromData, axis) && !allowZero && axis < x.Rank() {
+			shape[axis] = dim.Select(dim.Equal(size, dim.Zero), x.Shape[axis], size)
+		}
+		n.Require(dim.LessEq(minusOne, size), "a size of the new shape is below -1")
+		given = n.symbol(given.Mul(dim.Max(shape[axis], shape[axis].Neg())))
+	}
+	rest, open := x.Shape.Count().Div(dim.Max(given, dim.One)), dim.Zero
+	for axis, size := range shape {
+		if !size.NonNegative() {
+			open = open.Add(dim.Less(size, dim.Zero))
+			shape[axis] = n.symbol(dim.Select(dim.Less(size, dim.Zero), rest, size))
+		}
+	}
+	n.Require(dim.LessEq(open, dim.One), "more than one size of the new shape is -1")
+	return n.Reshape(x, shape)
+}
+
+func (n *node) copyZeros(x *tensor, shape dim.Shape, allowZero bool) dim.Shape {
+	for axis, size := range shape {
+		if size == dim.Zero && !allowZero {
+			shape = shape.With(axis, x.Shape[n.axis(int64(axis), x.Rank())])
+		}
+	}
+	return shape
+}
+
+// reshapeTo reshapes x to a shape in which 0 copies a size, and one -1 takes what is left.
+func (n *node) reshapeTo(x *tensor, shape dim.Shape, allowZero bool) *tensor {
+	shape = n.copyZeros(x, shape, allowZero)
+	open := slices.Index(shape, minusOne)
+	if open < 0 {
+		return n.Reshape(x, shape)
+	}
+	// Sizes that both shapes have cancel first, which keeps the quotient plain, and defined where they are 0.
+	from, to := slices.Clone(x.Shape), dim.Shape{}
+	for _, size := range shape.Drop([]int{open}) {
+		if size == minusOne {
+			n.Failf("more than one size of the shape %v is -1", shape)
+		}
+		if i := slices.Index(from, size); i >= 0 {
+			from = slices.Delete(from, i, i+1)
+		} else {
+			to = append(to, size)
+		}
+	}
+	if n.RequireShape(to); to.Count() == dim.Zero {
+		n.Failf("cannot tell what -1 stands for in the shape %v", shape)
+	}
+	return n.Reshape(x, shape.With(open, from.Count().Div(to.Count())))
+}
+
+func shapeOf(n *node) *tensor {
+	shape := n.in(0).Shape
+	rank := int64(len(shape))
+	position := func(i int64) int64 {
+		if i < 0 {
+			i += rank
+		}
+		return min(max(i, 0), rank)
+	}
+	start := position(n.int("start", 0))
+	return n.sizeVector(shape[start:max(start, position(n.int("end", rank)))])
+}
+
+func squeeze(n *node) *tensor {
+	x := n.in(0)
+	axes := n.axes(n.axesFrom(13), x.Rank())
+	if len(axes) == 0 && !n.has(1) {
+		for axis, size := range x.Shape {
+			if size == dim.One {
+				axes = append(axes, axis)
+			} else {
+				n.Require(dim.Not(dim.Equal(size, dim.One)),
+					fmt.Sprintf("axis %d has size 1, which changes the rank of the result: compile with that size fixed by --dim or --shape", axis))
+			}
+		}
+	}
+	for _, axis := range axes {
+		n.RequireEqual(x.Shape[axis], dim.One, fmt.Sprintf("axis %d has size {}, not 1", axis), x.Shape[axis])
+	}
+	return n.squeeze(x, axes...)
+}
+
+func unsqueeze(n *node) *tensor {
+	x, axes := n.in(0), n.axesFrom(13)
+	return n.unsqueeze(x, n.axes(axes, x.Rank()+len(axes))...)
+}
+
+func tileOneAxis(n *node) *tensor {
+	x := n.in(0)
+	axis := n.axis(n.known(n.Convert(n.Reshape(n.in(2), nil), dtype.I64), "the axis").Int(0), x.Rank())
+	return n.tile(x, ones(x.Rank()).With(axis, n.counts(n.Convert(n.Reshape(n.in(1), nil), dtype.I64))[0]))
+}
+
+func (n *node) tile(x *tensor, repeats dim.Shape) *tensor {
+	n.requireLength("repeats", len(repeats), x.Rank())
+	var spread, merged dim.Shape
+	var axes []int
+	for axis, size := range x.Shape {
+		if repeats[axis] != dim.One {
+			spread = append(spread, repeats[axis])
+		}
+		axes, spread, merged = append(axes, len(spread)), append(spread, size), append(merged, size.Mul(repeats[axis]))
+	}
+	return n.Reshape(n.Broadcast(x, spread, axes), merged)
+}
+
+func transpose(n *node) *tensor {
+	x := n.in(0)
+	order := n.axes(n.ints("perm"), x.Rank())
+	if len(order) == 0 {
+		order = hlo.Range(x.Rank())
+		slices.Reverse(order)
+	}
+	return n.Transpose(x, order...)
+}

@@ -1,0 +1,219 @@
+package onnx
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+	"github.com/tenon/tenon/internal/hlo"
+)
+
+// declareInputs gives the inputs of the model their values in s, and returns those that callers pass.
+func (im *importer) declareInputs(s *scope, g *onnxpb.Graph, opts frontend.Options) []format.Param {
+	im.requireNames(g, opts)
+	var inputs []format.Param
+	fixed := maps.Collect(maps.All(opts.Dims))
+	for _, info := range g.Input {
+		name := info.GetName()
+		known := opts.Consts[name]
+		if known == nil && s.hasInitializer(name) {
+			continue
+		}
+		im.Loc = &hlo.Loc{Op: "input", Name: name}
+		p, ranked := im.paramOf(info.Type)
+		p.Name = name
+		shape, given := opts.Shapes[name]
+		if known != nil {
+			if known.DType != p.DType || p.Sequence {
+				im.Failf("the value given is %v, but the model takes %v", hlo.TypeOf(known), kindOfParam(p))
+			}
+			shape, given, s.values[name] = known.Shape, true, value{tensor: im.Const(known)}
+		}
+		if given {
+			p.Dims = im.fixShape(p.Dims, ranked, shape, fixed)
+		} else if !ranked {
+			im.refusef("%w", &frontend.NeedsShapeError{Input: name})
+		}
+		if known == nil {
+			inputs = append(inputs, p)
+		}
+	}
+	for _, p := range inputs {
+		for axis, d := range p.Dims {
+			if size, ok := fixed[d.Name]; ok && d.Name != "" {
+				p.Dims[axis] = format.Dim{Size: int64(size)}
+			}
+		}
+		s.values[p.Name] = im.parameter(p)
+	}
+	im.Loc = nil
+	return inputs
+}
+
+// requireNames makes sure that the options name only what the model has.
+func (im *importer) requireNames(g *onnxpb.Graph, opts frontend.Options) {
+	inputs := namesOf(g.Input)
+	var sizes []string
+	for _, info := range g.Input {
+		t, _, _ := tensorTypeOf(info.Type)
+		for _, d := range t.GetShape().GetDim() {
+			if name := dimOf(d).Name; name != "" && !slices.Contains(sizes, name) {
+				sizes = append(sizes, name)
+			}
+		}
+	}
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(opts.Shapes)), slices.Sorted(maps.Keys(opts.Consts))) {
+		if !slices.Contains(inputs, name) {
+			im.Failf("the model has no input named %q; its inputs are %q", name, inputs)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(opts.Dims)) {
+		if !slices.Contains(sizes, name) {
+			im.Failf("the model has no size named %q; its named sizes are %q", name, sizes)
+		}
+		if opts.Dims[name] < 0 {
+			im.Failf("the size %q cannot be %d", name, opts.Dims[name])
+		}
+	}
+}
+
+// tensorTypeOf looks inside an optional and a sequence. It returns nil if it finds no tensor there.
+func tensorTypeOf(t *onnxpb.Type) (_ *onnxpb.Type_Tensor, optional, sequence bool) {
+	if optional = t.GetOptionalType() != nil; optional {
+		t = t.OptionalType.ElemType
+	}
+	if sequence = t.GetSequenceType() != nil; sequence {
+		t = t.SequenceType.ElemType
+	}
+	return t.GetTensorType(), optional, sequence
+}
+
+// paramOf translates a declared type, and reports whether that gives a rank.
+func (im *importer) paramOf(declared *onnxpb.Type) (p format.Param, ranked bool) {
+	t, optional, sequence := tensorTypeOf(declared)
+	if t == nil {
+		im.refusef("the type must be a tensor, a sequence of tensors, or an optional of either")
+	}
+	element, err := onnxpb.ElementType(int64(t.GetElemType()))
+	if err != nil {
+		im.refusef("%w", err)
+	}
+	p = format.Param{DType: element, Optional: optional, Sequence: sequence}
+	for _, d := range t.Shape.GetDim() {
+		p.Dims = append(p.Dims, dimOf(d))
+	}
+	return p, t.Shape != nil
+}
+
+// anonymous are the names that exporters give to sizes that have nothing to do with each other.
+var anonymous = []string{"?", "*", "-1", "None"}
+
+func dimOf(d *onnxpb.Shape_Dim) format.Dim {
+	switch {
+	case d.DimValue != nil && d.GetDimValue() >= 0:
+		return format.Dim{Size: d.GetDimValue()}
+	case slices.Contains(anonymous, d.GetDimParam()):
+		return format.Dim{Size: format.Dynamic}
+	}
+	return format.Dim{Size: format.Dynamic, Name: d.GetDimParam()}
+}
+
+// fixShape narrows declared sizes to a given shape, in which a negative size changes nothing. It notes in fixed
+// what that makes of the named ones.
+func (im *importer) fixShape(declared []format.Dim, ranked bool, shape []int, fixed map[string]int) []format.Dim {
+	if !ranked {
+		declared = slices.Repeat([]format.Dim{{Size: format.Dynamic}}, len(shape))
+	}
+	if len(shape) != len(declared) {
+		im.Failf("the shape %v was given, but the model takes rank %d", shape, len(declared))
+	}
+	for axis, size := range shape {
+		d := declared[axis]
+		if before, ok := fixed[d.Name]; ok {
+			d.Size = int64(before)
+		}
+		if size < 0 {
+			continue
+		}
+		if d.Size != format.Dynamic && d.Size != int64(size) {
+			im.Failf("the shape %v was given, but axis %d must have size %d", shape, axis, d.Size)
+		}
+		if declared[axis] = (format.Dim{Size: int64(size)}); d.Name != "" {
+			fixed[d.Name] = size
+		}
+	}
+	return declared
+}
+
+func kindOfParam(p format.Param) kind {
+	k := kind{optional: p.Optional, sequence: p.Sequence, element: p.DType}
+	for _, d := range p.Dims {
+		k.sizes = append(k.sizes, dim.Const(d.Size))
+	}
+	return k
+}
+
+// parameter adds the tensors that carry an input to the function.
+func (im *importer) parameter(p format.Param) value {
+	im.Loc = &hlo.Loc{Op: "input", Name: p.Name}
+	if p.Optional {
+		// An absent input has sizes of 0, which must not bind those of the others.
+		for axis := range p.Dims {
+			p.Dims[axis].Name = ""
+		}
+	}
+	var tensors []*tensor
+	for _, part := range p.Tensors() {
+		shape := make(dim.Shape, len(part.Dims))
+		for axis, d := range part.Dims {
+			switch {
+			case d.Size != format.Dynamic:
+				shape[axis] = dim.Const(d.Size)
+			case d.Name != "":
+				shape[axis] = dim.Size(strings.ReplaceAll(d.Name, "#", "_#_")) // NewSize's names end in # and a number.
+			default:
+				shape[axis] = im.NewSize(fmt.Sprintf("%s.%d", p.Name, axis))
+			}
+		}
+		tensors = append(tensors, im.Param(hlo.Type{DType: part.DType, Shape: shape}))
+	}
+	if len(tensors) == 1 {
+		im.inputNames[tensors[0]] = p.Name
+	}
+	values, _ := unpack(tensors, []kind{kindOfParam(p)})
+	return values[0]
+}
+
+// declareOutputs returns the outputs that callers see, and the tensors that carry them.
+func (im *importer) declareOutputs(g *onnxpb.Graph, values []value) (outputs []format.Param, results []*tensor) {
+	for i, info := range g.Output {
+		im.Loc = &hlo.Loc{Op: "output", Name: info.GetName()}
+		v := values[i]
+		if v.omitted() {
+			im.Failf("the output has no value")
+		}
+		declared, optional, _ := tensorTypeOf(info.Type)
+		if declared != nil && !optional {
+			v = im.content(v)
+		}
+		k, ok := kindOf(v)
+		if !ok {
+			im.refusef("the tensors of a sequence that is an output must have one rank")
+		}
+		if k.optional = k.optional || optional; k.anyRank && k.sequence {
+			k.sizes = slices.Repeat(dim.Shape{varies}, len(declared.GetShape().GetDim()))
+		}
+		p := format.Param{Name: info.GetName(), DType: k.element, Optional: k.optional, Sequence: k.sequence}
+		for _, size := range k.sizes {
+			number, _ := size.Value()
+			p.Dims = append(p.Dims, format.Dim{Size: number})
+		}
+		outputs, results = append(outputs, p), append(results, im.pack(v, k)...)
+	}
+	return outputs, results
+}

@@ -1,0 +1,186 @@
+package onnx
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+)
+
+// A value is what a name of a graph stands for: a tensor or a sequence, either of which may be optional.
+// The zero value is an omitted input.
+type value struct {
+	tensor   *tensor
+	sequence *sequence
+	present  *tensor // of an optional: a Bool scalar. If it is false, the content is there but means nothing.
+}
+
+func (v value) omitted() bool { return v.tensor == nil && v.sequence == nil }
+
+// content returns what an optional holds, and any other value as it is.
+func (im *importer) content(v value) value {
+	if v.present != nil {
+		im.Check(v.present, "the optional is empty")
+	}
+	return value{tensor: v.tensor, sequence: v.sequence}
+}
+
+// A sequence is a list of tensors of one element type. Where its length is known it is a list here too, and costs
+// nothing. Otherwise it is flat, as format.Param.Tensors describes, and its tensors have one rank.
+type sequence struct {
+	element dtype.Type
+	items   []*tensor
+
+	data, shapes *tensor   // of a flat sequence
+	sizes        dim.Shape // of a flat sequence's tensors: each a constant, or varies
+}
+
+// varies stands for a size that is not one constant.
+var varies = dim.Const(-1)
+
+func (s *sequence) isFlat() bool { return s.data != nil }
+
+func (s *sequence) length() dim.Expr {
+	if s.isFlat() {
+		return s.shapes.Shape[0]
+	}
+	return dim.Const(len(s.items))
+}
+
+// A kind is what values must share to leave the branches of an If, or to be carried round a Loop, in the same
+// tensors.
+type kind struct {
+	optional, sequence bool
+	element            dtype.Type
+	sizes              dim.Shape // each a constant, or varies
+	anyRank            bool      // of an empty list and of an optional that is known to be empty
+}
+
+func (k kind) String() string {
+	text := fmt.Sprintf("%v of rank %d", k.element, len(k.sizes))
+	if k.sequence {
+		return "a sequence of " + text
+	}
+	return text
+}
+
+func (k kind) equal(l kind) bool { return reflect.DeepEqual(k, l) }
+
+func kindOfTensor(x *tensor) kind {
+	k := kind{element: x.DType}
+	for _, size := range x.Shape {
+		if !size.IsConst() {
+			size = varies
+		}
+		k.sizes = append(k.sizes, size)
+	}
+	return k
+}
+
+// kindOf returns the narrowest kind that has v. A list whose tensors differ in rank has none.
+func kindOf(v value) (k kind, ok bool) {
+	ok = true
+	switch s := v.sequence; {
+	case s == nil:
+		k = kindOfTensor(v.tensor)
+	case s.isFlat():
+		k = kind{element: s.element, sizes: s.sizes}
+	default:
+		k = kind{element: s.element, anyRank: true}
+		for i := 0; ok && i < len(s.items); i++ {
+			k, ok = k.join(kindOfTensor(s.items[i]))
+		}
+	}
+	k.optional, k.sequence = v.present != nil, v.sequence != nil
+	k.anyRank = k.anyRank || k.optional && isAll(v.present, 0)
+	return k, ok
+}
+
+// join returns the narrowest kind that has all the values of both, if there is one.
+func (k kind) join(l kind) (kind, bool) {
+	if k.anyRank {
+		k, l = l, k
+	}
+	k.optional = k.optional || l.optional
+	if k.sequence != l.sequence || k.element != l.element || !l.anyRank && len(k.sizes) != len(l.sizes) {
+		return k, false
+	}
+	for axis, size := range k.sizes {
+		if !l.anyRank && size != l.sizes[axis] {
+			k.sizes = k.sizes.With(axis, varies)
+		}
+	}
+	return k, true
+}
+
+// pack returns the tensors that carry v as a value of the given kind.
+func (im *importer) pack(v value, k kind) []*tensor {
+	var tensors []*tensor
+	if k.optional {
+		if v.present == nil {
+			v.present = im.boolean(true)
+		} else if isAll(v.present, 0) {
+			v = im.absent(k)
+		}
+		tensors = append(tensors, v.present)
+	}
+	if !k.sequence {
+		return append(tensors, v.tensor)
+	}
+	s := im.flat(v.sequence, k.sizes)
+	return append(tensors, s.data, s.shapes)
+}
+
+func (im *importer) packAll(values []value, kinds []kind) []*tensor {
+	var tensors []*tensor
+	for i, v := range values {
+		tensors = append(tensors, im.pack(v, kinds[i])...)
+	}
+	return tensors
+}
+
+// unpack is the inverse of packAll. It also returns the tensors that are left over.
+func unpack(tensors []*tensor, kinds []kind) ([]value, []*tensor) {
+	values := make([]value, len(kinds))
+	for i, k := range kinds {
+		if k.optional {
+			values[i].present, tensors = tensors[0], tensors[1:]
+		}
+		if k.sequence {
+			values[i].sequence = &sequence{element: k.element, data: tensors[0], shapes: tensors[1], sizes: k.sizes}
+			tensors = tensors[2:]
+		} else {
+			values[i].tensor, tensors = tensors[0], tensors[1:]
+		}
+	}
+	return values, tensors
+}
+
+// absent returns an empty optional.
+func (im *importer) absent(k kind) value {
+	if k.sequence {
+		return value{sequence: &sequence{element: k.element}, present: im.boolean(false)}
+	}
+	shape := make(dim.Shape, len(k.sizes))
+	for axis, size := range k.sizes {
+		shape[axis] = dim.Max(size, dim.Zero)
+	}
+	return value{tensor: im.zeros(k.element, shape), present: im.boolean(false)}
+}
+
+// flat returns s in its flat form. All its tensors must have the given sizes.
+func (im *importer) flat(s *sequence, sizes dim.Shape) *sequence {
+	if s.isFlat() {
+		return s
+	}
+	rank := dim.Const(len(sizes))
+	data := []*tensor{im.zeros(s.element, dim.Static(0))}
+	shapes := []*tensor{im.zeros(dtype.I64, dim.Shape{dim.Zero, rank})}
+	for _, x := range s.items {
+		data = append(data, im.flatten(x))
+		shapes = append(shapes, im.reshape(im.sizeVector(x.Shape), dim.One, rank))
+	}
+	first := min(len(s.items), 1) // The empty parts only serve an empty list.
+	return &sequence{element: s.element, data: im.Concat(0, data[first:]...), shapes: im.Concat(0, shapes[first:]...), sizes: sizes}
+}
