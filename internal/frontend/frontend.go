@@ -18,6 +18,9 @@ type Options struct {
 type NeedsConstError struct {
 	Input  string
 	Reason string // what it decides, such as "the axes of Squeeze"
+	// Inputs names all of the model's inputs in order, those in Options.Consts too. With no signature to go by,
+	// it is how 'tenon run' finds Input among values that were given by position.
+	Inputs []string
 }
 
 func (e *NeedsConstError) Error() string {
