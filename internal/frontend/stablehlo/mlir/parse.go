@@ -1,0 +1,205 @@
+package mlir
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// File is the modules of one file, which lines of "// -----" separate.
+type File struct {
+	Name    string
+	Modules []*Module
+
+	text string
+}
+
+const (
+	separator     = "// -----"
+	bytecodeMagic = "ML\xefR"
+)
+
+// Parse reads the contents of the named file. A fault in its syntax is an *Error.
+func Parse(name string, contents []byte) (file *File, err error) {
+	// A serialised jax.export.Exported has its bytecode some way in.
+	if bytes.Contains(contents, []byte(bytecodeMagic)) {
+		return nil, fmt.Errorf("%s holds MLIR bytecode, but only text can be read: in JAX, write exported.mlir_module() to a file; "+
+			"otherwise use stablehlo-translate --deserialize, or stablehlo-opt", name)
+	}
+	contents, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), contents)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	file = &File{Name: name, text: string(contents)}
+	lines, ends, offset := []int{0}, []int{}, 0
+	for line := range strings.Lines(file.text) {
+		if strings.TrimSpace(line) == separator {
+			ends = append(ends, offset)
+		}
+		if offset += len(line); offset < len(file.text) {
+			lines = append(lines, offset)
+		}
+	}
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case *Error:
+			file, err = nil, r
+		default:
+			panic(r)
+		}
+	}()
+	start := 0
+	for _, end := range append(ends, len(file.text)) {
+		p := parser{scanner: scanner{file: file, lines: lines, text: file.text[:end], at: start}}
+		if m := p.topLevel(); len(m.Funcs) > 0 {
+			file.Modules = append(file.Modules, m)
+		}
+		start = end
+	}
+	return file, nil
+}
+
+// A parser reads one module.
+type parser struct {
+	scanner
+	module       *Module
+	aliases      map[string]any        // by name, with its # or !
+	scopes       []map[string][]*Value // the open blocks, innermost last
+	resources    map[string][]byte
+	resourceUses []resourceUse
+}
+
+func (p *parser) topLevel() *Module {
+	p.module, p.aliases, p.resources = &Module{byName: map[string]*Func{}}, map[string]any{}, map[string][]byte{}
+	for !p.done() {
+		switch sigil := string(p.peek()); {
+		case p.accept("{-#"):
+			p.metadata()
+		case sigil == "#" || sigil == "!":
+			name := sigil + p.sigilName(sigil)
+			p.expect("=")
+			p.aliases[name] = p.attribute()
+		default:
+			p.declaration()
+		}
+	}
+	p.resolveResources()
+	return p.module
+}
+
+// declaration reads a function, or a module of them.
+func (p *parser) declaration() {
+	defer p.nest()()
+	pos, generic := p.pos(), p.sees(`"`)
+	if !generic && p.nextWord() == "" {
+		p.unexpected("a module or a function")
+	}
+	switch name := p.name(); {
+	case name == "builtin.module" && generic:
+		p.expect("(")
+		p.expect(")")
+		p.properties(Dict{})
+		p.expect("(")
+		p.declarations()
+		p.expect(")")
+		p.optionalDict()
+		p.expect(":")
+		p.typ()
+	case name == "module" || name == "builtin.module":
+		if p.sees("@") {
+			p.sigilName("@")
+		}
+		if p.acceptWord("attributes") {
+			p.dict(Dict{})
+		}
+		p.declarations()
+	case name == "func.func" && generic:
+		p.add(p.genericFunc(pos))
+	case name == "func.func" || name == "func":
+		p.add(p.prettyFunc(pos))
+	case name == "sdy.mesh": // describes the devices of a sharded program
+		p.skipLine()
+	default:
+		p.failAt(pos, "expected a module or a function, but found %q", name)
+	}
+	p.location()
+}
+
+func (p *parser) declarations() {
+	p.expect("{")
+	for !p.accept("}") {
+		p.declaration()
+	}
+}
+
+func (p *parser) add(f *Func) {
+	if p.module.Func(f.Name) != nil {
+		p.failAt(f.Pos, "the function %s is defined twice", f.Name)
+	}
+	p.module.Funcs, p.module.byName[f.Name] = append(p.module.Funcs, f), f
+}
+
+func (p *parser) prettyFunc(pos Pos) *Func {
+	f := &Func{Pos: pos, Public: p.nextWord() == "" || p.word() == "public"}
+	f.Name = p.sigilName("@")
+	var params []binding
+	p.expect("(")
+	p.list(")", func() {
+		if p.sees("%") {
+			param := p.parameter()
+			params, f.Params = append(params, param), append(f.Params, Slot{param.value.Type, param.attrs})
+		} else {
+			f.Params = append(f.Params, Slot{p.typ(), p.optionalDict()})
+		}
+	})
+	if p.accept("->") {
+		if p.accept("(") {
+			p.list(")", func() { f.Results = append(f.Results, Slot{p.typ(), p.optionalDict()}) })
+		} else {
+			f.Results = []Slot{{Type: p.typ()}}
+		}
+	}
+	if p.acceptWord("attributes") {
+		p.dict(Dict{})
+	}
+	if p.sees("{") && !p.sees("{-#") {
+		f.Body = p.block(params)
+	}
+	return p.checked(f)
+}
+
+func (p *parser) genericFunc(pos Pos) *Func {
+	op := &Op{Name: "func.func", Pos: pos, Attrs: Dict{}}
+	p.genericOp(op)
+	name, named := op.Attrs["sym_name"].(string)
+	signature, _ := op.Attrs["function_type"].(Type)
+	if !named || signature.Kind != Function || len(op.Blocks) != 1 {
+		p.failAt(pos, "a function needs a sym_name, a function_type and one region")
+	}
+	slots := func(types []Type, attribute string) []Slot {
+		list := make([]Slot, len(types))
+		attrs, _ := op.Attrs[attribute].([]any)
+		for i, t := range types {
+			if list[i].Type = t; i < len(attrs) {
+				list[i].Attrs, _ = attrs[i].(Dict)
+			}
+		}
+		return list
+	}
+	visibility, _ := op.Attrs["sym_visibility"].(string)
+	f := &Func{Name: name, Pos: pos, Public: visibility == "" || visibility == "public", Body: op.Blocks[0]}
+	f.Params, f.Results = slots(signature.Members, "arg_attrs"), slots(signature.Results, "res_attrs")
+	return p.checked(f)
+}
+
+func (p *parser) checked(f *Func) *Func {
+	if f.Body != nil && (len(f.Body.Params) != len(f.Params) || len(f.Body.Results) != len(f.Results)) {
+		p.failAt(f.Pos, "%s is declared with %d parameters and %d results, but its body has %d and %d",
+			f.Name, len(f.Params), len(f.Results), len(f.Body.Params), len(f.Body.Results))
+	}
+	return f
+}
