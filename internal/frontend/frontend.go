@@ -4,6 +4,7 @@ package frontend
 import (
 	"fmt"
 
+	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/literal"
 )
 
@@ -18,9 +19,6 @@ type Options struct {
 type NeedsConstError struct {
 	Input  string
 	Reason string // what it decides, such as "the axes of Squeeze"
-	// Inputs names all of the model's inputs in order, those in Options.Consts too. With no signature to go by,
-	// it is how 'tenon run' finds Input among values that were given by position.
-	Inputs []string
 }
 
 func (e *NeedsConstError) Error() string {
@@ -34,3 +32,14 @@ type NeedsShapeError struct{ Input string }
 func (e *NeedsShapeError) Error() string {
 	return fmt.Sprintf("the model does not say what shape input %q has: pass --shape %s=SHAPE", e.Input, e.Input)
 }
+
+// InputsError adds to an error, such as a NeedsConstError, all of the model's inputs in order, those in
+// Options.Consts too. With no signature to go by, it is how 'tenon run' finds and reads the value that is needed.
+type InputsError struct {
+	Err    error
+	Inputs []format.Param // whose Dims do not matter
+}
+
+func (e *InputsError) Error() string { return e.Err.Error() }
+
+func (e *InputsError) Unwrap() error { return e.Err }

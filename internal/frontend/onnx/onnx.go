@@ -76,7 +76,7 @@ func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hl
 		if missing := im.unsupported(model.Graph, top); missing != nil {
 			return nil, missing
 		}
-		return nil, err
+		return nil, &frontend.InputsError{Err: err, Inputs: inputsOf(newScope(nil, top, model.Graph), model.Graph)}
 	}
 	return &hlo.Module{Funcs: []*hlo.Func{main}, Metadata: metadata(model)}, nil
 }

@@ -55,6 +55,18 @@ func (im *importer) declareInputs(s *scope, g *onnxpb.Graph, opts frontend.Optio
 	return inputs
 }
 
+// inputsOf lists the inputs of the model without their shapes, even where those cannot be imported.
+func inputsOf(s *scope, g *onnxpb.Graph) (inputs []format.Param) {
+	for _, info := range g.Input {
+		if !s.hasInitializer(info.GetName()) {
+			t, optional, sequence := tensorTypeOf(info.Type)
+			element, _ := onnxpb.ElementType(int64(t.GetElemType()))
+			inputs = append(inputs, format.Param{Name: info.GetName(), DType: element, Optional: optional, Sequence: sequence})
+		}
+	}
+	return inputs
+}
+
 // requireNames makes sure that the options name only what the model has.
 func (im *importer) requireNames(g *onnxpb.Graph, opts frontend.Options) {
 	inputs := namesOf(g.Input)

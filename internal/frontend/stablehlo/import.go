@@ -45,12 +45,20 @@ func Import(path string, opts frontend.Options) (*hlo.Module, error) {
 	if err := checkOptions(opts, inputs); err != nil {
 		return nil, err
 	}
-	return im.out, im.located(hlo.Catch(func() {
+	err = im.located(hlo.Catch(func() {
 		for _, f := range public {
 			im.out.Funcs = append(im.out.Funcs, im.newLowerer(source, f.Name, f).export(f, opts))
 		}
 		im.lowerRecursive()
 	}))
+	if err != nil {
+		failure := &frontend.InputsError{Err: err}
+		for _, in := range inputsOf(source, public[0]) {
+			failure.Inputs = append(failure.Inputs, format.Param{Name: in.name, DType: in.DType})
+		}
+		return nil, failure
+	}
+	return im.out, nil
 }
 
 // An importer holds what the functions of one file share.
