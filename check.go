@@ -64,11 +64,11 @@ func (c *checker) check(values []*Tensor) error {
 		switch {
 		case t == nil:
 			continue
-		case t.IsSequence() != p.Sequence, t.array.DType != p.DType, !p.Sequence && !fits(&t.array, p):
+		case t.IsSequence() != p.Sequence, t.array.DType != p.DType, !p.Sequence && !engine.Fits(&t.array, p):
 			return fmt.Errorf("%s is %v, and must be %s", c.name(i), t, p.Type())
 		}
 		for n, item := range t.sequence {
-			if !fits(&item.array, p) {
+			if !engine.Fits(&item.array, p) {
 				return fmt.Errorf("%s holds %v as item %d, and must be %s", c.name(i), item, n, p.Type())
 			}
 		}
@@ -95,17 +95,4 @@ func (c *checker) agree(group []axis, values []*Tensor) error {
 		}
 	}
 	return nil
-}
-
-// fits reports whether x has p's element type, rank and fixed sizes.
-func fits(x *engine.Tensor, p *format.Param) bool {
-	if x.DType != p.DType || len(x.Shape) != len(p.Dims) {
-		return false
-	}
-	for index, d := range p.Dims {
-		if d.Size != format.Dynamic && d.Size != int64(x.Shape[index]) {
-			return false
-		}
-	}
-	return true
 }

@@ -79,7 +79,7 @@ func (f *Function) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Te
 		switch {
 		case p.Sequence || p.Optional:
 			return fmt.Errorf("output %q is %s, which cannot be filled in place: use Run", p.Name, p.Type())
-		case t == nil || t.IsSequence() || !fits(&t.array, &p):
+		case t == nil || t.IsSequence() || !engine.Fits(&t.array, &p):
 			return fmt.Errorf("output %q is %v, and must be %s", p.Name, t, p.Type())
 		}
 		for j, earlier := range outputs[:i] {

@@ -46,7 +46,7 @@ func NewTensorFromBytes(t DType, data []byte, shape ...int) (*Tensor, error) {
 		return nil, fmt.Errorf("a tensor of type %s has %d bytes, and %d were given", typeText(t, shape), size, len(data))
 	}
 	if mem.Address(data)%uintptr(min(element.Part().Size(), mem.MaxAlignment)) != 0 {
-		data = append(mem.Uncleared(len(data))[:0], data...)
+		data = mem.Clone(data)
 	}
 	return &Tensor{array: engine.Tensor{DType: element, Shape: slices.Clone(shape), Data: data}}, nil
 }

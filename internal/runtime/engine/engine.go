@@ -37,6 +37,19 @@ func ByteSize(t dtype.Type, shape []int) (int, bool) {
 	return t.Bytes(count), fits
 }
 
+// Fits reports whether x has p's element type, rank and fixed sizes.
+func Fits(x *Tensor, p *format.Param) bool {
+	if x.DType != p.DType || len(x.Shape) != len(p.Dims) {
+		return false
+	}
+	for index, d := range p.Dims {
+		if d.Size != format.Dynamic && d.Size != int64(x.Shape[index]) {
+			return false
+		}
+	}
+	return true
+}
+
 // Engine runs the exports of one module. It is safe for concurrent use.
 type Engine interface {
 	// Call runs an export on the tensors of its signature, which the caller has checked, and sets outputs to
@@ -66,10 +79,8 @@ type Options struct {
 
 // Dispatch is the record of one run of a kernel.
 type Dispatch struct {
-	Instr   *format.Instr
 	Kernel  string
 	Loc     *format.Loc   // may be nil
-	Sizes   []int64       // valid only until Observe returns
 	Bytes   int           // the sum of its buffers' sizes
 	Work    time.Duration // the compiler's estimate for one core
 	Start   time.Time

@@ -22,6 +22,9 @@ func Uncleared(n int) []byte {
 	return unsafe.Slice(unsafe.StringData(b.String()), n)
 }
 
+// Clone returns a copy of data that is aligned for every element type.
+func Clone(data []byte) []byte { return append(Uncleared(len(data))[:0], data...) }
+
 // Bytes returns the memory of values, whose type must hold no pointers.
 func Bytes[T any](values []T) []byte {
 	var zero T

@@ -148,8 +148,8 @@ func (c *call) dispatch(in *format.Instr, fr *frame) error {
 		return c.stream.Dispatch(c.ctx, int(in.Imm), bound, sizes, work)
 	}
 	d := engine.Dispatch{
-		Instr: in, Kernel: c.program.Kernels[in.Imm].Name, Loc: c.program.LocOf(in),
-		Sizes: sizes, Work: time.Duration(work),
+		Kernel: c.program.Kernels[in.Imm].Name, Loc: c.program.LocOf(in),
+		Work: time.Duration(work),
 	}
 	for _, b := range bound {
 		d.Bytes += b.Size
