@@ -1,0 +1,40 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/jit"
+	"github.com/tenon/tenon/internal/runtime/hal"
+)
+
+// device is the --device flag, and loads source programs for what it names.
+type device struct{ loader jit.Loader }
+
+func deviceNames() []string { return append(hal.Targets(), "auto", jit.Reference) }
+
+func (d *device) addFlag(cmd *cobra.Command) {
+	d.loader.Device = "cpu"
+	cmd.Flags().Var(d, "device", "where to run: "+strings.Join(deviceNames(), ", "))
+}
+
+func (d *device) String() string { return d.loader.Device }
+
+func (d *device) Type() string { return "NAME" }
+
+func (d *device) Set(name string) error {
+	if !slices.Contains(deviceNames(), name) {
+		return fmt.Errorf("the devices are %s", strings.Join(deviceNames(), ", "))
+	}
+	d.loader.Device = name
+	return nil
+}
+
+// load compiles a program for the device. Where there is no toolchain, it warns and uses the reference evaluator.
+func (d *device) load(cmd *cobra.Command, p jit.Program, options ...tenon.Option) (*tenon.Module, error) {
+	return d.loader.Load(cmd.Context(), p, options...)
+}

@@ -1,0 +1,54 @@
+// Package atomicfile writes files that appear whole or not at all.
+package atomicfile
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write makes path hold what fill writes. If anything fails, a file that was there stays as it was. A process
+// that has the old file mapped keeps it.
+func Write(path string, fill func(io.Writer) error) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	old, err := os.Stat(path)
+	if err == nil && !old.Mode().IsRegular() { // such as /dev/null, which must not be replaced
+		return write(path, os.O_WRONLY, fill)
+	}
+	temporary := filepath.Join(filepath.Dir(path), ".tenon-"+rand.Text()+".tmp")
+	err = write(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fill)
+	if err == nil && old != nil {
+		err = os.Chmod(temporary, old.Mode().Perm())
+	}
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary)
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == temporary {
+		return &fs.PathError{Op: "write", Path: path, Err: failed.Err}
+	}
+	return err
+}
+
+func write(path string, flag int, fill func(io.Writer) error) error {
+	f, err := os.OpenFile(path, flag, 0o666)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(f, 1<<16)
+	if err = fill(w); err == nil {
+		err = w.Flush()
+	}
+	if closeErr := f.Close(); err == nil {
+		err = closeErr
+	}
+	return err
+}

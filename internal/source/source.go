@@ -1,0 +1,88 @@
+// Package source tells what a file is, and hands a model to the front end for its format.
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/frontend/onnx"
+	"github.com/tenon/tenon/internal/frontend/stablehlo"
+	"github.com/tenon/tenon/internal/hlo"
+)
+
+// Kind is a format that Tenon reads.
+type Kind string
+
+// The formats.
+const (
+	Module    Kind = "Tenon module"
+	ONNX      Kind = "ONNX model"
+	StableHLO Kind = "StableHLO program"
+)
+
+var extensions = map[string]Kind{".tenon": Module, ".onnx": ONNX, ".mlir": StableHLO, ".mlirbc": StableHLO}
+
+// impostors are what is often found under a model's name, by how each begins.
+var impostors = []struct{ prefix, advice string }{
+	{"version https://git-lfs", "a Git LFS pointer, not the model: fetch the model with 'git lfs pull'"},
+	{"<!doctype html", "a web page, not the model: download the raw file"},
+	{"<html", "a web page, not the model: download the raw file"},
+	{"pk\x03\x04", "a zip archive, as PyTorch and Keras checkpoints are: export the model to ONNX or StableHLO"},
+	{"gguf", "a GGUF file: export the model to ONNX or StableHLO"},
+}
+
+var mlirText = regexp.MustCompile(`func\.func|stablehlo\.|mhlo\.|(?m)^(module|#loc)`)
+
+// Detect returns the format of a file, from its first bytes and its extension.
+func Detect(path string) (Kind, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	head, err := io.ReadAll(io.LimitReader(f, 4096))
+	if err != nil {
+		return "", err
+	}
+	for _, impostor := range impostors {
+		if bytes.HasPrefix(bytes.ToLower(bytes.TrimSpace(head)), []byte(impostor.prefix)) {
+			return "", fmt.Errorf("%s is %s", path, impostor.advice)
+		}
+	}
+	const irVersionTag = "\x08" // Every ONNX writer puts that field first.
+	switch named := extensions[strings.ToLower(filepath.Ext(path))]; {
+	case len(head) == 0:
+		return "", fmt.Errorf("%s is empty", path)
+	case bytes.HasPrefix(head, []byte(format.Magic)):
+		return Module, nil
+	case named != "":
+		return named, nil
+	case bytes.HasPrefix(head, []byte(irVersionTag)):
+		return ONNX, nil
+	case bytes.HasPrefix(head, []byte("ML\xefR")), mlirText.Match(head):
+		return StableHLO, nil
+	}
+	return "", fmt.Errorf("%s is not an ONNX model (.onnx), StableHLO text (.mlir) or a Tenon module (.tenon)", path)
+}
+
+// Import reads a source model into tensor IR.
+func Import(path string, options frontend.Options) (*hlo.Module, error) {
+	kind, err := Detect(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case kind == ONNX:
+		return onnx.Import(path, options)
+	case kind == StableHLO:
+		return stablehlo.Import(path, options)
+	}
+	return nil, errors.New(path + " is compiled already: this needs the ONNX or StableHLO model that it came from")
+}
