@@ -1,0 +1,113 @@
+package maths_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/kernel/maths"
+	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/runtime/cpu"
+	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/target/llvm"
+)
+
+// An operation is an op of one or two arguments on certain types.
+type operation struct {
+	op       hlo.Op
+	to, from dtype.Type
+}
+
+func (o operation) String() string { return fmt.Sprintf("%v_%v_%v", o.op, o.from, o.to) }
+
+// A machine runs the i'th of some compiled operations.
+type machine func(i int, args ...*literal.Tensor) *literal.Tensor
+
+// onEachCPU compiles the operations for each family of chips that this machine can stand in for.
+func onEachCPU(t *testing.T, operations []operation, test func(t *testing.T, run machine)) {
+	t.Helper()
+	toolchain, err := llvm.FindToolchain()
+	if err == nil {
+		err = cpu.Available()
+	}
+	if err != nil {
+		t.Skip(err)
+	}
+	for _, chip := range llvm.CPUs {
+		variant := format.Variant{Name: chip.Name, Arch: chip.Arch, Features: chip.Requires}
+		if _, err := cpu.Choose([]format.Variant{variant}); err != nil {
+			continue
+		}
+		t.Run(chip.Name, func(t *testing.T) {
+			program := &format.Program{Target: "cpu"}
+			var kernels []*kernel.Func
+			for _, o := range operations {
+				kernels = append(kernels, o.kernel(chip))
+				program.Kernels = append(program.Kernels, format.Kernel{Name: o.String(), Buffers: 1 + o.op.Arity(), Sizes: 1})
+			}
+			object, library := filepath.Join(t.TempDir(), "o"), filepath.Join(t.TempDir(), "so")
+			must(t, toolchain.Compile(t.Context(), llvm.Emit(kernels...), chip, object))
+			must(t, toolchain.Link(t.Context(), []string{object}, library))
+			variant.Code, err = os.ReadFile(library)
+			must(t, err)
+			program.Variants = []format.Variant{variant}
+			test(t, load(t, program, operations))
+		})
+	}
+}
+
+// kernel applies o to whole vectors, and then to the scalars that are left.
+func (o operation) kernel(chip llvm.CPU) *kernel.Func {
+	b := kernel.NewBuilder(o.String(), chip.Features)
+	result := b.Buffer(kernel.Storage(o.to), false)
+	inputs := make([]*kernel.Memory, o.op.Arity())
+	for i := range inputs {
+		inputs[i] = b.Buffer(kernel.Storage(o.from), true)
+	}
+	loop := func(from, to *kernel.Value, lanes int) {
+		b.For(from, to, lanes, func(i *kernel.Value) {
+			var args []*kernel.Value
+			for _, input := range inputs {
+				args = append(args, b.Load(input, i, lanes, nil))
+			}
+			b.Store(result, i, maths.Apply(o.op, o.to, o.from, args...), nil)
+		})
+	}
+	whole := b.Size(0).And(b.Index(-chip.Lanes))
+	loop(b.Index(0), whole, chip.Lanes)
+	loop(whole, b.Size(0), 1)
+	return b.Finish()
+}
+
+func load(t *testing.T, program *format.Program, operations []operation) machine {
+	t.Helper()
+	executable, err := hal.Lookup("cpu")(program, nil, hal.Options{Threads: 1})
+	must(t, err)
+	stream, err := executable.Begin()
+	must(t, err)
+	t.Cleanup(func() {
+		stream.End()
+		must(t, executable.Close())
+	})
+	return func(i int, args ...*literal.Tensor) *literal.Tensor {
+		result := literal.New(operations[i].to, args[0].Len())
+		var buffers []*hal.Buffer
+		for _, x := range append([]*literal.Tensor{result}, args...) {
+			buffers = append(buffers, &hal.Buffer{Size: len(x.Data), Host: x.Data})
+		}
+		must(t, stream.Dispatch(t.Context(), i, buffers, []int64{int64(result.Len())}, 1))
+		return result
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
