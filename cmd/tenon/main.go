@@ -36,6 +36,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newRunCommand(),
 		newBenchCommand(),
+		newCheckCommand(),
 		newInspectCommand(),
 	)
 	return root
