@@ -17,7 +17,7 @@ import (
 
 // knownRefusals match the standard's tests that need what is refused by design: strings, other domains, image
 // decoding, and a sequence whose tensors differ in rank.
-var knownRefusals = regexp.MustCompile(`strings? .*not supported|unsupported operators?: (ai\.onnx\.|String|Regex|TfIdf|ImageDecoder)`)
+var knownRefusals = regexp.MustCompile(`strings? .*not supported|unsupported operators?: (ai\.onnx\.|String|Regex|TfIdf|ImageDecoder)|must have one rank`)
 
 // drawsNumbers matches the tests whose expected values come from NumPy's generator.
 var drawsNumbers = regexp.MustCompile(`^test_(bernoulli|training_dropout($|_default|_mask))`)

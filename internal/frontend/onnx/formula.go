@@ -11,10 +11,6 @@ import (
 // This file is the vocabulary that operators are written in. Unlike the Builder's, its arithmetic broadcasts as
 // NumPy's does.
 
-func (im *importer) apply(op hlo.Op, xs ...*tensor) *tensor {
-	return im.Map(op, im.BroadcastAll(xs...)...)
-}
-
 func (im *importer) add(x, y *tensor) *tensor { return im.apply(hlo.Add, x, y) }
 func (im *importer) sub(x, y *tensor) *tensor { return im.apply(hlo.Sub, x, y) }
 func (im *importer) mul(x, y *tensor) *tensor { return im.apply(hlo.Mul, x, y) }

@@ -12,6 +12,7 @@ import (
 type scope struct {
 	*frame
 	parent *scope
+	graph  *onnxpb.Graph // or nil
 	values map[string]value
 	dense  map[string]*onnxpb.Tensor // initialisers, which are decoded when first used
 	sparse map[string]*onnxpb.SparseTensor
@@ -19,7 +20,7 @@ type scope struct {
 
 // newScope returns a scope that has the initialisers of g, which may be nil.
 func newScope(parent *scope, f *frame, g *onnxpb.Graph) *scope {
-	s := &scope{f, parent, map[string]value{}, map[string]*onnxpb.Tensor{}, map[string]*onnxpb.SparseTensor{}}
+	s := &scope{f, parent, g, map[string]value{}, map[string]*onnxpb.Tensor{}, map[string]*onnxpb.SparseTensor{}}
 	for _, t := range g.GetInitializer() {
 		s.dense[t.GetName()] = t
 	}
@@ -31,6 +32,25 @@ func newScope(parent *scope, f *frame, g *onnxpb.Graph) *scope {
 
 func (s *scope) hasInitializer(name string) bool {
 	return s.dense[name] != nil || s.sparse[name] != nil
+}
+
+func (s *scope) bind(names []string, values []value) {
+	for i, name := range names {
+		s.values[name] = values[i]
+	}
+}
+
+// declaredShape returns what the innermost graph says of the shape of one of its outputs, or nil.
+func (s *scope) declaredShape(name string) *onnxpb.Shape {
+	for s.graph == nil && s.parent != nil {
+		s = s.parent
+	}
+	for _, info := range s.graph.GetOutput() {
+		if info.GetName() == name {
+			return info.Type.GetTensorType().GetShape()
+		}
+	}
+	return nil
 }
 
 // lookup returns the value of a name. The empty name, which marks an omitted input, has the zero value.
@@ -83,15 +103,21 @@ func (im *importer) evaluate(s *scope, g *onnxpb.Graph) []value {
 
 func (im *importer) evaluateNodes(s *scope, nodes []*onnxpb.Node, outputs []string) []value {
 	defer func(loc *hlo.Loc) { im.Loc = loc }(im.Loc)
-	return im.run(s, im.order(nodes, outputs), outputs)
+	return im.run(s, nodeRun{nodes: im.order(nodes, outputs), results: outputs})
 }
 
-// run imports nodes that are in order, and returns the values of some names.
-func (im *importer) run(s *scope, nodes []*onnxpb.Node, results []string) []value {
-	for _, p := range nodes {
-		im.newNode(s, p).build()
+// run imports nodes that are in order, and returns the values of the results.
+func (im *importer) run(s *scope, r nodeRun) []value {
+	for len(r.nodes) > 0 {
+		count := 1
+		if op, _ := im.resolve(r.nodes[0], s.opsets); op != nil && op.name == "If" {
+			count = im.branch(s, r)
+		} else {
+			im.newNode(s, r.nodes[0]).build()
+		}
+		r.nodes = r.nodes[count:]
 	}
-	return im.lookupAll(s, results)
+	return im.lookupAll(s, r.results)
 }
 
 // order returns the nodes that the outputs need, each after those it uses, and otherwise in the file's order.

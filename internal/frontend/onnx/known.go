@@ -160,11 +160,11 @@ func (n *node) symbol(size dim.Expr) dim.Expr {
 }
 
 // readSize returns a size that the program has computed, as an integer scalar, to be at most limit.
-func (n *node) readSize(x *tensor, limit dim.Expr) dim.Expr {
+func (im *importer) readSize(x *tensor, limit dim.Expr) dim.Expr {
 	if known := folded(x); known != nil {
 		return dim.Max(bounded(known.Int(0)), dim.Zero)
 	}
-	return dim.Max(n.Read(x, dim.Zero, limit)[0], dim.Zero)
+	return dim.Max(im.Read(x, dim.Zero, limit)[0], dim.Zero)
 }
 
 // requireLength makes sure that a list has one entry for each of something.

@@ -78,7 +78,7 @@ func (n *node) containPanic() {
 	switch r := recover().(type) {
 	case nil:
 	case runtime.Error:
-		n.refusef("the node is malformed, or has met a bug in the importer: %v", r)
+		n.Failf("the node is malformed, or has met a bug in the importer: %v", r)
 	default:
 		panic(r)
 	}

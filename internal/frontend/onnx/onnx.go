@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
@@ -46,7 +47,7 @@ type importer struct {
 	weights    *weights
 	functions  map[functionID]*onnxpb.Function
 	inputNames map[*hlo.Value]string
-	streams    int64 // how many random operators have been seen
+	jointSizes map[dim.Expr][]dim.Expr // see jointShape
 }
 
 func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hlo.Module, error) {
@@ -55,6 +56,7 @@ func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hl
 		weights:    newWeights(folder),
 		functions:  map[functionID]*onnxpb.Function{},
 		inputNames: map[*hlo.Value]string{},
+		jointSizes: map[dim.Expr][]dim.Expr{},
 	}
 	for _, f := range model.Functions {
 		im.functions[functionID{domainOf(f.GetDomain()), f.GetName(), f.GetOverload()}] = f

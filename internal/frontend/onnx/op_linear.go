@@ -11,6 +11,8 @@ import (
 
 func linearOperators() []operator {
 	return []operator{
+		{"Det", 11, inF32(determinant)},
+		{"Einsum", 12, einsum},
 		{"Gemm", 1, gemm},
 		{"MatMul", 1, func(n *node) *tensor { return n.matMul(n.in(0).DType, n.in(0), n.in(1)) }},
 	}
@@ -22,7 +24,7 @@ func (n *node) matMul(t dtype.Type, a, b *tensor) *tensor {
 		n.Failf("cannot multiply %v by %v: a scalar is no matrix", a.Type, b.Type)
 	}
 	batchOf := func(x *tensor) dim.Shape { return x.Shape[:max(x.Rank()-2, 0)] }
-	batch := hlo.BroadcastShapes(batchOf(a), batchOf(b))
+	batch := n.jointShape(batchOf(a), batchOf(b))
 	rank := len(batch)
 	var rows, columns []int
 	if a.Rank() > 1 {
@@ -77,4 +79,28 @@ func sumType(x *tensor) dtype.Type {
 		return dtype.F32
 	}
 	return x.DType
+}
+
+// determinant eliminates one column at each step, with the greatest element left in it as the pivot.
+func determinant(n *node) *tensor {
+	x := n.atLeast(0, 2)
+	batch, size := x.Shape[:x.Rank()-2], x.Shape[x.Rank()-1]
+	x = n.reshape(n.Conform(x, x.Shape.With(x.Rank()-2, size)), batch.Count(), size, size)
+	product := n.Fill(n.like(x, 1), dim.Shape{batch.Count(), dim.One, dim.One})
+	if size == dim.Zero {
+		return n.Reshape(product, batch)
+	}
+	row := n.along(n.arange(dtype.I64, size), 1, 3)
+	last := n.repeat(loop{trips: n.Size(dtype.I64, size), carried: valuesOf(x, product), body: func(k *tensor, carried []value) step {
+		x, product := carried[0].tensor, carried[1].tensor
+		kth := func(x *tensor, axis int) *tensor { return n.Take(x, axis, n.unsqueeze(k, 0)) }
+		magnitudes := n.where(n.le(k, row), n.Map(hlo.Abs, kth(x, 2)), n.like(x, -1))
+		best := n.unsqueeze(n.argExtreme(hlo.Max, magnitudes, 1, false), 1)
+		x = n.Gather(x, x.Shape, hlo.Along(3, 1), n.where(n.eq(row, k), best, n.where(n.eq(row, best), k, row)))
+		pivot := kth(kth(x, 1), 2)
+		factors := n.orZero(n.and(n.lt(k, row), n.ne(pivot, n.like(x, 0))), n.div(kth(x, 2), pivot))
+		signed := n.where(n.eq(best, k), pivot, n.Map(hlo.Neg, pivot))
+		return step{carried: valuesOf(n.Sub(x, n.mul(factors, kth(x, 1))), n.Mul(product, signed))}
+	}})
+	return n.Reshape(last.carried[1].tensor, batch)
 }

@@ -15,7 +15,7 @@ func shapeOperators() []operator {
 		{"DepthToSpace", 1, depthToSpace},
 		{"Expand", 8, expand},
 		{"Flatten", 1, flatten},
-		{"Identity", 1, func(n *node) *tensor { n.setValue(0, n.value(0)); return nil }},
+		{"Identity", 1, giving(func(n *node) value { return n.value(0) })},
 		{"Reshape", 1, func(n *node) *tensor { return n.reshapeTo(n.in(0), exprsOf(n.ints("shape")), false) }},
 		{"Reshape", 5, reshape},
 		{"Shape", 1, shapeOf},
@@ -57,7 +57,7 @@ func spaceToDepth(n *node) *tensor {
 
 func expand(n *node) *tensor {
 	x, shape := n.in(0), n.counts(n.in(1))
-	both := hlo.BroadcastShapes(x.Shape, shape)
+	both := n.jointShape(x.Shape, shape)
 	for i, size := range shape {
 		to := both[len(both)-len(shape)+i]
 		if size != to {

@@ -42,7 +42,16 @@ func families() []family {
 		{"Normalisation", "", normOperators()},
 		{"Linear algebra", "", linearOperators()},
 		{"Convolution and pooling", "", slices.Concat(convOperators(), poolOperators())},
-		{"Vision", "", slices.Concat(resizeOperators())},
+		{"Resizing and sampling", "", slices.Concat(resizeOperators(), sampleOperators())},
+		{"Sorting and searching", "", searchOperators()},
+		{"Attention", "", attentionOperators()},
+		{"Recurrent layers", "", recurrentOperators()},
+		{"Signals", "", signalOperators()},
+		{"Losses", "", lossOperators()},
+		{"Random numbers", "", randomOperators()},
+		{"Quantisation", "", quantizeOperators()},
+		{"Control flow", "", controlOperators()},
+		{"Sequences and optionals", "", sequenceOperators()},
 	}
 }
 

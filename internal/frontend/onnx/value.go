@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"fmt"
-	"reflect"
 
 	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
@@ -26,27 +25,8 @@ func (im *importer) content(v value) value {
 	return value{tensor: v.tensor, sequence: v.sequence}
 }
 
-// A sequence is a list of tensors of one element type. Where its length is known it is a list here too, and costs
-// nothing. Otherwise it is flat, as format.Param.Tensors describes, and its tensors have one rank.
-type sequence struct {
-	element dtype.Type
-	items   []*tensor
-
-	data, shapes *tensor   // of a flat sequence
-	sizes        dim.Shape // of a flat sequence's tensors: each a constant, or varies
-}
-
 // varies stands for a size that is not one constant.
 var varies = dim.Const(-1)
-
-func (s *sequence) isFlat() bool { return s.data != nil }
-
-func (s *sequence) length() dim.Expr {
-	if s.isFlat() {
-		return s.shapes.Shape[0]
-	}
-	return dim.Const(len(s.items))
-}
 
 // A kind is what values must share to leave the branches of an If, or to be carried round a Loop, in the same
 // tensors.
@@ -65,7 +45,9 @@ func (k kind) String() string {
 	return text
 }
 
-func (k kind) equal(l kind) bool { return reflect.DeepEqual(k, l) }
+func (k kind) equal(l kind) bool {
+	return k.optional == l.optional && k.sequence == l.sequence && k.element == l.element && k.anyRank == l.anyRank && k.sizes.Equal(l.sizes)
+}
 
 func kindOfTensor(x *tensor) kind {
 	k := kind{element: x.DType}
@@ -99,7 +81,7 @@ func kindOf(v value) (k kind, ok bool) {
 
 // join returns the narrowest kind that has all the values of both, if there is one.
 func (k kind) join(l kind) (kind, bool) {
-	if k.anyRank {
+	if k.anyRank && !l.anyRank {
 		k, l = l, k
 	}
 	k.optional = k.optional || l.optional
@@ -167,20 +149,4 @@ func (im *importer) absent(k kind) value {
 		shape[axis] = dim.Max(size, dim.Zero)
 	}
 	return value{tensor: im.zeros(k.element, shape), present: im.boolean(false)}
-}
-
-// flat returns s in its flat form. All its tensors must have the given sizes.
-func (im *importer) flat(s *sequence, sizes dim.Shape) *sequence {
-	if s.isFlat() {
-		return s
-	}
-	rank := dim.Const(len(sizes))
-	data := []*tensor{im.zeros(s.element, dim.Static(0))}
-	shapes := []*tensor{im.zeros(dtype.I64, dim.Shape{dim.Zero, rank})}
-	for _, x := range s.items {
-		data = append(data, im.flatten(x))
-		shapes = append(shapes, im.reshape(im.sizeVector(x.Shape), dim.One, rank))
-	}
-	first := min(len(s.items), 1) // The empty parts only serve an empty list.
-	return &sequence{element: s.element, data: im.Concat(0, data[first:]...), shapes: im.Concat(0, shapes[first:]...), sizes: sizes}
 }

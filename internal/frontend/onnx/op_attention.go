@@ -1,0 +1,232 @@
+package onnx
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/hlo"
+)
+
+func attentionOperators() []operator {
+	return []operator{
+		{"Attention", 23, inF32(attentionOperator)},
+		{"RotaryEmbedding", 23, inF32(rotaryEmbedding)},
+	}
+}
+
+// An attention is the common form of the attention operators.
+type attention struct {
+	q, k, v *tensor // (batch, head, position, feature). Several heads of q may share one of k and v.
+	softcap float64 // or 0
+	// These broadcast to the scores, (batch, head, query, key), and may be nil.
+	bias    *tensor
+	allowed *tensor
+
+	sink *tensor // (head, 1), or nil: a further score in each row, which takes its share of the weight
+
+	mayHideAll bool // a query may have no key to attend to, and then gives zeros
+}
+
+// The stages that the scores go through.
+type scores struct{ scaled, capped, masked, weights *tensor }
+
+// attend returns the result, laid out as q is. The scale is the node's attribute.
+func (n *node) attend(a attention) (*tensor, scores) {
+	var s scores
+	scale := n.like(a.q, n.float("scale", 0))
+	if isAll(scale, 0) {
+		scale = n.reciprocal(n.Map(hlo.Sqrt, n.Size(a.q.DType, a.q.Shape[3])))
+	}
+	s.scaled = n.Mul(n.byGroup(a.q, a.k, true), scale)
+	if s.capped = s.scaled; a.softcap > 0 {
+		s.capped = n.times(n.Map(hlo.Tanh, n.times(s.scaled, 1/a.softcap)), a.softcap)
+	}
+	if s.masked = s.capped; a.bias != nil {
+		s.masked = n.Add(s.masked, n.BroadcastTo(n.Convert(a.bias, scale.DType), s.masked.Shape))
+	}
+	if a.allowed != nil {
+		s.masked = n.Select(n.BroadcastTo(a.allowed, s.masked.Shape), s.masked, n.like(scale, math.Inf(-1)))
+	}
+	s.weights = n.weigh(s.masked, a)
+	return n.byGroup(s.weights, a.v, false), s
+}
+
+// weigh is the softmax of each row of scores.
+func (n *node) weigh(x *tensor, a attention) *tensor {
+	top := n.Reduce(hlo.Max, x, 3)
+	if a.sink != nil {
+		top = n.max(top, a.sink)
+	}
+	if a.mayHideAll {
+		top = n.max(top, n.like(x, -x.DType.MaxFloat()))
+	}
+	e := n.Map(hlo.Exp, n.Sub(x, n.restore(top, x, []int{3})))
+	sum := n.Reduce(hlo.Add, e, 3)
+	if a.sink != nil {
+		sum = n.Add(sum, n.Map(hlo.Exp, n.sub(a.sink, top)))
+	}
+	if a.mayHideAll {
+		sum = n.max(sum, n.like(x, 1)) // Any other row has exp(0) in its sum.
+	}
+	return n.Div(e, n.restore(sum, x, []int{3}))
+}
+
+// byGroup multiplies the matrix of each head of x by that of its group's head of y, or by its transpose.
+func (n *node) byGroup(x, y *tensor, transposed bool) *tensor {
+	heads, groups := x.Shape[1], y.Shape[1]
+	left, right := []int{0, 1, 2, 4}, []int{0, 1, 4, 3}
+	if heads != groups {
+		n.RequireEqual(heads.Mod(groups), dim.Zero, "{} heads of queries cannot share {} of keys and values", heads, groups)
+		x, left, right = n.splitAxis(x, 1, groups, heads.Div(groups)), []int{0, 1, 2, 3, 5}, []int{0, 1, 5, 4}
+	}
+	if transposed {
+		slices.Reverse(right[2:])
+	}
+	z := n.Dot(x.DType, x.Rank(), x, left, y, right)
+	return n.Reshape(z, slices.Concat(dim.Shape{z.Shape[0], heads}, z.Shape[z.Rank()-2:]))
+}
+
+// splitHeads turns (batch, position, head*feature) into (batch, head, position, feature).
+func (n *node) splitHeads(x *tensor, heads dim.Expr) *tensor {
+	if x.Rank() != 3 {
+		n.Failf("%v must have rank 3 to be split into heads", x.Type)
+	}
+	return n.Transpose(n.splitAxis(x, 2, heads, x.Shape[2].Div(heads)), 0, 2, 1, 3)
+}
+
+func (n *node) joinHeads(x *tensor) *tensor { return n.mergeAxes(n.Transpose(x, 0, 2, 1, 3), 2, 3) }
+
+// headed returns an input of rank 4 as it is, and splits one of rank 3 into as many heads as an attribute says.
+func (n *node) headed(i int, heads string) *tensor {
+	if n.ignore(heads); n.in(i).Rank() == 4 {
+		return n.in(i)
+	}
+	return n.splitHeads(n.in(i), dim.Const(n.count(heads, 0)))
+}
+
+// remember puts past keys and values, unless they are nil, before a's. It returns how many positions they add.
+func (n *node) remember(a *attention, keys, values *tensor) dim.Expr {
+	if (keys == nil) != (values == nil) {
+		n.Failf("past keys and past values must come together")
+	}
+	if keys == nil {
+		return dim.Zero
+	}
+	a.k, a.v = n.Concat(2, keys, a.k), n.Concat(2, values, a.v)
+	return keys.Shape[2]
+}
+
+// allow narrows the keys that may be attended to.
+func (n *node) allow(a *attention, allowed *tensor) {
+	if a.allowed != nil {
+		allowed = n.and(a.allowed, allowed)
+	}
+	a.allowed = allowed
+}
+
+// causal hides from each query the keys after its own, which is at its position plus an offset.
+func (n *node) causal(a *attention, offset *tensor) {
+	n.allow(a, n.le(n.diagonal(dim.Shape{a.q.Shape[2], a.k.Shape[2]}), offset))
+}
+
+// perExample lays integers along the batch axis of the scores.
+func (n *node) perExample(x *tensor) *tensor {
+	return n.along(n.Convert(n.integers(x), dtype.I64), 0, 4)
+}
+
+func attentionOperator(n *node) *tensor {
+	a := attention{q: n.headed(0, "q_num_heads"), k: n.headed(1, "kv_num_heads"), v: n.headed(2, "kv_num_heads"), softcap: n.float("softcap", 0)}
+	n.ignore("softmax_precision")
+	past := n.remember(&a, n.optional(4), n.optional(5))
+	keys := a.k.Shape[2]
+	if mask := n.optional(3); mask != nil {
+		// A mask that is too short hides the remaining keys.
+		hidden := n.Const(hlo.Identity(hlo.Max, mask.DType))
+		if last := mask.Rank() - 1; last >= 0 && mask.Shape[last] != keys {
+			n.Require(dim.LessEq(mask.Shape[last], keys), "the mask covers {} keys, but there are {}", mask.Shape[last], keys)
+			mask = n.padAxis(mask, hidden, last, dim.Zero, keys.Sub(mask.Shape[last]))
+		}
+		if mask.DType == dtype.Bool {
+			a.allowed = mask
+		} else {
+			a.bias = mask
+		}
+	}
+	offset := n.Size(dtype.I64, past)
+	if n.has(6) {
+		// The keys are a cache, whose last valid entries are those of the queries.
+		valid := n.perExample(n.in(6))
+		n.allow(&a, n.lt(n.arange(dtype.I64, keys), valid))
+		offset = n.Sub(valid, n.Size(dtype.I64, a.q.Shape[2]))
+	}
+	if n.flag("is_causal") {
+		n.causal(&a, offset)
+	}
+	a.mayHideAll = n.has(3) || n.has(6)
+	y, s := n.attend(a)
+	n.set(1, a.k)
+	n.set(2, a.v)
+	stages := []*tensor{s.scaled, s.capped, s.masked, s.weights}
+	if a.softcap == 0 {
+		stages[1] = s.masked // Until ONNX 1.22 this mode asked for the masked scores, and with no cap it has no other use.
+	}
+	n.set(3, stages[n.axis(n.int("qk_matmul_output_mode", 0), len(stages))])
+	if n.in(0).Rank() == 3 {
+		return n.joinHeads(y)
+	}
+	return y
+}
+
+// rotate turns pairs of the first features of x, which is (batch, head, position, feature). The cosines and sines
+// are (batch, position, pair).
+func (n *node) rotate(x, cos, sin *tensor, interleaved bool) *tensor {
+	if cos.Rank() != 3 || sin.Rank() != 3 {
+		n.Failf("the cosines %v and sines %v do not fit %v", cos.Type, sin.Type, x.Type)
+	}
+	pairs, two := cos.Shape[2], dim.Const(2)
+	turned := n.SliceAxis(x, 3, dim.Zero, pairs.Times(2))
+	axis := 3
+	if interleaved {
+		turned, axis = n.splitAxis(turned, 3, pairs, two), 4
+	} else {
+		turned = n.splitAxis(turned, 3, two, pairs)
+	}
+	a, b := n.at(turned, axis, 0), n.at(turned, axis, 1)
+	cos, sin = n.Broadcast(cos, a.Shape, []int{0, 2, 3}), n.Broadcast(sin, a.Shape, []int{0, 2, 3})
+	turned = n.mergeAxes(n.stack(axis, n.Sub(n.Mul(a, cos), n.Mul(b, sin)), n.Add(n.Mul(a, sin), n.Mul(b, cos))), 3, 4)
+	return n.Concat(3, turned, n.SliceAxis(x, 3, pairs.Times(2), x.Shape[3].Sub(pairs.Times(2))))
+}
+
+// lookUp returns the rows of a table at positions that must be in it.
+func (n *node) lookUp(table, positions *tensor) *tensor {
+	if table.Rank() != 2 {
+		n.Failf("a table must have rank 2, but is %v", table.Type)
+	}
+	positions = n.Convert(n.integers(positions), dtype.I64)
+	n.checkRange(positions, dim.Zero, table.Shape[0].Plus(-1), "index {} is outside a table of {} rows", table.Shape[0])
+	return n.Take(table, 0, positions)
+}
+
+func rotaryEmbedding(n *node) *tensor {
+	x, cos, sin := n.headed(0, "num_heads"), n.in(1), n.in(2)
+	if positions := n.optional(3); positions != nil {
+		cos, sin = n.lookUp(cos, positions), n.lookUp(sin, positions)
+	}
+	return n.rotateInput(x, cos, sin, x.Shape[3])
+}
+
+// rotateInput turns as many features as the node says, or by default the given number, and restores the layout of
+// its first input.
+func (n *node) rotateInput(x, cos, sin *tensor, features dim.Expr) *tensor {
+	if n.int("rotary_embedding_dim", 0) != 0 {
+		features = dim.Const(n.count("rotary_embedding_dim", 0))
+	}
+	pairs := features.Div(dim.Const(2))
+	y := n.rotate(x, n.SliceAxis(cos, 2, dim.Zero, pairs), n.SliceAxis(sin, 2, dim.Zero, pairs), n.flag("interleaved"))
+	if n.in(0).Rank() == 3 {
+		return n.joinHeads(y)
+	}
+	return y
+}
