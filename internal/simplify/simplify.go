@@ -8,6 +8,9 @@ import "github.com/tenon/tenon/internal/hlo"
 
 // Rule applies the first local rule that matches. None of them changes a result, except where it says so.
 func Rule(b *hlo.Builder, v *hlo.Value) *hlo.Value {
+	if v.Op == hlo.Complex {
+		return nil // in a legalised function it must stay the last step before the boundary
+	}
 	for _, rules := range [][]hlo.Rule{firstRules, rulesByOp[v.Op], lastRules} {
 		for _, rule := range rules {
 			if simpler := rule(b, v); simpler != nil {
