@@ -33,14 +33,14 @@ var unaryComplexOps = map[hlo.Op]func(complex128) complex128{
 	hlo.Sign:     complexSign,
 	hlo.Sqrt:     cmplx.Sqrt,
 	hlo.Cbrt:     func(z complex128) complex128 { return cmplx.Rect(math.Cbrt(cmplx.Abs(z)), cmplx.Phase(z)/3) },
-	hlo.Exp:      cmplx.Exp,
+	hlo.Exp:      complexExp,
 	hlo.Expm1:    complexExpm1,
 	hlo.Log:      cmplx.Log,
 	hlo.Log1p:    complexLog1p,
-	hlo.Logistic: func(z complex128) complex128 { return 1 / (1 + cmplx.Exp(-z)) },
+	hlo.Logistic: func(z complex128) complex128 { return 1 / (1 + complexExp(-z)) },
 	hlo.Tanh:     complexTanh,
-	hlo.Sin:      cmplx.Sin,
-	hlo.Cos:      cmplx.Cos,
+	hlo.Sin:      complexSin,
+	hlo.Cos:      complexCos,
 	hlo.Tan:      complexTan,
 }
 
@@ -105,10 +105,37 @@ func complexSign(z complex128) complex128 {
 	return complex(real(z)/r, imag(z)/r)
 }
 
+// stretch returns x × factor. A zero stays one, even if the factor has overflowed.
+func stretch(x, factor float64) float64 {
+	if x == 0 {
+		return x * math.Copysign(1, factor)
+	}
+	return x * factor
+}
+
+func complexExp(z complex128) complex128 {
+	x, y := real(z), imag(z)
+	if x > 700 && !math.IsInf(x, 0) {
+		half := math.Exp(x / 2) // a part may be finite where the magnitude is not
+		return complex(math.Cos(y)*half*half, stretch(stretch(math.Sin(y), half), half))
+	}
+	return cmplx.Exp(z)
+}
+
+func complexSin(z complex128) complex128 {
+	x, y := real(z), imag(z)
+	return complex(stretch(math.Sin(x), math.Cosh(y)), stretch(math.Cos(x), math.Sinh(y)))
+}
+
+func complexCos(z complex128) complex128 {
+	x, y := real(z), imag(z)
+	return complex(stretch(math.Cos(x), math.Cosh(y)), stretch(-math.Sin(x), math.Sinh(y)))
+}
+
 func complexExpm1(z complex128) complex128 {
 	x, y := real(z), imag(z)
 	if math.Abs(x) > 1 || math.IsNaN(x) {
-		return cmplx.Exp(z) - 1
+		return complexExp(z) - 1
 	}
 	half := math.Sin(y / 2)
 	return complex(math.Expm1(x)*math.Cos(y)-2*half*half, math.Exp(x)*math.Sin(y))
@@ -149,7 +176,7 @@ func complexPow(z, w complex128) complex128 {
 	case z == 0 && real(w) > 0:
 		return 0
 	}
-	return cmplx.Exp(complexMul(w, cmplx.Log(z)))
+	return complexExp(complexMul(w, cmplx.Log(z)))
 }
 
 // complexAtan2 is -i log((x + iy) / sqrt(x² + y²)).

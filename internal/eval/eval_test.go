@@ -69,6 +69,8 @@ func TestOps(t *testing.T) {
 		{b.Add(b.ints(dtype.Bool, 1, 0), b.ints(dtype.Bool, 1, 0)), "true false"},
 		{b.Map(hlo.Max, b.floats(f32, nan, 1), b.floats(f32, 1, nan)), "NaN NaN"},
 		{b.Add(b.floats(dtype.BF16, 256), b.floats(dtype.BF16, 1)), "256"},
+		{b.Map(hlo.Lt, b.Map(hlo.Exp, b.floats(dtype.F64, 709.7, 709.8)), b.floats(dtype.F64, inf, inf)), "true false"},
+		{b.Reduce(hlo.Max, b.floats(dtype.F8E8M0FNU, 2, 4), 0), "4"},
 		{b.Convert(b.floats(f32, nan, inf, -200, -1.9), i8), "0 127 -128 -1"},
 		{b.Convert(b.Convert(b.ints(dtype.I64, 1<<60+1<<36+1), f32), dtype.I64), "1152921642045800448"},
 		{b.Bitcast(b.floats(dtype.F4E2M1FN, -6, 1), i4), "-1 2"},

@@ -17,7 +17,7 @@ var unaryFloatOps = map[hlo.Op]func(float64) float64{
 	hlo.RoundAway: math.Round,
 	hlo.Sqrt:      math.Sqrt,
 	hlo.Cbrt:      math.Cbrt,
-	hlo.Exp:       math.Exp,
+	hlo.Exp:       exp,
 	hlo.Expm1:     math.Expm1,
 	hlo.Log:       math.Log,
 	hlo.Log1p:     math.Log1p,
@@ -65,6 +65,14 @@ func signum(x float64) float64 {
 		return x
 	}
 	return math.Copysign(1, x)
+}
+
+// exp covers the last stretch before overflow, which math.Exp gives up on in its assembly for amd64.
+func exp(x float64) float64 {
+	if x > 709 {
+		return math.Exp(x-1) * math.E
+	}
+	return math.Exp(x)
 }
 
 func logistic(x float64) float64 {

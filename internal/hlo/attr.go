@@ -73,6 +73,8 @@ func Identity(op Op, t dtype.Type) *literal.Tensor {
 	extreme := func(sign int) {
 		if x.SetFloat(0, math.Inf(sign)); t == dtype.Bool && sign < 0 {
 			x.SetInt(0, 0)
+		} else if t == dtype.F8E8M0FNU && sign < 0 {
+			x.SetBits(0, 0) // it has no negative values
 		} else if math.IsNaN(x.Float(0)) {
 			x.SetFloat(0, float64(sign)*t.MaxFloat())
 		}
