@@ -19,6 +19,10 @@ func quadruplings(x value, sign float64) (p, scale value) {
 	for k := 1; k < len(coefficients); k += 2 {
 		coefficients[k] *= sign
 	}
+	if !x.Builder().Features.FMA {
+		// This order is as quick, and does not round the large product of Horner's last step.
+		return r.Mul(r).MulAdd(polynomial(r, coefficients[2:]...), polynomial(r, coefficients[:2]...)), fromExponent(exponent)
+	}
 	return polynomial(r, coefficients...), fromExponent(exponent)
 }
 
