@@ -1,0 +1,161 @@
+//go:build linux && amd64
+
+package cpu
+
+import (
+	"math"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/mem"
+	"github.com/tenon/tenon/internal/target/llvm"
+)
+
+func TestArenaNeverOverlapsAndSettles(t *testing.T) {
+	type placed struct{ block, offset, size int }
+	var a arena
+	defer a.unmap()
+	random := rand.New(rand.NewPCG(1, 2))
+	settled := 0
+	for call := range 300 {
+		var live []placed
+		free := func(i int) {
+			a.free(live[i].block, live[i].offset, live[i].size)
+			live = slices.Delete(live, i, i+1)
+		}
+		for range 100 {
+			if len(live) > random.IntN(12) {
+				free(random.IntN(len(live)))
+				continue
+			}
+			p := placed{size: 1 + random.IntN(1<<random.IntN(26))}
+			var err error
+			if p.block, p.offset, err = a.alloc(p.size); err != nil {
+				t.Fatal(err)
+			}
+			overlaps := func(q placed) bool {
+				return p.block == q.block && p.offset < q.offset+q.size && q.offset < p.offset+p.size
+			}
+			if p.offset%alignment != 0 || p.offset+p.size > len(a.blocks[p.block]) || slices.ContainsFunc(live, overlaps) {
+				t.Fatalf("placed %v among %v", p, live)
+			}
+			live = append(live, p)
+		}
+		for len(live) > 0 {
+			free(0)
+		}
+		if len(a.holes) != len(a.blocks) {
+			t.Fatalf("%d blocks are left with the holes %v", len(a.blocks), a.holes)
+		}
+		if call == 200 {
+			settled = a.capacity()
+		} else if call > 200 && a.capacity() != settled {
+			t.Fatalf("call %d took the arena from %d to %d bytes", call, settled, a.capacity())
+		}
+		a.reset()
+	}
+}
+
+func TestArenaPrefersWhatWasFreedLast(t *testing.T) {
+	var a arena
+	defer a.unmap()
+	for range 4 {
+		if _, _, err := a.alloc(alignment); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a.free(0, 0, alignment)
+	a.free(0, 2*alignment, alignment)
+	if _, offset, _ := a.alloc(1); offset != 2*alignment {
+		t.Errorf("took offset %d", offset)
+	}
+}
+
+func TestDivide(t *testing.T) {
+	for _, c := range []struct {
+		work           int64
+		threads, parts int
+	}{
+		{1, 1, 1}, {400_000, 1, 1}, {10_000_000, 1, 21},
+		{7_000, 2, 2}, {100_000, 2, 8}, {10_000_000, 2, 22},
+		{math.MaxInt64, 1, format.MaxParts}, {math.MaxInt64, 3, format.MaxParts - 2},
+	} {
+		if got := divide(c.work, c.threads); got != c.parts {
+			t.Errorf("%d ns on %d threads is %d parts, want %d", c.work, c.threads, got, c.parts)
+		}
+	}
+}
+
+func TestFeaturesAgreeWithLinux(t *testing.T) {
+	info, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil {
+		t.Skip(err)
+	}
+	flags := strings.Fields(string(info))
+	for name, flag := range map[string]string{
+		"sse4.2": "sse4_2", "avx": "avx", "avx2": "avx2", "fma": "fma", "f16c": "f16c", "bmi": "bmi1", "bmi2": "bmi2",
+		"lzcnt": "abm", "movbe": "movbe", "avx512f": "avx512f", "avx512bw": "avx512bw", "avx512cd": "avx512cd",
+		"avx512dq": "avx512dq", "avx512vl": "avx512vl", "avx512vnni": "avx512_vnni",
+	} {
+		if got := Supports([]string{name}); got != slices.Contains(flags, flag) {
+			t.Errorf("Supports(%s) = %v", name, got)
+		}
+	}
+}
+
+func link(t *testing.T, source string) []byte {
+	t.Helper()
+	toolchain, err := llvm.FindToolchain()
+	if err != nil {
+		t.Fatal(err)
+	}
+	object, shared := filepath.Join(t.TempDir(), "a.o"), filepath.Join(t.TempDir(), "a.so")
+	compile := exec.Command(toolchain.Clang, "-x", "c", "-", "-fPIC", "-c", "-o", object)
+	compile.Stdin = strings.NewReader(source)
+	for _, cmd := range []*exec.Cmd{compile, exec.Command(toolchain.Linker, "-shared", object, "-o", shared)} {
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+	}
+	file, err := os.ReadFile(shared)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func TestLoaderRefusesWhatItCannotServe(t *testing.T) {
+	for want, source := range map[string]string{
+		`it imports "missing"`: "void missing(void); void f(void) { missing(); }",
+		"thread-local storage": "__thread int x = 1;",
+		"does not carry out":   "__attribute__((constructor)) void f(void) {}",
+	} {
+		if _, _, err := loadELF(link(t, source)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestLoaderSurvivesDamage(t *testing.T) {
+	file := link(t, "int x; int *p = &x; int f(void) { return *p; }")
+	refused := 0
+	for i := range file {
+		changed := slices.Clone(file)
+		changed[i] ^= 0x81
+		image, _, err := loadELF(changed)
+		if err != nil {
+			refused++
+		} else if err := mem.Unmap(image); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if refused == 0 || refused == len(file) {
+		t.Errorf("%d of %d changes were refused", refused, len(file))
+	}
+}

@@ -1,0 +1,26 @@
+// Kernels for the runtime's tests, in the convention of format.Kernel.
+typedef long long i64;
+#define KERNEL(name) void name(void *const *buffers, const i64 *sizes, i64 part, i64 parts)
+#define EACH(i) for (i64 i = sizes[0] * part / parts; i < sizes[0] * (part + 1) / parts; i++)
+
+// The loader must relocate both the table of pointers and the use of an exported symbol.
+static const int zero = 0, one = 1;
+const int *const volatile steps[] = {&zero, &one};
+
+KERNEL(add) {
+  const int *x = buffers[0], *y = buffers[1];
+  int *sum = buffers[2];
+  EACH(i) sum[i] = x[i] + y[i];
+}
+
+// count adds 1 in place, so a part that is run twice or never shows.
+KERNEL(count) {
+  int *x = buffers[0];
+  EACH(i) x[i] += *steps[1];
+}
+
+// slow spends time, and far more stack than a goroutine has.
+KERNEL(slow) {
+  volatile char frame[1 << 19];
+  EACH(i) frame[i * 4099 % sizeof frame]++;
+}
