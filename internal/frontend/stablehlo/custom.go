@@ -1,6 +1,7 @@
 package stablehlo
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -46,10 +47,18 @@ func isRefused(target string) bool {
 func customCall(n *node) []*hlo.Value {
 	target := callTarget(n.op)
 	n.require(target != "", "needs the attribute call_target_name")
-	// A shape-polymorphic export adds the shape of each result to the operands.
-	shapes := n.attrs().axes(len(n.op.Operands), "indices_of_shape_operands")
-	operands := hlo.Pick(n.op.Operands, hlo.Others(len(n.op.Operands), shapes))
-	results := n.callImport(target, n.tensors(operands), typesOf(operands), n.results)
+	return n.callImport(target, n.args, typesOf(n.op.Operands), n.results)
+}
+
+// shapeOperands lists the operands of a custom call that a shape-polymorphic export adds: the shape of each result.
+const shapeOperands = "indices_of_shape_operands"
+
+// withShapeOperands lowers the op without those operands, and holds its results to them.
+func withShapeOperands(n *node) []*hlo.Value {
+	plain, shapes := *n.op, n.attrs().axes(len(n.op.Operands), shapeOperands)
+	plain.Operands, plain.Attrs = hlo.Pick(plain.Operands, hlo.Others(len(plain.Operands), shapes)), maps.Clone(plain.Attrs)
+	delete(plain.Attrs, shapeOperands)
+	results := n.lowerOp(&plain)
 	for i, shape := range n.tensors(hlo.Pick(n.op.Operands, shapes)) {
 		n.require(i < len(results), "has more shapes than results")
 		results[i] = n.Conform(results[i], n.sizes(shape))

@@ -58,15 +58,18 @@ func (l *lowerer) block(b *mlir.Block, args []*hlo.Value) []*hlo.Value {
 		if l.lowered++; l.lowered > maxLowered {
 			l.Failf("the program has more than %d operations once its calls are inlined", maxLowered)
 		}
-		l.bind(op.Results, l.op(op), "result")
+		l.bind(op.Results, l.lowerOp(op), "result")
 	}
 	l.Loc = outer
 	return l.tensors(b.Results)
 }
 
-func (l *lowerer) op(op *mlir.Op) []*hlo.Value {
+func (l *lowerer) lowerOp(op *mlir.Op) []*hlo.Value {
 	rule := lookup(op)
 	n := &node{lowerer: l, op: op, args: l.tensors(op.Operands), results: l.leaves(typesOf(op.Results))}
+	if n.attrs().has(shapeOperands) {
+		return withShapeOperands(n)
+	}
 	if rule.arity != variadic && len(n.args) != rule.arity {
 		l.Failf("takes %d operands, not %d", rule.arity, len(n.args))
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/internal/hlo"
 )
 
+//go:generate go test -run TestDocumentedTables -update
+
 // A rule lowers one op.
 type rule struct {
 	arity  int  // how many tensors its operands flatten into
