@@ -1,0 +1,98 @@
+package formula
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/hlo"
+)
+
+// Interface is what the host program gives to a kernel.
+type Interface struct {
+	Buffers []*Tensor  // those that it reads, then the output, then any scratch
+	Symbols []dim.Expr // its first sizes
+	Scalars []*Tensor  // its other sizes
+	Work    dim.Expr   // as format.OpDispatch wants it
+}
+
+// Interface lists what r uses from outside.
+func (r *Region) Interface() *Interface {
+	var face Interface
+	own := slices.Concat(r.Loops, r.Pair[:])
+	var exprs []dim.Expr
+	for n := range r.Nodes() {
+		own, exprs = append(own, n.Vars...), append(exprs, n.Exprs...)
+		switch {
+		case n.Kind == Bind:
+			_, lo, hi := n.Exprs[0].Atom()
+			own, exprs = append(own, n.Exprs[0]), append(exprs, lo, hi)
+		case n.Kind == Scalar:
+			face.Scalars = appendNew(face.Scalars, n.Tensor)
+		case n.Kind == Load && n.Tensor != r.Output():
+			face.Buffers = appendNew(face.Buffers, n.Tensor)
+		}
+		exprs = append(exprs, Extents(n.Vars)...)
+	}
+	for _, e := range append(exprs, Extents(r.Loops)...) {
+		for _, symbol := range e.Symbols() {
+			if !slices.Contains(own, symbol) {
+				face.Symbols = appendNew(face.Symbols, symbol)
+			}
+		}
+	}
+	if face.Buffers = append(face.Buffers, r.Output()); r.Scratch != nil {
+		face.Buffers = append(face.Buffers, r.Scratch)
+	}
+	face.Work = r.work()
+	return &face
+}
+
+func appendNew[T comparable](list []T, x T) []T {
+	if slices.Contains(list, x) {
+		return list
+	}
+	return append(list, x)
+}
+
+// What one element costs, in multiply-adds of a tiled product, of which a core does about 64 in a nanosecond.
+const (
+	perNanosecond = 64
+	cheapCost     = 1
+	memoryCost    = 8
+	costlyCost    = 24
+	sortCost      = 4096
+)
+
+// work estimates nanoseconds. It is zero exactly where there is nothing to store.
+func (r *Region) work() dim.Expr {
+	cost := dim.Const(memoryCost).Add(r.cost(r.Body, r.Loops, map[*Node]bool{}))
+	if r.Kind == Sort {
+		cost = cost.Plus(sortCost)
+	}
+	return Extents(r.Loops).Count().Mul(cost).CeilDiv(dim.Const(perNanosecond))
+}
+
+// cost estimates what n adds to each iteration of loops.
+func (r *Region) cost(n *Node, loops []dim.Expr, seen map[*Node]bool) dim.Expr {
+	if seen[n] {
+		return dim.Zero
+	}
+	seen[n] = true
+	if n == r.Product {
+		return Extents(n.Vars).Count()
+	}
+	total := dim.Const(cheapCost)
+	if n.Op.Is(hlo.Costly) {
+		total = dim.Const(costlyCost)
+	} else if n.Kind == Load {
+		total = dim.Const(memoryCost / 2)
+	}
+	for _, arg := range n.Args {
+		total = total.Add(r.cost(arg, loops, seen))
+	}
+	// A reduction that is hoisted out of the last loop is taken to be as long as that loop.
+	if n.Loops() && (len(loops) == 0 || n.DependsOn(loops[len(loops)-1])) {
+		total = total.Mul(Extents(n.Vars).Count())
+	}
+	return total
+}

@@ -1,0 +1,150 @@
+// Package pipeline is the compiler from tensor IR on: the list of passes, and the driver that runs it.
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/legalize"
+	"github.com/tenon/tenon/internal/sequencer"
+	"github.com/tenon/tenon/internal/simplify"
+	"github.com/tenon/tenon/internal/target"
+	_ "github.com/tenon/tenon/internal/target/cpu" // registers itself
+)
+
+// passes rewrite each function of the tensor IR, in order. Each back end then partitions the result, generates
+// kernels and writes its host program.
+var passes = []struct {
+	name string
+	run  func(*hlo.Func) *hlo.Func
+}{
+	{"canonicalize", simplify.Canonicalize},
+	{"fold-into-products", simplify.FoldIntoProducts},
+	{"legalize", func(f *hlo.Func) *hlo.Func { return legalize.Func(f, simplify.Rule) }},
+}
+
+// Options say what to compile for.
+type Options struct {
+	Targets []string // names or globs of back ends; by default "cpu"
+	CPUs    []string // by default every level of this machine's architecture
+	DumpIR  string   // a folder for the IR after each pass
+	Observe func(Event)
+}
+
+// Event reports progress. A pass sends one when it starts, perhaps more as it goes, and one when it ends.
+type Event struct {
+	Pass        string
+	Done, Total int
+	Elapsed     time.Duration // set only at the end
+}
+
+type driver struct {
+	Options
+	ctx    context.Context
+	passes int // that have started
+}
+
+// Compile turns a program into a module. It does not change the program.
+func Compile(ctx context.Context, source *hlo.Module, opts Options) (*format.Module, error) {
+	if len(opts.Targets) == 0 {
+		opts.Targets = []string{"cpu"}
+	}
+	if opts.Observe == nil {
+		opts.Observe = func(Event) {}
+	}
+	targets, err := target.Match(opts.Targets)
+	if err != nil {
+		return nil, err
+	}
+	d := &driver{Options: opts, ctx: ctx}
+	m := &hlo.Module{Funcs: reachable(source)}
+	if err := d.pass("verify", func() (fmt.Stringer, error) { return m, m.Verify() }); err != nil {
+		return nil, err
+	}
+	out := &format.Module{Exports: exports(m), Metadata: source.Metadata}
+	for _, pass := range passes {
+		err := d.pass(pass.name, func() (fmt.Stringer, error) {
+			for i, f := range m.Funcs {
+				m.Funcs[i] = pass.run(f)
+			}
+			if err := m.Verify(); err != nil {
+				panic(err.Error())
+			}
+			return m, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	host := sequencer.New(out)
+	for _, name := range targets {
+		program, err := d.program(name, m, host)
+		if err != nil {
+			return nil, err
+		}
+		out.Programs = append(out.Programs, *program)
+	}
+	return out, nil
+}
+
+// pass runs one step of the compilation, times it, and dumps what it gives.
+func (d *driver) pass(name string, run func() (fmt.Stringer, error)) (err error) {
+	defer target.ReportBug(&err, "running "+name)
+	if err := d.ctx.Err(); err != nil {
+		return err
+	}
+	d.passes++
+	d.Observe(Event{Pass: name})
+	start := time.Now()
+	var result fmt.Stringer
+	if failure := hlo.Catch(func() { result, err = run() }); failure != nil {
+		return failure
+	}
+	if err != nil {
+		return err
+	}
+	d.Observe(Event{Pass: name, Elapsed: max(time.Since(start), 1)})
+	if d.DumpIR == "" || result == nil {
+		return nil
+	}
+	return d.dump(name+".txt", result.String())
+}
+
+func (d *driver) dump(name, text string) error {
+	if err := os.MkdirAll(d.DumpIR, 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(d.DumpIR, fmt.Sprintf("%02d-%s", d.passes, name)), []byte(text), 0o666)
+}
+
+// reachable lists the exported functions, and then the others that they call.
+func reachable(m *hlo.Module) []*hlo.Func {
+	funcs := slices.DeleteFunc(slices.Clone(m.Funcs), func(f *hlo.Func) bool { return f.Signature == nil })
+	for i := 0; i < len(funcs); i++ {
+		for v := range funcs[i].Body.All() {
+			if v.Op != hlo.Call {
+				continue
+			}
+			if callee := m.Func(v.Attr.(string)); callee != nil && !slices.Contains(funcs, callee) {
+				funcs = append(funcs, callee)
+			}
+		}
+	}
+	return funcs
+}
+
+func exports(m *hlo.Module) []format.Export {
+	var exports []format.Export
+	for _, f := range m.Funcs {
+		if f.Signature != nil {
+			exports = append(exports, format.Export{Name: f.Name, Signature: f.Exported()})
+		}
+	}
+	return exports
+}

@@ -1,0 +1,118 @@
+package pipeline
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/partition"
+	"github.com/tenon/tenon/internal/sequencer"
+	"github.com/tenon/tenon/internal/target"
+)
+
+// A backendRun is the making of one program.
+type backendRun struct {
+	target.Compilation
+	out        *format.Program
+	funcs      partitioned
+	kernels    []target.Kernel
+	names      []string
+	dispatches map[*partition.Step]sequencer.Dispatch
+}
+
+// program compiles m for one back end.
+func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) (*format.Program, error) {
+	opts := target.Options{CPUs: d.CPUs, Progress: func(done, total int) { d.Observe(Event{Pass: name + "-kernels", Done: done, Total: total}) }}
+	if d.DumpIR != "" {
+		opts.Dump = d.dump
+	}
+	compilation, err := target.Lookup(name)(opts)
+	if err != nil {
+		return nil, err
+	}
+	r := &backendRun{Compilation: compilation, out: &format.Program{Target: name}, dispatches: map[*partition.Step]sequencer.Dispatch{}}
+	for _, pass := range []struct {
+		name string
+		run  func() (fmt.Stringer, error)
+	}{
+		{"partition", func() (fmt.Stringer, error) {
+			for _, f := range m.Funcs {
+				r.funcs = append(r.funcs, partition.Partition(f))
+			}
+			return r.funcs, nil
+		}},
+		{"outline", func() (fmt.Stringer, error) {
+			r.outline()
+			return r, nil
+		}},
+		{"kernels", func() (_ fmt.Stringer, err error) {
+			r.out.Variants, err = r.Build(d.ctx, r.kernels, r.names)
+			return nil, err
+		}},
+		{"sequence", func() (fmt.Stringer, error) {
+			host.Sequence(r.out, r.funcs, r.dispatches)
+			return nil, nil
+		}},
+	} {
+		if err := d.pass(name+"-"+pass.name, pass.run); err != nil {
+			return nil, err
+		}
+	}
+	return r.out, nil
+}
+
+// outline makes a kernel of each region, and one of all regions that are the same.
+func (r *backendRun) outline() {
+	ordinals := map[string]int{}
+	for _, f := range r.funcs {
+		for step := range f.Body.All() {
+			if step.Region == nil {
+				continue
+			}
+			k := r.Prepare(step.Region)
+			key, face := k.Key(), k.Interface()
+			if _, known := ordinals[key]; !known {
+				name := fmt.Sprint(describe(step.Region), "_", len(r.kernels))
+				ordinals[key], r.kernels, r.names = len(r.kernels), append(r.kernels, k), append(r.names, name)
+				r.out.Kernels = append(r.out.Kernels, format.Kernel{Name: name, Buffers: len(face.Buffers), Sizes: len(face.Symbols) + len(face.Scalars)})
+			}
+			r.dispatches[step] = sequencer.Dispatch{Kernel: ordinals[key], Interface: face}
+		}
+	}
+}
+
+func describe(region *formula.Region) string {
+	for n := range region.Nodes() {
+		if n.Loops() && region.Kind == formula.Map {
+			return "reduction"
+		}
+	}
+	return region.Kind.String()
+}
+
+// String lists each kernel with the first region that it came from.
+func (r *backendRun) String() string {
+	var text strings.Builder
+	next := 0
+	for _, f := range r.funcs {
+		for step := range f.Body.All() {
+			if step.Region != nil && r.dispatches[step].Kernel == next {
+				fmt.Fprintf(&text, "%s %v\n%v\n\n", r.names[next], r.dispatches[step].Buffers, step)
+				next++
+			}
+		}
+	}
+	return text.String()
+}
+
+type partitioned []*partition.Func
+
+func (funcs partitioned) String() string {
+	var text strings.Builder
+	for _, f := range funcs {
+		text.WriteString(f.String())
+	}
+	return text.String()
+}

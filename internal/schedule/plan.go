@@ -1,0 +1,126 @@
+// Package schedule turns regions into kernel IR for CPUs: it chooses loops, tiles and vectors.
+//
+// A Plan holds the choices that every variant of a kernel shares, since they show in the module's constants. The rest
+// are made for each Machine. No choice changes the order of a sum with the number of threads.
+package schedule
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/kernel"
+)
+
+// Machine is what a schedule knows of a chip.
+type Machine struct {
+	Lanes     int // of F32 in a vector register
+	Registers int // for vectors
+	Features  kernel.Features
+}
+
+// maxTableBytes is the size up to which a constant moves into the kernel.
+const maxTableBytes = 32
+
+// Plan is a region that is ready to be generated.
+type Plan struct {
+	region *formula.Region
+	face   *formula.Interface
+	tables []*formula.Tensor
+	// across says that the lanes of a vector run along the innermost loop. Otherwise they run within reductions.
+	across bool
+	packed map[*formula.Node]bool // the loads of weights that are in panels
+}
+
+// Prepare takes over a region, and lays out its constants to suit its loops.
+func (w *Weights) Prepare(r *formula.Region) *Plan {
+	p := &Plan{region: r, across: vectorisesAcross(r), packed: map[*formula.Node]bool{}}
+	if r.Kind == formula.Contraction {
+		w.packPanels(p)
+	} else if p.across {
+		w.alignWithLanes(r)
+	}
+	p.face = r.Interface()
+	p.face.Buffers = slices.DeleteFunc(p.face.Buffers, func(t *formula.Tensor) bool {
+		small := t.Literal != nil && !t.Packed && len(t.Literal.Data) > 0 && len(t.Literal.Data) <= maxTableBytes
+		if small {
+			p.tables = append(p.tables, t)
+		}
+		return small
+	})
+	return p
+}
+
+// Interface says how the kernel is called.
+func (p *Plan) Interface() *formula.Interface { return p.face }
+
+// Key is the same for plans that generate the same code.
+func (p *Plan) Key() string {
+	tensor := func(t *formula.Tensor) string {
+		if slices.Contains(p.tables, t) {
+			return fmt.Sprintf("%v %x", t.DType, t.Literal.Data)
+		}
+		return fmt.Sprint(t.DType, slices.Index(p.face.Buffers, t), slices.Index(p.face.Scalars, t), t.Literal != nil)
+	}
+	return p.region.Format(tensor, func(e dim.Expr) string { return string(dim.AppendKey(nil, e)) })
+}
+
+// Generate writes the kernel for a machine.
+func (p *Plan) Generate(name string, m Machine) *kernel.Func {
+	g := newGenerator(p, name, m)
+	switch p.region.Kind {
+	case formula.Contraction:
+		g.contraction()
+	case formula.Prefix:
+		g.prefix()
+	case formula.Sort:
+		g.sort()
+	default:
+		g.elementwise()
+	}
+	return g.b.Finish()
+}
+
+// vectorisesAcross reports whether neighbouring iterations of the innermost loop make good lanes.
+func vectorisesAcross(r *formula.Region) bool {
+	if len(r.Loops) == 0 || r.Kind != formula.Map && r.Kind != formula.Scatter {
+		return false
+	}
+	last := r.Loops[len(r.Loops)-1]
+	if r.Kind == formula.Scatter {
+		// Lanes must not meet in one element, and must be skipped together or not at all.
+		return consecutive(r.Target, last) && !slices.ContainsFunc(r.Guard.Binds, func(n *formula.Node) bool { return n.DependsOn(last) })
+	}
+	for n := range r.Nodes() {
+		if n.Kind == formula.Reduce && n.DependsOn(last) && vectorisesWithin(n) && scattered(n, last) > scattered(n, n.Vars[len(n.Vars)-1]) {
+			return false
+		}
+	}
+	return true
+}
+
+// maxOrderedSum is the length up to which a reduction keeps the source's order.
+const maxOrderedSum = 15
+
+// vectorisesWithin reports whether a reduction that is the same for all lanes is long enough for vectors of its own.
+func vectorisesWithin(n *formula.Node) bool {
+	return n.Kind == formula.Reduce && !formula.Extents(n.Vars).Count().AtMost(dim.Const(maxOrderedSum))
+}
+
+// consecutive reports whether a load moves on by one element with each step of v.
+func consecutive(load *formula.Node, v dim.Expr) bool {
+	stride, ok := load.Exprs[0].Stride(v)
+	return ok && stride == dim.One && !slices.ContainsFunc(load.Binds, func(n *formula.Node) bool { return n.DependsOn(v) })
+}
+
+// scattered counts the loads under n that would take a gather if lanes ran along v. Constants can be rearranged.
+func scattered(n *formula.Node, v dim.Expr) int {
+	count := 0
+	for load := range formula.Walk(n) {
+		if load.Kind == formula.Load && load.Tensor.Literal == nil && load.DependsOn(v) && !consecutive(load, v) {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,271 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/kernel/maths"
+)
+
+const (
+	// maxTaps is the length up to which the innermost loop of a reduction is unrolled, so that neighbouring points
+	// share what they load.
+	maxTaps = 7
+	// partialSums is how many vectors a long reduction is kept in, to hide the latency of combining.
+	partialSums = 4
+)
+
+// hoist computes, for all points together, each reduction under root that they bind enough variables for.
+func (g *generator) hoist(root *formula.Node, points []point) {
+	seen := map[*formula.Node]bool{}
+	var visit func(n *formula.Node, hidden []dim.Expr)
+	visit = func(n *formula.Node, hidden []dim.Expr) {
+		if seen[n] || n.Kind == formula.Choose {
+			return
+		}
+		ready := n.Loops() && points[0].binds(n) && !n.DependsOn(hidden...)
+		seen[n] = len(hidden) == 0 || !n.DependsOn(hidden...)
+		if ready {
+			g.reduce(n, points)
+			return
+		}
+		for _, arg := range n.Args {
+			if g.reduces[arg] {
+				visit(arg, slices.Concat(hidden, n.Vars))
+			}
+		}
+	}
+	visit(root, nil)
+}
+
+// reduce defines a Reduce or a Fold at each point.
+func (g *generator) reduce(n *formula.Node, points []point) {
+	var open []point
+	for _, p := range points {
+		_, done := g.known(n, p)
+		if !done && !slices.ContainsFunc(open, func(q point) bool { return g.key(n, q) == g.key(n, p) }) {
+			open = append(open, p)
+		}
+	}
+	if len(open) == 0 {
+		return
+	}
+	// What a reduction within n needs is bound already, unless it is one of n's own variables.
+	unbound := make([]point, len(open))
+	for i, p := range open {
+		unbound[i] = p.only(n.Free)
+		if !g.differs(n, p) {
+			unbound[i].mask = nil
+		}
+	}
+	for _, arg := range n.Args {
+		g.hoist(arg, unbound)
+	}
+	switch {
+	case n.Kind == formula.Fold:
+		for _, p := range unbound {
+			g.define(n, p, g.fold(n, p))
+		}
+	case g.differs(n, open[0]) || !vectorisesWithin(n):
+		g.reduceInOrder(n, unbound)
+	default:
+		for _, p := range unbound {
+			g.define(n, p, g.reduceInLanes(n, p))
+		}
+	}
+}
+
+// only forgets all but the given variables.
+func (p point) only(vars []dim.Expr) point {
+	at := dim.Bindings{}
+	for _, v := range vars {
+		at[v] = p.at[v]
+	}
+	return point{at, p.mask}
+}
+
+func (g *generator) identity(op hlo.Op, t dtype.Type) *kernel.Value {
+	return g.b.Bits(scalarOf(t), hlo.Identity(op, t).Bits(0))
+}
+
+// accumulate returns total combined with a Reduce's element at p.
+func (g *generator) accumulate(n *formula.Node, p point, total *kernel.Value) *kernel.Value {
+	if element := n.Args[0]; n.Op == hlo.Add && g.contracts(element) {
+		return g.value(element.Args[0], p).MulAdd(g.value(element.Args[1], p), total)
+	}
+	return maths.Apply(n.Op, n.DType, n.DType, total, g.value(n.Args[0], p))
+}
+
+// nest runs body for each iteration of some axes, at each point.
+func (g *generator) nest(axes []axis, points []point, body func([]point)) {
+	if len(axes) == 0 {
+		body(points)
+		return
+	}
+	g.each(axes[0].extent, func(i dim.Expr) { g.nest(axes[1:], axes[0].bind(points, i), body) })
+}
+
+// reduceInOrder keeps one total for each point, and for each lane.
+func (g *generator) reduceInOrder(n *formula.Node, points []point) {
+	totals := make([]kernel.Variable, len(points))
+	for i, p := range points {
+		totals[i] = g.b.Variable(g.identity(n.Op, n.DType).Splat(g.zero(n, p).Type.Lanes))
+	}
+	last := n.Vars[len(n.Vars)-1]
+	axes, unrolled := merge(n.Vars, n.Args[0]), axis{extent: dim.One}
+	if taps, static := last.Extent().Value(); static && taps <= maxTaps && !g.reduces[n.Args[0]] {
+		axes, unrolled = merge(n.Vars[:len(n.Vars)-1], n.Args[0]), axis{vars: []dim.Expr{last}, extent: last.Extent()}
+	}
+	taps, _ := unrolled.extent.Value()
+	g.nest(axes, points, func(points []point) {
+		var elements []point
+		for _, p := range points {
+			for tap := range taps {
+				elements = append(elements, p.with(unrolled.vars, dim.Const(tap)))
+			}
+		}
+		g.unswitch(n.Args[0], elements, func() {
+			for i, p := range elements {
+				total := totals[i/int(taps)]
+				total.Set(g.accumulate(n, p, total.Get()))
+			}
+		})
+	})
+	for i, p := range points {
+		g.define(n, p, totals[i].Get())
+	}
+}
+
+// unswitch generates body up to three times: for when no point is in the padding of what root loads, for when all
+// are, and for the rest.
+func (g *generator) unswitch(root *formula.Node, points []point, body func()) {
+	var all, common []dim.Expr
+	first := true
+	for _, n := range append([]*formula.Node{root}, root.Args...) {
+		if n.Kind != formula.Choose || n.Args[1].Kind != formula.Const || len(n.Binds) > 0 || root.Loops() || n != root && root.Kind == formula.Choose {
+			continue
+		}
+		for _, p := range points {
+			margins, _, possible := g.margins(n, p)
+			if !possible {
+				continue
+			}
+			if all = append(all, margins...); first {
+				common, first = margins, false
+			}
+			common = slices.DeleteFunc(common, func(m dim.Expr) bool { return !slices.Contains(margins, m) })
+		}
+	}
+	g.branch(common, func() { g.branch(all, body, body) }, body)
+}
+
+// reduceInLanes spreads the innermost loop of a reduction over lanes, and combines those at the end.
+func (g *generator) reduceInLanes(n *formula.Node, p point) *kernel.Value {
+	axes := merge(n.Vars, n.Args[0], g.stash.target(n, g.region))
+	inner := axes[len(axes)-1]
+	inner.lanes, inner.unroll = g.lanes, partialSums
+	if g.weight(n.Args[0]) > heavyBody || inner.extent.AtMost(dim.Const(partialSums*g.lanes-1)) {
+		inner.unroll = 1
+	}
+	totals := make([]kernel.Variable, inner.unroll)
+	for i := range totals {
+		totals[i] = g.b.Variable(g.identity(n.Op, n.DType).Splat(g.lanes))
+	}
+	g.nest(axes[:len(axes)-1], []point{p}, func(points []point) {
+		g.each(inner.tiles(), func(tile dim.Expr) {
+			g.tile(inner, tile, points, func(points []point) {
+				for i, p := range points {
+					old := totals[i].Get()
+					total := g.accumulate(n, p, old)
+					if p.mask != nil {
+						total = p.mask.Select(total, old)
+					}
+					if totals[i].Set(total); n == g.stash.filler {
+						g.write(p, g.value(g.stash.node, p))
+					}
+				}
+			})
+		})
+	})
+	g.stash.filled = g.stash.filled || n == g.stash.filler
+	combine := func(x, y *kernel.Value) *kernel.Value { return maths.Apply(n.Op, n.DType, n.DType, x, y) }
+	total := totals[0].Get()
+	for _, partial := range totals[1:] {
+		total = combine(total, partial.Get())
+	}
+	return total.FoldLanes(combine)
+}
+
+func (g *generator) fold(n *formula.Node, p point) *kernel.Value {
+	count := len(n.Args) / 3
+	carried, first, next := n.Args[:count], n.Args[count:2*count], n.Args[2*count:]
+	state := make([]kernel.Variable, count)
+	for i := range state {
+		state[i] = g.b.Variable(g.value(first[i], p).Splat(g.zero(n, p).Type.Lanes))
+	}
+	g.nest(merge(n.Vars, next...), []point{p}, func(points []point) {
+		g.scoped(func() {
+			for i, c := range carried {
+				g.define(c, points[0], state[i].Get())
+			}
+			for i, x := range next {
+				state[i].Set(g.value(x, points[0]))
+			}
+		})()
+	})
+	return state[n.Bits].Get()
+}
+
+// A stash is a costly node that a row's reduction and the row's results both need, as the exponentials of a softmax.
+// The reduction leaves it in the output, from where the results replace it.
+type stash struct {
+	node, filler *formula.Node
+	filled       bool
+}
+
+// target returns the node whose position a reduction's loops must also suit, if any.
+func (s stash) target(reduction *formula.Node, r *formula.Region) *formula.Node {
+	if reduction == s.filler {
+		return r.Target
+	}
+	return nil
+}
+
+func findStash(r *formula.Region) (found stash) {
+	wanted := unconditional(r.Body)
+	for _, n := range wanted {
+		outer := len(r.Loops) - len(n.Vars)
+		if !vectorisesWithin(n) || outer < 0 || !slices.Equal(n.Vars, r.Loops[outer:]) || len(n.Free) != outer {
+			continue
+		}
+		for _, x := range unconditional(n.Args[0]) {
+			if x.Op.Is(hlo.Costly) && x.DType == r.Target.DType && len(x.Free) == len(r.Loops) && slices.Contains(wanted, x) {
+				found = stash{node: x, filler: n}
+			}
+		}
+	}
+	return found
+}
+
+// unconditional lists the nodes that are computed whenever root is, and in the same loops, each after those it uses.
+func unconditional(root *formula.Node) []*formula.Node {
+	var nodes []*formula.Node
+	var visit func(n *formula.Node)
+	visit = func(n *formula.Node) {
+		if slices.Contains(nodes, n) {
+			return
+		}
+		if n.Kind == formula.Apply {
+			for _, arg := range n.Args {
+				visit(arg)
+			}
+		}
+		nodes = append(nodes, n)
+	}
+	visit(root)
+	return nodes
+}

@@ -1,0 +1,131 @@
+package schedule
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/literal"
+)
+
+// panelWidth is the number of columns that lie together in packed weights. It suits vectors of 4, 8 and 16 lanes.
+const panelWidth = 16
+
+// Weights rearranges constants, once for all the kernels that want one the same way. The zero value is ready to use.
+type Weights struct{ arranged map[string]*formula.Tensor }
+
+// packPanels lays out each constant of a contraction's second factor so that a tile reads it from start to end.
+func (w *Weights) packPanels(p *Plan) {
+	r := p.region
+	outer, columns := r.Loops[:len(r.Loops)-r.Columns], r.Loops[len(r.Loops)-r.Columns:]
+	for n := range formula.Walk(r.Product.Args[0].Args[1]) {
+		sharedWithRest := false
+		for other := range formula.Walk(r.Product.Args[0].Args[0]) {
+			sharedWithRest = sharedWithRest || other == n
+		}
+		if !sharedWithRest && n.DependsOn(columns...) && n.DependsOn(r.Product.Vars...) {
+			p.packed[n] = w.arrange(n, used(n, outer), used(n, r.Product.Vars), columns, panelWidth)
+		}
+	}
+}
+
+// alignWithLanes transposes the constants that vectors would otherwise have to gather from.
+func (w *Weights) alignWithLanes(r *formula.Region) {
+	last := r.Loops[len(r.Loops)-1]
+	for n := range r.Nodes() {
+		if n.Kind != formula.Load || !n.DependsOn(last) || consecutive(n, last) {
+			continue
+		}
+		if lanes, static := last.Extent().Value(); static && lanes > 0 {
+			others := slices.DeleteFunc(slices.Clone(n.Free), func(v dim.Expr) bool { return v == last })
+			w.arrange(n, nil, others, []dim.Expr{last}, int(lanes))
+		}
+	}
+}
+
+func used(n *formula.Node, vars []dim.Expr) []dim.Expr {
+	return slices.DeleteFunc(slices.Clone(vars), func(v dim.Expr) bool { return !n.DependsOn(v) })
+}
+
+// arrange makes a load of a constant read a copy laid out as (outer, panel, depth, column within panel), with the last
+// panel filled out by zeros. It reports false, and changes nothing, if n is not a load by fixed strides within a constant.
+func (w *Weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, width int) bool {
+	if n.Kind != formula.Load || n.Tensor.Literal == nil || n.Tensor.Packed || n.Tensor.DType.Is(dtype.Complex) {
+		return false
+	}
+	source, position := n.Tensor.Literal, n.Exprs[0]
+	extents := [3]dim.Shape{formula.Extents(outer), formula.Extents(depth), formula.Extents(columns)}
+	if !extents[0].Count().Mul(extents[1].Count()).Mul(extents[2].Count()).AtMost(dim.Const(source.Len())) ||
+		!position.Within(dim.Const(source.Len())) {
+		return false
+	}
+	var offsets [3][]int
+	for i, vars := range [][]dim.Expr{outer, depth, columns} {
+		var ok bool
+		if offsets[i], position, ok = enumerate(position, vars); !ok {
+			return false
+		}
+	}
+	start, ok := position.Value()
+	if !ok {
+		return false
+	}
+
+	key := fmt.Sprintf("%p %v %d %x", source.Data, source.DType, width, dim.AppendKey(nil, slices.Concat(n.Exprs, outer, depth, columns)...))
+	if w.arranged[key] == nil {
+		if w.arranged == nil {
+			w.arranged = map[string]*formula.Tensor{}
+		}
+		x := panels(source, int(start), offsets[0], offsets[1], offsets[2], width)
+		w.arranged[key] = &formula.Tensor{ID: n.Tensor.ID, Type: hlo.TypeOf(x), Order: hlo.Range(len(x.Shape)), Literal: x}
+	}
+	column, span := extents[2].Flatten(columns), dim.Const(width)
+	n.Tensor = w.arranged[key]
+	n.Exprs = []dim.Expr{n.Tensor.Position([]dim.Expr{extents[0].Flatten(outer), column.Div(span), extents[1].Flatten(depth), column.Mod(span)})}
+	return true
+}
+
+// enumerate lists what vars add to a position, for each of their values in order, and returns the rest of it.
+func enumerate(position dim.Expr, vars []dim.Expr) (offsets []int, rest dim.Expr, ok bool) {
+	offsets = []int{0}
+	for _, v := range vars {
+		stride, strided := position.Stride(v)
+		step, fixedStep := stride.Value()
+		extent, fixedExtent := v.Extent().Value()
+		if !strided || !fixedStep || !fixedExtent {
+			return nil, position, false
+		}
+		next := make([]int, 0, len(offsets)*int(extent))
+		for _, offset := range offsets {
+			for i := range extent {
+				next = append(next, offset+int(i*step))
+			}
+		}
+		offsets, position = next, position.Sub(stride.Mul(v))
+	}
+	return offsets, position, true
+}
+
+func panels(source *literal.Tensor, start int, outer, depth, columns []int, width int) *literal.Tensor {
+	x := literal.New(source.DType, len(outer), (len(columns)+width-1)/width, len(depth), width)
+	size, row := source.DType.Size(), x.Data
+	for _, o := range outer {
+		for panel := range slices.Chunk(columns, width) {
+			for _, k := range depth {
+				for i, c := range panel {
+					if from := source.Data[(start+o+k+c)*size:]; size == 4 {
+						binary.LittleEndian.PutUint32(row[4*i:], binary.LittleEndian.Uint32(from))
+					} else {
+						copy(row[i*size:], from[:size])
+					}
+				}
+				row = row[width*size:]
+			}
+		}
+	}
+	return x
+}

@@ -1,0 +1,13 @@
+package target
+
+import (
+	"fmt"
+	"runtime/debug"
+)
+
+// ReportBug, when deferred, turns a panic into an error that says what the compiler was doing.
+func ReportBug(err *error, doing string) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("compiler bug while %s: %v\n%s", doing, r, debug.Stack())
+	}
+}

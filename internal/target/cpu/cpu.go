@@ -1,0 +1,152 @@
+// Package cpu is the back end for CPUs. Importing it registers it.
+package cpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/kernel"
+	host "github.com/tenon/tenon/internal/runtime/cpu"
+	"github.com/tenon/tenon/internal/schedule"
+	"github.com/tenon/tenon/internal/target"
+	"github.com/tenon/tenon/internal/target/llvm"
+)
+
+func init() { target.Register("cpu", start) }
+
+// kernelsPerObject is how many kernels one run of clang compiles. It does not depend on the machine, so neither
+// does the module.
+const kernelsPerObject = 12
+
+type compilation struct {
+	target.Options
+	tools   *llvm.Toolchain
+	cpus    []llvm.CPU
+	weights schedule.Weights
+}
+
+func start(opts target.Options) (target.Compilation, error) {
+	cpus, err := choose(opts.CPUs)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := llvm.FindToolchain()
+	if err != nil {
+		return nil, err
+	}
+	return &compilation{Options: opts, tools: tools, cpus: cpus}, nil
+}
+
+// choose resolves the names of CPUs. With none, it takes all of this machine's architecture.
+func choose(names []string) ([]llvm.CPU, error) {
+	native := slices.DeleteFunc(slices.Clone(llvm.CPUs), func(c llvm.CPU) bool { return c.Arch != runtime.GOARCH })
+	known := []string{"host"}
+	for _, c := range llvm.CPUs {
+		known = append(known, c.Name)
+	}
+	if len(native) == 0 && (len(names) == 0 || slices.Contains(names, "host")) {
+		return nil, fmt.Errorf("there is no code generator for %s: name a CPU out of %s", runtime.GOARCH, strings.Join(known[1:], ", "))
+	}
+	if len(names) == 0 {
+		return native, nil
+	}
+	names = slices.Clone(names)
+	for i, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("unknown CPU %q: the CPUs are %s", name, strings.Join(known, ", "))
+		}
+		if name == "host" {
+			names[i] = native[slices.IndexFunc(native, func(c llvm.CPU) bool { return host.Supports(c.Requires) })].Name
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(llvm.CPUs), func(c llvm.CPU) bool { return !slices.Contains(names, c.Name) }), nil
+}
+
+func (c *compilation) Prepare(region *formula.Region) target.Kernel { return c.weights.Prepare(region) }
+
+func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names []string) ([]format.Variant, error) {
+	dir, err := os.MkdirTemp("", "tenon-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+
+	objects, err := c.compileAll(ctx, dir, kernels, names)
+	if err != nil {
+		return nil, err
+	}
+	variants := make([]format.Variant, len(c.cpus))
+	for i, cpu := range c.cpus {
+		library := filepath.Join(dir, cpu.Name+".so")
+		if err := c.tools.Link(ctx, objects[i], library); err != nil {
+			return nil, err
+		}
+		variants[i] = format.Variant{Name: cpu.Name, Arch: cpu.Arch, Features: cpu.Requires}
+		if variants[i].Code, err = os.ReadFile(library); err != nil {
+			return nil, err
+		}
+	}
+	return variants, nil
+}
+
+// compileAll returns the object files for each CPU.
+func (c *compilation) compileAll(ctx context.Context, dir string, kernels []target.Kernel, names []string) ([][]string, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	var mu sync.Mutex
+	done, objects := 0, make([][]string, len(c.cpus))
+	for i, cpu := range c.cpus {
+		for first := 0; first == 0 || first < len(kernels); first += kernelsPerObject {
+			end := min(first+kernelsPerObject, len(kernels))
+			object := filepath.Join(dir, fmt.Sprintf("%s.%d.o", cpu.Name, first/kernelsPerObject))
+			objects[i] = append(objects[i], object)
+			group.Go(func() error {
+				err := c.compile(ctx, cpu, kernels[first:end], names[first:end], object)
+				mu.Lock()
+				defer mu.Unlock()
+				done += end - first
+				c.Progress(done, len(kernels)*len(c.cpus))
+				return err
+			})
+		}
+	}
+	return objects, group.Wait()
+}
+
+func (c *compilation) compile(ctx context.Context, cpu llvm.CPU, kernels []target.Kernel, names []string, object string) error {
+	funcs := make([]*kernel.Func, len(kernels))
+	for i, k := range kernels {
+		var err error
+		if funcs[i], err = generate(k.(*schedule.Plan), names[i], cpu); err != nil {
+			return err
+		}
+	}
+	module := llvm.Emit(funcs...)
+	if c.Dump != nil {
+		stem := strings.TrimSuffix(filepath.Base(object), ".o")
+		var text strings.Builder
+		for _, f := range funcs {
+			text.WriteString(f.String())
+		}
+		if err := errors.Join(c.Dump(stem+".kernels", text.String()), c.Dump(stem+".ll", module)); err != nil {
+			return err
+		}
+	}
+	return c.tools.Compile(ctx, module, cpu, object)
+}
+
+func generate(plan *schedule.Plan, name string, cpu llvm.CPU) (f *kernel.Func, err error) {
+	defer target.ReportBug(&err, "generating "+name+" for "+cpu.Name)
+	return plan.Generate(name, schedule.Machine{Lanes: cpu.Lanes, Registers: cpu.Registers, Features: cpu.Features}), nil
+}
