@@ -8,7 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/internal/jit"
+	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/runtime/hal"
 )
 
@@ -36,5 +38,15 @@ func (d *device) Set(name string) error {
 
 // load compiles a program for the device. Where there is no toolchain, it warns and uses the reference evaluator.
 func (d *device) load(cmd *cobra.Command, p jit.Program, options ...tenon.Option) (*tenon.Module, error) {
+	progress := newProgress(cmd.ErrOrStderr())
+	defer progress.erase()
+	d.loader.Observe = func(e pipeline.Event) {
+		progress.observe(compiler.Event{Pass: e.Pass, Done: e.Done, Total: e.Total, Elapsed: e.Elapsed})
+	}
+	if cmd.Name() != "bench" { // The evaluator's time would pass for Tenon's.
+		d.loader.Fallback = func(reason error) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: using the reference evaluator, which is slow: %v\n", reason)
+		}
+	}
 	return d.loader.Load(cmd.Context(), p, options...)
 }

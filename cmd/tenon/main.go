@@ -34,10 +34,12 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newCompileCommand(),
 		newRunCommand(),
 		newBenchCommand(),
 		newCheckCommand(),
 		newInspectCommand(),
+		newDoctorCommand(),
 	)
 	return root
 }

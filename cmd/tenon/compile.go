@@ -1,0 +1,124 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/compiler"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/tensorfile"
+)
+
+type compileCommand struct {
+	options              compiler.Options
+	output               string
+	dims, shapes, consts []string
+	timePasses           bool
+}
+
+func newCompileCommand() *cobra.Command {
+	var c compileCommand
+	cmd := &cobra.Command{
+		Use:   "compile MODEL -o OUT.tenon",
+		Short: "Compile a model into a module",
+		Args:  oneFile,
+		RunE:  c.run,
+		Example: `  tenon compile model.onnx -o model.tenon
+  tenon compile model.onnx -o model.tenon --cpu host --dim batch=1 --const rate=i64=16000`,
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&c.output, "output", "o", "", "the module `FILE` to write")
+	flags.StringSliceVar(&c.options.Targets, "target", []string{"cpu"}, "the back ends, as `NAMES` or globs")
+	flags.StringSliceVar(&c.options.CPUs, "cpu", nil, "the `CPUS` to build variants for, or host (default: every level of this architecture)")
+	flags.StringArrayVar(&c.dims, "dim", nil, "fix a named size, as `NAME=N`")
+	flags.StringArrayVar(&c.shapes, "shape", nil, "fix an input's shape, as `INPUT=1x3x224x224`")
+	flags.StringArrayVar(&c.consts, "const", nil, "fix an input's value, as `INPUT=VALUE`")
+	flags.StringVar(&c.options.DumpIR, "dump-ir", "", "write the IR after each pass into `DIR`")
+	flags.BoolVar(&c.timePasses, "time-passes", false, "say where compile time went")
+	return cmd
+}
+
+func (c *compileCommand) run(cmd *cobra.Command, args []string) error {
+	if err := c.parseFlags(args[0]); err != nil {
+		return err
+	}
+	progress := newProgress(cmd.ErrOrStderr())
+	c.options.Progress = progress.observe
+	module, err := compiler.Compile(cmd.Context(), args[0], c.options)
+	progress.erase()
+	if err != nil {
+		return err
+	}
+	if err := module.Save(c.output); err != nil {
+		return err
+	}
+	if c.timePasses {
+		progress.printTimes()
+	}
+	for _, i := range module.Imports() {
+		fmt.Fprintf(cmd.OutOrStdout(), "imports %s %s\n", format.Printable(i.Name), i.Signature)
+	}
+	return nil
+}
+
+func (c *compileCommand) parseFlags(model string) (err error) {
+	if c.output == "" {
+		return usagef("compile needs a file to write: add -o OUT.tenon")
+	}
+	if sameFile(model, c.output) {
+		return usagef("-o %s would overwrite the model: name another file", c.output)
+	}
+	c.options.Dims, err = assignments("--dim", "NAME=N", c.dims, splitAtLast, func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 0 {
+			return 0, usagef("%q is not a size", text)
+		}
+		return n, nil
+	})
+	if err != nil {
+		return err
+	}
+	c.options.Shapes, err = assignments("--shape", "INPUT=1x3x224x224", c.shapes, splitAtLast, tensorfile.ParseShape)
+	if err != nil {
+		return usageError{err}
+	}
+	c.options.Consts, err = assignments("--const", "INPUT=VALUE", c.consts, tensorfile.Split, func(value string) (*tenon.Tensor, error) {
+		return tensorfile.Read(value, tenon.Param{})
+	})
+	return err
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+func splitAtLast(arg string) (name, value string) {
+	i := strings.LastIndex(arg, "=")
+	return arg[:max(i, 0)], arg[i+1:]
+}
+
+// assignments reads the uses of a flag that gives values to names.
+func assignments[T any](flag, form string, args []string, split func(string) (string, string), parse func(string) (T, error)) (map[string]T, error) {
+	values := map[string]T{}
+	for _, arg := range args {
+		name, text := split(arg)
+		if name == "" {
+			return nil, usagef("%s %s has no name: write %s %s", flag, arg, flag, form)
+		}
+		if _, ok := values[name]; ok {
+			return nil, usagef("%s gives %q twice", flag, name)
+		}
+		var err error
+		if values[name], err = parse(text); err != nil {
+			return nil, fmt.Errorf("%s %s: %w", flag, name, err)
+		}
+	}
+	return values, nil
+}

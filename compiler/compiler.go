@@ -1,0 +1,105 @@
+// Package compiler turns an ONNX model or a StableHLO program into a module that package tenon runs.
+//
+// It runs clang and a linker as child processes, which the compiled module does not need.
+package compiler
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/atomicfile"
+	"github.com/tenon/tenon/internal/convert"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/pipeline"
+	"github.com/tenon/tenon/internal/source"
+	"github.com/tenon/tenon/internal/target/llvm"
+)
+
+// ErrNoToolchain is wrapped by the error for a missing or unusable clang or linker.
+var ErrNoToolchain = llvm.ErrNoToolchain
+
+// Options say what to compile for. The zero value compiles for every CPU of this machine's architecture, and
+// leaves the model's named sizes open.
+type Options struct {
+	// Targets names the back ends, or gives globs over their names. The default is "cpu".
+	Targets []string
+	// CPUs names the variants of the CPU code, such as "x86-64-v3", or "host" for this machine alone.
+	CPUs []string
+
+	// Dims fixes named sizes.
+	Dims map[string]int
+	// Shapes fixes the shapes of inputs.
+	Shapes map[string][]int
+	// Consts fixes the values of inputs, which leave the signature. An input that decides a rank or an axis
+	// must be here.
+	Consts map[string]*tenon.Tensor
+
+	// DumpIR is a folder that receives the IR after each pass.
+	DumpIR string
+	// Progress hears of the start, the progress and the end of each pass. Calls do not overlap.
+	Progress func(Event)
+}
+
+// Event is news of one pass of the compiler. The names of passes are for people, and change between releases.
+type Event struct {
+	Pass        string
+	Done, Total int           // pieces of work, where the pass counts them
+	Elapsed     time.Duration // positive on the one event that ends the pass
+}
+
+// Module is a compiled program. It may refer to the model's files, which must not change until it is written.
+type Module struct{ module *format.Module }
+
+// Compile compiles the model in a file, whose format it tells from the content and the extension. The same
+// model, options and toolchain always give the same module.
+func Compile(ctx context.Context, path string, options Options) (*Module, error) {
+	consts := map[string]*literal.Tensor{}
+	for name, t := range options.Consts {
+		if t == nil || t.IsSequence() {
+			return nil, fmt.Errorf("the constant for input %q is %v, and must be a tensor", name, t)
+		}
+		consts[name] = convert.Literal(t)
+	}
+	observe := func(e pipeline.Event) {
+		if options.Progress != nil {
+			options.Progress(Event{e.Pass, e.Done, e.Total, e.Elapsed})
+		}
+	}
+	start := time.Now()
+	observe(pipeline.Event{Pass: "import"})
+	m, err := source.Import(path, frontend.Options{Dims: options.Dims, Shapes: options.Shapes, Consts: consts})
+	if err != nil {
+		return nil, err
+	}
+	observe(pipeline.Event{Pass: "import", Elapsed: max(time.Since(start), 1)})
+	module, err := pipeline.Compile(ctx, m, pipeline.Options{
+		Targets: options.Targets, CPUs: options.CPUs, DumpIR: options.DumpIR, Observe: observe,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Module{module}, nil
+}
+
+// Write writes the module file, which tenon.Load takes.
+func (m *Module) Write(w io.Writer) error { return format.Write(w, m.module) }
+
+// Save writes the module to a path. If that fails, a file that was there stays as it was.
+func (m *Module) Save(path string) error { return atomicfile.Write(path, m.Write) }
+
+// Import is a function that a module needs from the program that loads it, as tenon.WithImport takes it.
+type Import struct{ Name, Signature string }
+
+// Imports lists the functions that the module needs.
+func (m *Module) Imports() []Import {
+	var imports []Import
+	for _, i := range m.module.Imports {
+		imports = append(imports, Import{i.Name, i.Signature.String()})
+	}
+	return imports
+}
