@@ -47,7 +47,6 @@ var unaryComplexOps = map[hlo.Op]func(complex128) complex128{
 var binaryComplexOps = map[hlo.Op]func(z, w complex128) complex128{
 	hlo.Add:   func(z, w complex128) complex128 { return z + w },
 	hlo.Sub:   func(z, w complex128) complex128 { return z - w },
-	hlo.Mul:   complexMul,
 	hlo.Div:   func(z, w complex128) complex128 { return z / w },
 	hlo.Pow:   complexPow,
 	hlo.Atan2: complexAtan2,
@@ -70,6 +69,11 @@ func complexOp(op hlo.Op, t dtype.Type) scalarFunc {
 	if f := unaryComplexOps[op]; f != nil {
 		return func(x, _ element) element { return encodeComplex(t, f(decodeComplex(t, x))) }
 	}
+	if op == hlo.Mul {
+		return func(x, y element) element {
+			return encodeComplex(t, complexMul(part, decodeComplex(t, x), decodeComplex(t, y)))
+		}
+	}
 	if f := binaryComplexOps[op]; f != nil {
 		return func(x, y element) element { return encodeComplex(t, f(decodeComplex(t, x), decodeComplex(t, y))) }
 	}
@@ -91,10 +95,11 @@ func choose(wins bool, z, w complex128) complex128 {
 	return w
 }
 
-// complexMul is z*w, with conversions that forbid fusing.
-func complexMul(z, w complex128) complex128 {
+// complexMul rounds each of the four products to a type.
+func complexMul(t dtype.Type, z, w complex128) complex128 {
+	times := func(x, y float64) float64 { return t.Decode(t.Encode(x * y)) }
 	a, b, c, d := real(z), imag(z), real(w), imag(w)
-	return complex(float64(a*c)-float64(b*d), float64(a*d)+float64(b*c))
+	return complex(times(a, c)-times(b, d), times(a, d)+times(b, c))
 }
 
 func complexSign(z complex128) complex128 {
@@ -176,11 +181,11 @@ func complexPow(z, w complex128) complex128 {
 	case z == 0 && real(w) > 0:
 		return 0
 	}
-	return complexExp(complexMul(w, cmplx.Log(z)))
+	return complexExp(complexMul(dtype.F64, w, cmplx.Log(z)))
 }
 
 // complexAtan2 is -i log((x + iy) / sqrt(x² + y²)).
 func complexAtan2(y, x complex128) complex128 {
-	w := cmplx.Log(complex(real(x)-imag(y), imag(x)+real(y)) / cmplx.Sqrt(complexMul(x, x)+complexMul(y, y)))
+	w := cmplx.Log(complex(real(x)-imag(y), imag(x)+real(y)) / cmplx.Sqrt(complexMul(dtype.F64, x, x)+complexMul(dtype.F64, y, y)))
 	return complex(imag(w), -real(w))
 }

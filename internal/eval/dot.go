@@ -107,11 +107,8 @@ func fourSums[T number](x, y []T) [4]T {
 	y0, y1, y2, y3 := y[:n], y[n:][:n], y[2*n:][:n], y[3*n:][:n]
 	var s0, s1, s2, s3 T
 	for i, a := range x {
-		// The conversions forbid fusing, so that every machine folds a constant to the same bits.
-		s0 += T(a * y0[i])
-		s1 += T(a * y1[i])
-		s2 += T(a * y2[i])
-		s3 += T(a * y3[i])
+		//nolint:unconvert // converting forbids a fused multiply-add, which only some machines would use
+		s0, s1, s2, s3 = s0+T(a*y0[i]), s1+T(a*y1[i]), s2+T(a*y2[i]), s3+T(a*y3[i])
 	}
 	return [4]T{s0, s1, s2, s3}
 }
