@@ -96,13 +96,13 @@ def remainder(
 
 
 def erfc_samples(p: Precision) -> list[Sample]:
-    """Samples P in erfc(a) = exp(-a²) / (1 + 7a/4 + a P(u - 1/2)), where u = a / (a + pivot)."""
-    pivot, limit = 3, p.pick(10.1, 27.3)
+    """Samples P in erfc(a) = exp(-a²) / (1 + 2a + a P(u - 1/2)), where u = a / (a + 3)."""
+    limit = p.pick(10.1, 27.3)
     samples = []
-    for u in nodes(0, mp.mpf(limit) / (limit + pivot)):
-        a = pivot * u / (1 - u)
+    for u in nodes(0, mp.mpf(limit) / (limit + 3)):
+        a = 3 * u / (1 - u)
         denominator = mp.exp(-a * a) / mp.erfc(a)
-        samples.append((u - 0.5, (denominator - 1) / a - 1.75, a / denominator))
+        samples.append((u - 0.5, (denominator - 1) / a - 2, a / denominator))
     return samples
 
 
@@ -124,7 +124,7 @@ def fits(p: Precision) -> Iterator[tuple[str, tuple[list[Real], float]]]:
         "cos": (p.pick(4, 7), remainder(mp.cos, lambda _: 1, 2, 2, 0, eighth)),
         "tan": (p.pick(7, 15), remainder(mp.tan, lambda x: x, 3, 2, 0, eighth)),
         "atan": (p.pick(8, 20), remainder(mp.atan, lambda x: x, 3, 2, 0, 1)),
-        "erfc": (p.pick(12, 26), erfc_samples(p)),
+        "erfc": (p.pick(11, 26), erfc_samples(p)),
     }
     if p.bits == 24:
         table["erf"] = (8, erf_samples())

@@ -14,7 +14,10 @@ import (
 	"github.com/tenon/tenon/internal/literal"
 )
 
-var effort = flag.Int("effort", 1, "how many times the usual number of arguments TestAccuracy tries")
+var (
+	effort = flag.Int("effort", 1, "how many times the usual number of arguments TestAccuracy tries")
+	sweep  = flag.Bool("sweep", false, "run TestSweep, which takes minutes")
+)
 
 // bounds has each function's greatest error in units of the last place, for F32 and for F64.
 var bounds = map[hlo.Op][2]float64{
@@ -97,6 +100,7 @@ func TestAccuracy(t *testing.T) {
 		want[i] = truths(o, args[i])
 	}
 	onEachCPU(t, operations, func(t *testing.T, run machine) {
+		t.Helper()
 		for i, o := range operations {
 			got, worst, at := run(i, args[i]...), 0.0, 0
 			for k := range got.Len() {
@@ -109,6 +113,36 @@ func TestAccuracy(t *testing.T) {
 				report = t.Errorf
 			}
 			report("%v: %.2f ULP at (%s, %s): %s for %v", o, worst, args[i][0].Format(at), args[i][o.op.Arity()-1].Format(at), got.Format(at), want[i][at][0])
+		}
+	})
+}
+
+// TestSweep tries every F32 of a magnitude from 2^-6 to 2^7, where the activation functions have their worst cases.
+func TestSweep(t *testing.T) {
+	if !*sweep {
+		t.Skip("needs -sweep")
+	}
+	var operations []operation
+	for _, op := range []hlo.Op{hlo.Exp, hlo.Log, hlo.Logistic, hlo.Tanh, hlo.Erf, hlo.Erfc} {
+		operations = append(operations, operation{op, dtype.F32, dtype.F32})
+	}
+	onEachCPU(t, operations, func(t *testing.T, run machine) {
+		t.Helper()
+		x := literal.New(dtype.F32, 1<<16)
+		for i, o := range operations {
+			worst := 0.0
+			for first := dtype.F32.Encode(0x1p-6); first < dtype.F32.Encode(0x1p7); first += uint64(x.Len() / 2) {
+				for k := range x.Len() {
+					x.SetBits(k, first+uint64(k/2)|uint64(k%2)<<31)
+				}
+				got := run(i, x)
+				for k, want := range truths(o, []*literal.Tensor{x}) {
+					worst = max(worst, distance(o.to, got.Float(k), want))
+				}
+			}
+			if t.Logf("%v: %.2f ULP", o, worst); worst > bounds[o.op][0] {
+				t.Fail()
+			}
 		}
 	})
 }
@@ -126,6 +160,7 @@ func TestExactPowersAndRoots(t *testing.T) {
 		operations = append(operations, operation{hlo.Pow, elem, elem}, operation{hlo.Cbrt, elem, elem})
 	}
 	onEachCPU(t, operations, func(t *testing.T, run machine) {
+		t.Helper()
 		for i := 0; i < len(operations); i += 2 {
 			tensor := func(xs []float64) *literal.Tensor { return literal.Floats(operations[i].to, xs, len(xs)) }
 			if !slices.Equal(run(i, tensor(bases), tensor(exponents)).Data, tensor(powers).Data) {

@@ -30,10 +30,10 @@ func erfc(x value) value {
 	return isNegative(x).Select(x.Float(2).Sub(y), y)
 }
 
-// erfcOfMagnitude is exp(-a²) / (1 + 7a/4 + a P(u - ½)), where a = |x| and u = a / (a + 3). So little is left to the
+// erfcOfMagnitude is exp(-a²) / (1 + 2a + a P(u - ½)), where a = |x| and u = a / (a + 3). So little is left to the
 // polynomial that its rounding errors hardly count.
 func erfcOfMagnitude(x value) value {
 	a := x.Float(math.Sqrt(0.75 * expLimit(x))).Min(x.Abs())
 	p := polynomial(a.Div(a.Add(x.Float(3))).Sub(x.Float(0.5)), constantsFor(x).erfc...)
-	return preciseExp(exactProduct(a.Neg(), a)).Div(a.MulAdd(x.Float(1.75), a.MulAdd(p, x.Float(1))))
+	return preciseExp(exactProduct(a.Neg(), a)).Div(a.MulAdd(x.Float(2), a.MulAdd(p, x.Float(1))))
 }

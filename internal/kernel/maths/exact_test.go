@@ -100,6 +100,7 @@ func TestExactOps(t *testing.T) {
 		}
 	}
 	onEachCPU(t, operations, func(t *testing.T, run machine) {
+		t.Helper()
 		for i, o := range operations {
 			args := arguments(o.from, o.op.Arity(), 2003)
 			o.requireExact(t, run(i, args...), args...)
@@ -151,6 +152,7 @@ func TestConversions(t *testing.T) {
 		}
 	}
 	onEachCPU(t, operations, func(t *testing.T, run machine) {
+		t.Helper()
 		for i, o := range operations {
 			x := conversionInputs(o.to, o.from)
 			o.requireExact(t, run(i, x), x)

@@ -42,8 +42,9 @@ func logistic(x value) value {
 // The low bits of the second result are n + offset.
 func doublings(x pair, offset int) (r pair, bits value) {
 	c := constantsFor(x.hi)
-	n, bits := nearestMultiple(x.rounded(), 1/math.Ln2, offset)
-	r = exactSum(n.MulAdd(n.Float(-c.ln2[0]), x.hi), n.MulAdd(n.Float(-c.ln2[1]), x.lo))
+	n, bits := nearestMultiple(x.hi, 1/math.Ln2, offset)
+	// Where these are out of order, both are too small for the error to matter.
+	r = orderedSum(n.MulAdd(n.Float(-c.ln2[0]), x.hi), n.MulAdd(n.Float(-c.ln2[1]), x.lo))
 	return pair{r.hi, r.hi.Mul(r.hi).MulAdd(polynomial(r.hi, c.expm1...), r.lo.MulAdd(r.hi, r.lo))}, bits
 }
 

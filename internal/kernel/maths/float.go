@@ -52,7 +52,8 @@ func maximum(x, y value) value {
 	case isNumber(y):
 		return y.Max(x)
 	}
-	return y.Ne(y).Select(y, y.Max(x))
+	n := bitsOf(y.Max(x))
+	return asFloat(n.Or(y.Ne(y).Select(n.Int(-1), n.Int(0)))) // every bit set is a NaN
 }
 
 func minimum(x, y value) value {
