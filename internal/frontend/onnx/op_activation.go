@@ -24,7 +24,7 @@ func activationOperators() []operator {
 		{"PRelu", 7, func(n *node) *tensor { return n.leaky(n.in(0), n.in(1)) }},
 		{"Relu", 1, func(n *node) *tensor { return n.relu(n.in(0)) }},
 		{"Selu", 1, formula(selu(1.6732, 1.0507))},
-		{"Selu", 6, formula(selu(1.67326319217681884765625, 1.05070102214813232421875))},
+		{"Selu", 6, formula(selu(seluAlpha, seluGamma))},
 		{"Shrink", 9, formula(shrink)},
 		{"Sigmoid", 1, unary(hlo.Logistic)},
 		{"Softmax", 1, overRows((*node).softmax)},
@@ -61,6 +61,8 @@ func celu(n *node, x *tensor) *tensor {
 	alpha := n.like(x, n.float("alpha", 1))
 	return n.where(n.negative(x), n.Mul(n.Map(hlo.Expm1, n.Div(x, alpha)), alpha), x)
 }
+
+const seluAlpha, seluGamma = 1.67326319217681884765625, 1.05070102214813232421875
 
 func selu(alpha, gamma float32) func(*node, *tensor) *tensor {
 	return func(n *node, x *tensor) *tensor {

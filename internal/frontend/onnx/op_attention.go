@@ -35,10 +35,7 @@ type scores struct{ scaled, capped, masked, weights *tensor }
 // attend returns the result, laid out as q is. The scale is the node's attribute.
 func (n *node) attend(a attention) (*tensor, scores) {
 	var s scores
-	scale := n.like(a.q, n.float("scale", 0))
-	if isAll(scale, 0) {
-		scale = n.reciprocal(n.Map(hlo.Sqrt, n.Size(a.q.DType, a.q.Shape[3])))
-	}
+	scale := n.attentionScale(a.q)
 	s.scaled = n.Mul(n.byGroup(a.q, a.k, true), scale)
 	if s.capped = s.scaled; a.softcap > 0 {
 		s.capped = n.times(n.Map(hlo.Tanh, n.times(s.scaled, 1/a.softcap)), a.softcap)
@@ -51,6 +48,14 @@ func (n *node) attend(a attention) (*tensor, scores) {
 	}
 	s.weights = n.weigh(s.masked, a)
 	return n.byGroup(s.weights, a.v, false), s
+}
+
+// attentionScale returns the node's scale, which by default depends on the number of features of the queries.
+func (n *node) attentionScale(q *tensor) *tensor {
+	if scale := n.float("scale", 0); scale != 0 {
+		return n.like(q, scale)
+	}
+	return n.reciprocal(n.Map(hlo.Sqrt, n.Size(q.DType, q.Shape[q.Rank()-1])))
 }
 
 // weigh is the softmax of each row of scores.

@@ -10,6 +10,7 @@ import (
 
 func castOperators() []operator {
 	return []operator{
+		{"BitCast", 26, bitCast},
 		{"Cast", 1, castByName},
 		{"Cast", 6, func(n *node) *tensor { return n.cast(n.in(0), n.elementType("to", dtype.Invalid)) }},
 		{"CastLike", 15, func(n *node) *tensor { return n.cast(n.in(0), n.in(1).DType) }},
@@ -71,4 +72,15 @@ func (n *node) toPowerOfTwo(x *tensor, mode string, saturate bool) *tensor {
 		invalid = n.or(invalid, n.lt(magnitude, least))
 	}
 	return n.Bitcast(n.Convert(n.where(invalid, word(nan), exponent), dtype.U8), dtype.F8E8M0FNU)
+}
+
+func bitCast(n *node) *tensor {
+	x, to := n.in(0), n.elementType("to", dtype.Invalid)
+	if x.DType == dtype.Bool {
+		x = n.Convert(x, dtype.U8)
+	}
+	if to == dtype.Bool {
+		return n.cast(n.Bitcast(x, dtype.U8), to)
+	}
+	return n.Bitcast(x, to)
 }

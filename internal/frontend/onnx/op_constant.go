@@ -80,6 +80,7 @@ func oneHot(n *node) *tensor {
 
 func rangeOf(n *node) *tensor {
 	t := n.in(0).DType
+	n.ignore("stash_type")
 	start, limit, delta := n.widen(n.Reshape(n.in(0), nil)), n.widen(n.Reshape(n.in(1), nil)), n.widen(n.Reshape(n.in(2), nil))
 	var count dim.Expr
 	if t.Is(dtype.Integer) {

@@ -16,6 +16,7 @@ func normOperators() []operator {
 		{"LRN", 1, inF32(localResponseNorm)},
 		{"MeanVarianceNormalization", 9, inF32(meanVarianceNorm)},
 		{"RMSNormalization", 23, rmsNorm},
+		{"SimplifiedLayerNormalization", 1, rmsNorm}, // ONNX Runtime's name for it, from before the standard had one.
 	}
 }
 

@@ -15,6 +15,7 @@ func reduceOperators() []operator {
 	return []operator{
 		{"ArgMax", 1, argReduce(hlo.Max)},
 		{"ArgMin", 1, argReduce(hlo.Min)},
+		{"CumProd", 26, inF32(cumulative(hlo.Mul))},
 		{"CumSum", 11, inF32(cumulative(hlo.Add))},
 		{"ReduceL1", 1, inF32(reduce(18, sumOf(func(n *node, x *tensor) *tensor { return n.Map(hlo.Abs, x) })))},
 		{"ReduceL2", 1, inF32(reduce(18, inFloats((*node).l2Norm)))},

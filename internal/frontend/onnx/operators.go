@@ -9,7 +9,7 @@ import (
 )
 
 // newestOpset is the last version of the default domain whose changes are known here.
-const newestOpset = 25
+const newestOpset = 27
 
 const microsoft = "com.microsoft"
 
@@ -44,7 +44,7 @@ func families() []family {
 		{"Convolution and pooling", "", slices.Concat(convOperators(), poolOperators())},
 		{"Resizing and sampling", "", slices.Concat(resizeOperators(), sampleOperators())},
 		{"Sorting and searching", "", searchOperators()},
-		{"Attention", "", attentionOperators()},
+		{"Attention", "", slices.Concat(attentionOperators(), stateOperators())},
 		{"Recurrent layers", "", recurrentOperators()},
 		{"Signals", "", signalOperators()},
 		{"Losses", "", lossOperators()},
@@ -52,6 +52,9 @@ func families() []family {
 		{"Quantisation", "", quantizeOperators()},
 		{"Control flow", "", controlOperators()},
 		{"Sequences and optionals", "", sequenceOperators()},
+		{"Fused operators", microsoft, fusedOperators()},
+		{"Attention", microsoft, fusedAttentionOperators()},
+		{"Quantisation", microsoft, fusedQuantizeOperators()},
 	}
 }
 
