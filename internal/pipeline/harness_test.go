@@ -1,0 +1,184 @@
+package pipeline_test
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/convert"
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/eval"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/pipeline"
+	"github.com/tenon/tenon/internal/runtime/cpu"
+	"github.com/tenon/tenon/internal/target/llvm"
+)
+
+// export makes a module of a function, whose inputs have no names.
+func export(f *hlo.Func) *hlo.Module {
+	f.Signature = &format.Signature{}
+	for i, v := range f.Body.Params {
+		p := format.Param{Name: fmt.Sprint("x", i), DType: v.DType}
+		for _, size := range v.Shape {
+			if n, static := size.Value(); static {
+				p.Dims = append(p.Dims, format.Dim{Size: n})
+			} else {
+				p.Dims = append(p.Dims, format.Dim{Size: format.Dynamic, Name: size.String()})
+			}
+		}
+		f.Signature.Inputs = append(f.Signature.Inputs, p)
+	}
+	for i, v := range f.Body.Results {
+		f.Signature.Outputs = append(f.Signature.Outputs, format.Param{Name: fmt.Sprint("y", i), DType: v.DType})
+	}
+	return &hlo.Module{Funcs: []*hlo.Func{f}}
+}
+
+// compileFor compiles m for one variant. Where this machine lacks the variant's instructions, its schedule is
+// compiled to instructions that the machine has.
+func compileFor(t *testing.T, m *hlo.Module, variant llvm.CPU) *format.Module {
+	t.Helper()
+	all := llvm.CPUs
+	defer func() { llvm.CPUs = all }()
+	for _, standIn := range all {
+		if !cpu.Supports(variant.Requires) && cpu.Supports(standIn.Requires) {
+			standIn.Lanes, standIn.Registers = variant.Lanes, variant.Registers
+			variant = standIn
+		}
+	}
+	llvm.CPUs = []llvm.CPU{variant}
+	out, err := pipeline.Compile(t.Context(), m, pipeline.Options{})
+	if err != nil {
+		t.Fatalf("%v\n%v", err, m)
+	}
+	return out
+}
+
+func load(t *testing.T, compiled *format.Module, options ...tenon.Option) *tenon.Module {
+	t.Helper()
+	var file bytes.Buffer
+	if err := format.Write(&file, compiled); err != nil {
+		t.Fatal(err)
+	}
+	loaded, err := tenon.Load(file.Bytes(), options...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = loaded.Close() })
+	return loaded
+}
+
+func run(t *testing.T, m *tenon.Module, inputs []*literal.Tensor) ([]*literal.Tensor, error) {
+	t.Helper()
+	tensors := make([]*tenon.Tensor, len(inputs))
+	for i, x := range inputs {
+		var err error
+		if tensors[i], err = convert.Tensor(x); err != nil {
+			t.Fatal(err)
+		}
+	}
+	outputs, err := m.Run(t.Context(), tensors...)
+	results := make([]*literal.Tensor, len(outputs))
+	for i, y := range outputs {
+		results[i] = convert.Literal(y)
+	}
+	return results, err
+}
+
+// random returns floats between -2 and 2, or integers that are small for a wide type and anything for a narrow one.
+func random(r *rand.Rand, t dtype.Type, shape ...int) *literal.Tensor {
+	x := literal.New(t, shape...)
+	for i := range x.Len() {
+		switch {
+		case t.Is(dtype.Float):
+			x.SetFloat(i, 4*r.Float64()-2)
+		case t == dtype.Bool:
+			x.SetInt(i, r.Int64N(2))
+		case t.Bits() <= 8:
+			x.SetInt(i, r.Int64())
+		default:
+			x.SetInt(i, r.Int64N(24)-4)
+		}
+	}
+	return x
+}
+
+func randomInputs(r *rand.Rand, f *hlo.Func, sizes dim.Bindings) []*literal.Tensor {
+	var inputs []*literal.Tensor
+	for _, p := range f.Body.Params {
+		shape := make([]int, p.Rank())
+		for axis, size := range p.Shape {
+			n, _ := size.Substitute(sizes).Value()
+			shape[axis] = int(n)
+		}
+		inputs = append(inputs, random(r, p.DType, shape...))
+	}
+	return inputs
+}
+
+// differ describes the first difference between two tensors that rounding does not explain, or returns "".
+func differ(got, want *literal.Tensor) string {
+	if !hlo.TypeOf(got).Equal(hlo.TypeOf(want)) {
+		return fmt.Sprintf("got %v, want %v", hlo.TypeOf(got), hlo.TypeOf(want))
+	}
+	tolerance := 0.0
+	if want.DType.Is(dtype.Float) {
+		scale := 1.0
+		for i := range want.Len() {
+			if x := math.Abs(want.Float(i)); x < math.Inf(1) {
+				scale = max(scale, x)
+			}
+		}
+		tolerance = 1e-4 * scale
+	}
+	for i := range want.Len() {
+		x, y := got.Float(i), want.Float(i)
+		if got.Bits(i) != want.Bits(i) && (tolerance == 0 || !(math.Abs(x-y) <= tolerance) && (!math.IsNaN(x) || !math.IsNaN(y))) {
+			return fmt.Sprintf("element %d of %v is %v, want %v", i, hlo.TypeOf(want), got.Format(i), want.Format(i))
+		}
+	}
+	return ""
+}
+
+// holdToReference runs a function on every variant, at each of the sizes, with one thread and with two.
+func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindings) {
+	t.Helper()
+	m := export(f)
+	var inputs, wanted [][]*literal.Tensor
+	for _, at := range sizes {
+		inputs = append(inputs, randomInputs(r, f, at))
+		want, err := eval.Run(t.Context(), m, f.Name, inputs[len(inputs)-1], nil)
+		if err != nil {
+			t.Fatalf("the reference at %v: %v\n%v", at, err, m)
+		}
+		wanted = append(wanted, want)
+	}
+	for _, variant := range llvm.CPUs {
+		compiled := compileFor(t, m, variant)
+		serial, parallel := load(t, compiled, tenon.WithThreads(1)), load(t, compiled, tenon.WithThreads(2))
+		for i, at := range sizes {
+			got, err := run(t, serial, inputs[i])
+			if err != nil {
+				t.Fatalf("%s at %v: %v\n%v", variant.Name, at, err, m)
+			}
+			again, err := run(t, parallel, inputs[i])
+			if err != nil {
+				t.Fatal(err)
+			}
+			for j, want := range wanted[i] {
+				if problem := differ(got[j], want); problem != "" {
+					t.Fatalf("%s at %v: result %v: %s\n%v", variant.Name, at, f.Body.Results[j], problem, m)
+				}
+				if !bytes.Equal(got[j].Data, again[j].Data) {
+					t.Fatalf("%s at %v: result %v depends on the number of threads\n%v", variant.Name, at, f.Body.Results[j], m)
+				}
+			}
+		}
+	}
+}
