@@ -1,0 +1,38 @@
+# The first run of a target installs what it needs: see tools/install.
+
+export PATH := $(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin
+
+.PHONY: build demo test lint cross toolchain clean
+
+build:
+	go build -o bin/tenon ./cmd/tenon
+
+demo: toolchain build
+	bin/tenon compile examples/digits/digits.onnx -o examples/digits/module/digits.tenon
+	CGO_ENABLED=0 go build -o bin/digits ./examples/digits
+	bin/digits examples/digits/samples/*.png
+
+test: toolchain
+	@tools/install gcc
+	go test ./...
+	go test -race . ./compiler ./internal/runtime/...
+
+lint:
+	@tools/install linters
+	go mod tidy -diff
+	golangci-lint run
+	ruff check
+	ruff format --check
+	mypy
+
+# The runtime builds everywhere, and says so where it cannot run kernels.
+cross:
+	for system in linux/arm64 linux/arm darwin/arm64 windows/amd64; do \
+		GOOS=$${system%/*} GOARCH=$${system#*/} go build . || exit 1; \
+	done
+
+toolchain:
+	@tools/install llvm
+
+clean:
+	rm -rf bin build examples/digits/module/digits.tenon
