@@ -17,6 +17,7 @@ import (
 )
 
 func useProcessors(t *testing.T, n int) {
+	t.Helper()
 	before := runtime.GOMAXPROCS(n)
 	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
 }

@@ -25,7 +25,7 @@ const valueAdvice = "a value is a .npy or .pb file, or a literal such as 2x2xf32
 // Split divides [NAME=]VALUE. Names, paths and literals may all hold an equals sign, so the value is the longest
 // tail that is a literal or a file that exists. Failing that, it is what follows the first equals sign.
 func Split(arg string) (name, value string) {
-	for start := 0; start < len(arg); start++ {
+	for start := range len(arg) {
 		if start > 0 && arg[start-1] != '=' {
 			continue
 		}

@@ -46,8 +46,6 @@ func (c *call) run(f *format.Function, fr *frame, depth int) (*format.Instr, err
 			}
 		case format.OpEntropy:
 			ints[I[0]] = int64(rand.Uint64())
-		default:
-			ints[I[0]] = arithmetic(in.Op, dtype.Type(in.Imm), ints[I[1]], ints[I[2]])
 
 		case format.OpJump, format.OpJumpIfZero:
 			if in.Op == format.OpJumpIfZero && ints[I[0]] != 0 {
@@ -95,6 +93,9 @@ func (c *call) run(f *format.Function, fr *frame, depth int) (*format.Instr, err
 			err = c.callImport(in, fr)
 		case format.OpReturn:
 			return in, nil
+
+		default:
+			ints[I[0]] = arithmetic(in.Op, dtype.Type(in.Imm), ints[I[1]], ints[I[2]])
 		}
 		if err != nil {
 			return nil, at(c.program.LocOf(in), err)
