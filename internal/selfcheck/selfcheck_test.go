@@ -13,6 +13,7 @@ import (
 )
 
 func runText(t *testing.T, text string, load Loader) (Report, error) {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "test.mlir")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
@@ -53,7 +54,7 @@ func TestComparisons(t *testing.T) {
 			t.Errorf("%+v: ran %+v, with the error %v", c, report, err)
 		}
 		if message := fmt.Sprint(err); c.failure != "" &&
-			!(strings.HasPrefix(message, "check failed: ") && strings.Contains(message, c.failure) && strings.Contains(message, "test.mlir:4:4")) {
+			(!strings.HasPrefix(message, "check failed: ") || !strings.Contains(message, c.failure) || !strings.Contains(message, "test.mlir:4:4")) {
 			t.Errorf("%+v: the error is %v", c, err)
 		}
 	}

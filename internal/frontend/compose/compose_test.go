@@ -40,6 +40,7 @@ func TestFFT(t *testing.T) {
 }
 
 func testFFT(t *testing.T, n int, length dim.Expr) {
+	t.Helper()
 	re, im := literal.New(dtype.F64, n, 2), literal.New(dtype.F64, n, 2)
 	for i := range re.Len() {
 		re.SetFloat(i, math.Sin(float64(i*i)))

@@ -75,7 +75,7 @@ func while(n *node) []*hlo.Value {
 
 // branch evaluates the block that index names, or the last.
 func (n *node) branch(index *hlo.Value, t dtype.Type, blocks ...*mlir.Block) []*hlo.Value {
-	n.require(index.Type.Equal(hlo.Scalar(t)) && len(blocks) > 0, "needs a scalar of %v to choose a branch by, and a branch", t)
+	n.require(index.DType == t && index.Rank() == 0 && len(blocks) > 0, "needs a scalar of %v to choose a branch by, and a branch", t)
 	index = n.Convert(index, dtype.I32)
 	branches := each(blocks, func(b *mlir.Block) func() []*hlo.Value {
 		return func() []*hlo.Value { return n.conform(n.block(b, nil), n.results, "result") }

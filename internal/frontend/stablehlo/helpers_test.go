@@ -21,6 +21,7 @@ type device string
 
 // onEachDevice runs a test on the reference evaluator and, where there is a toolchain, as compiled code.
 func onEachDevice(t *testing.T, test func(*testing.T, device)) {
+	t.Helper()
 	t.Setenv("TENON_CACHE", "off")
 	t.Run("ref", func(t *testing.T) { test(t, jit.Reference) })
 	t.Run("cpu", func(t *testing.T) {
@@ -32,6 +33,7 @@ func onEachDevice(t *testing.T, test func(*testing.T, device)) {
 }
 
 func (d device) load(t *testing.T, m *hlo.Module, options ...tenon.Option) (*tenon.Module, error) {
+	t.Helper()
 	must(t, m.Verify())
 	loader := jit.Loader{Device: string(d)}
 	return loader.Load(t.Context(), jit.Program{
@@ -66,6 +68,7 @@ func call(t *testing.T, m *tenon.Module, inputs ...*literal.Tensor) (outputs []*
 
 // write puts text in a file named model.mlir.
 func write(t *testing.T, text string) string {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "model.mlir")
 	must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path

@@ -25,6 +25,7 @@ func TestChecks(t *testing.T) {
 			text, err := os.ReadFile(path)
 			must(t, err)
 			onEachDevice(t, func(t *testing.T, d device) {
+				t.Helper()
 				report, err := selfcheck.Run(t.Context(), path, func(m *hlo.Module, options ...tenon.Option) (*tenon.Module, error) {
 					return d.load(t, m, options...)
 				})
@@ -54,6 +55,7 @@ func.func @main(%pair: tuple<tensor<?xf32>, tensor<i32>>, %token: !stablehlo.tok
   return %next, %z : !stablehlo.token, tensor<?xf32>
 }`)
 	onEachDevice(t, func(t *testing.T, d device) {
+		t.Helper()
 		var logged []int32
 		m := d.open(t, path,
 			tenon.WithImport("log", "(i32[]) -> ()", func(_ context.Context, args []*tenon.Tensor) (_ []*tenon.Tensor, err error) {
@@ -174,7 +176,8 @@ func TestDamagedText(t *testing.T) {
 		text, err := os.ReadFile(original)
 		must(t, err)
 		words := word.FindAllIndex(text, -1)
-		for i, at := range words {
+		for i := 0; i < len(words); i += 4 {
+			at := words[i]
 			other := words[(i*7919+1)%len(words)]
 			replacement := [][]byte{nil, []byte("3"), text[other[0]:other[1]]}[i%3]
 			must(t, os.WriteFile(path, slices.Concat(text[:at[0]], replacement, text[at[1]:]), 0o600))

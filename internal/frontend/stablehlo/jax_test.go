@@ -30,6 +30,7 @@ func TestAgainstJAX(t *testing.T) {
 			must(t, err)
 			must(t, json.Unmarshal(data, &runs))
 			onEachDevice(t, func(t *testing.T, d device) {
+				t.Helper()
 				m := d.open(t, path)
 				for _, run := range runs {
 					var inputs []*literal.Tensor
@@ -69,6 +70,7 @@ func (want recorded) require(t *testing.T, output int, got *literal.Tensor) {
 
 func TestShapeAssertions(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, d device) {
+		t.Helper()
 		m := d.open(t, "testdata/jax/views.mlir")
 		want := []tenon.Dim{{Size: tenon.Dynamic, Name: "b"}, {Size: tenon.Dynamic, Name: "y.1"}}
 		if y := m.Functions()[0].Signature().Inputs[1]; y.Name != "y" || !slices.Equal(y.Shape, want) {
