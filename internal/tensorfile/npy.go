@@ -30,6 +30,9 @@ var npyTypes = map[string]dtype.Type{
 	"c8": dtype.C64, "c16": dtype.C128,
 }
 
+// npyE5M2 is the one type of ml_dtypes that is not saved as raw bytes.
+const npyE5M2 = "f1"
+
 func npyCode(t dtype.Type) string {
 	for code, known := range npyTypes {
 		if known == t {
@@ -80,6 +83,8 @@ func decodeNPY(file []byte, want dtype.Type) (*literal.Tensor, error) {
 	x := &literal.Tensor{DType: npyTypes[descr[2]], Data: data}
 	if want.Valid() && descr[2] == npyCode(want) {
 		x.DType = want
+	} else if descr[2] == npyE5M2 {
+		x.DType = dtype.F8E5M2
 	}
 	if !x.DType.Valid() {
 		return nil, fmt.Errorf("its NumPy type %q is not one of Tenon's: convert the array with astype", descr[1]+descr[2])

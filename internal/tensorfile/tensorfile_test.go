@@ -68,6 +68,7 @@ func TestNPYAsNumPySavesIt(t *testing.T) {
 		"i16[2] {1, -2}":                         npy(2, "'>i2'", "False", "2,", "\x00\x01\xff\xfe"),
 		"c64[] {(1+2i)}":                         npy(3, "'>c8'", "False", "", "\x3f\x80\x00\x00\x40\x00\x00\x00"),
 		"bf16[1] {1}":                            npy(1, "'<V2'", "False", "1L,", "\x80\x3f"),
+		"f8e5m2[2] {-1, 2}":                      npy(1, "'<f1'", "False", "2,", "\xbc\x40"),
 		"f32[0,2] {}":                            npy(1, "'<f4'", "True", "0, 2", ""),
 		"it has 1 bytes of data, and f32[2]":     npy(1, "'<f4'", "False", "2,", "x"),
 		`its NumPy type "|O" is not one`:         npy(1, "'|O'", "False", "1,", "x"),
