@@ -151,6 +151,7 @@ func TestErrors(t *testing.T) {
 		"run cut.tenon":                                 "cut.tenon: damaged module: it has",
 		"inspect changed.tenon":                         "changed.tenon: damaged module: its checksum does not match",
 		"run missing.onnx":                              "missing.onnx: no such file",
+		"run .":                                         ". is not a plain file",
 		"run lfs.onnx":                                  "git lfs pull",
 		"run empty.onnx":                                "empty.onnx is empty",
 		"run notes.txt":                                 "notes.txt is not an ONNX model",

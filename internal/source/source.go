@@ -43,6 +43,10 @@ var mlirText = regexp.MustCompile(`func\.func|stablehlo\.|mhlo\.|(?m)^(module|#l
 
 // Detect returns the format of a file, from its first bytes and its extension.
 func Detect(path string) (Kind, error) {
+	// A pipe could not be read again by the front end.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a plain file: give the path of a .onnx, .mlir or .tenon file", path)
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
