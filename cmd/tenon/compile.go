@@ -47,10 +47,10 @@ func (c *compileCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.parseFlags(args[0]); err != nil {
 		return err
 	}
-	progress := newProgress(cmd.ErrOrStderr())
+	progress := startProgress(cmd.ErrOrStderr())
 	c.options.Progress = progress.observe
 	module, err := compiler.Compile(cmd.Context(), args[0], c.options)
-	progress.erase()
+	progress.stop()
 	if err != nil {
 		return err
 	}

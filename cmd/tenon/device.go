@@ -38,8 +38,8 @@ func (d *device) Set(name string) error {
 
 // load compiles a program for the device. Where there is no toolchain, it warns and uses the reference evaluator.
 func (d *device) load(cmd *cobra.Command, p jit.Program, options ...tenon.Option) (*tenon.Module, error) {
-	progress := newProgress(cmd.ErrOrStderr())
-	defer progress.erase()
+	progress := startProgress(cmd.ErrOrStderr())
+	defer progress.stop()
 	d.loader.Observe = func(e pipeline.Event) {
 		progress.observe(compiler.Event{Pass: e.Pass, Done: e.Done, Total: e.Total, Elapsed: e.Elapsed})
 	}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
@@ -14,42 +16,61 @@ import (
 
 // progress follows a compilation. On a terminal it keeps one line up to date, once the wait is noticeable.
 type progress struct {
-	w        io.Writer
-	terminal bool
-	start    time.Time
-	shown    bool
-	passes   []compiler.Event // with the total time of each
+	w      io.Writer
+	start  time.Time
+	passes []compiler.Event // with the total time of each
+	latest atomic.Pointer[compiler.Event]
+
+	stopped chan struct{}
+	drawing sync.WaitGroup
 }
 
-func newProgress(w io.Writer) *progress {
-	f, ok := w.(*os.File)
-	return &progress{w: w, terminal: ok && term.IsTerminal(int(f.Fd())), start: time.Now()}
+func startProgress(w io.Writer) *progress {
+	p := &progress{w: w, start: time.Now(), stopped: make(chan struct{})}
+	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+		p.drawing.Go(p.draw)
+	}
+	return p
 }
-
-const eraseLine = "\r\x1b[K"
 
 func (p *progress) observe(e compiler.Event) {
-	if e.Elapsed > 0 {
-		if i := slices.IndexFunc(p.passes, func(old compiler.Event) bool { return old.Pass == e.Pass }); i >= 0 {
-			p.passes[i].Elapsed += e.Elapsed
-		} else {
-			p.passes = append(p.passes, e)
-		}
+	p.latest.Store(&e)
+	if e.Elapsed == 0 {
+		return
 	}
-	if waited := time.Since(p.start); p.terminal && waited > 300*time.Millisecond {
-		p.shown = true
-		fmt.Fprintf(p.w, "%scompiling, %.0f s: %s", eraseLine, waited.Seconds(), e.Pass)
-		if e.Total > 0 {
-			fmt.Fprintf(p.w, " %d/%d", e.Done, e.Total)
+	if i := slices.IndexFunc(p.passes, func(old compiler.Event) bool { return old.Pass == e.Pass }); i >= 0 {
+		p.passes[i].Elapsed += e.Elapsed
+	} else {
+		p.passes = append(p.passes, e)
+	}
+}
+
+// draw goes by the clock, since one pass may be silent for long.
+func (p *progress) draw() {
+	const eraseLine = "\r\x1b[K"
+	for shown, tick := false, time.Tick(300*time.Millisecond); ; {
+		select {
+		case <-p.stopped:
+			if shown {
+				fmt.Fprint(p.w, eraseLine)
+			}
+			return
+		case <-tick:
+		}
+		if e := p.latest.Load(); e != nil {
+			shown = true
+			fmt.Fprintf(p.w, "%scompiling, %.0f s: %s", eraseLine, time.Since(p.start).Seconds(), e.Pass)
+			if e.Total > 0 {
+				fmt.Fprintf(p.w, " %d/%d", e.Done, e.Total)
+			}
 		}
 	}
 }
 
-func (p *progress) erase() {
-	if p.shown {
-		p.shown = false
-		fmt.Fprint(p.w, eraseLine)
-	}
+// stop erases the line.
+func (p *progress) stop() {
+	close(p.stopped)
+	p.drawing.Wait()
 }
 
 func (p *progress) printTimes() {
