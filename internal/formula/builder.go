@@ -154,6 +154,11 @@ func (b *Builder) Choose(margins []dim.Expr, yes, no *Node) *Node {
 	return b.add(Node{Kind: Choose, DType: yes.DType, Args: []*Node{yes, no}, Exprs: margins})
 }
 
+// Guard returns the Bool that no margin is negative.
+func (b *Builder) Guard(margins []dim.Expr) *Node {
+	return b.Choose(margins, b.Int(dtype.Bool, 1), b.Int(dtype.Bool, 0))
+}
+
 // Undecided returns the margins that may be negative, and false if one must be.
 func Undecided(margins []dim.Expr) (open []dim.Expr, possible bool) {
 	for _, m := range margins {

@@ -42,7 +42,8 @@ type RegionKind uint8
 
 // The kinds of region.
 const (
-	// Map stores Body for each iteration, in any order.
+	// Map stores Body for each iteration where Guard, if there is one, holds, in any order. The first Unrolled loops are
+	// short, and share much of the work of Product, a node under Body that needs no guard.
 	Map RegionKind = iota
 	// Contraction is a Map whose Body contains Product, a sum of products that is worth tiling. The last Columns
 	// loops appear only in its second factor, and the Rows loops before them only in its first.
@@ -69,6 +70,7 @@ type Region struct {
 
 	Product       *Node
 	Rows, Columns int
+	Unrolled      int
 	Guard         *Node
 	Combine       hlo.Op
 	Pair          [2]dim.Expr

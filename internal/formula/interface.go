@@ -78,6 +78,9 @@ func (r *Region) cost(n *Node, loops []dim.Expr, seen map[*Node]bool) dim.Expr {
 		return dim.Zero
 	}
 	seen[n] = true
+	if n == r.Product && r.Kind == Map {
+		return dim.Const(2 * memoryCost)
+	}
 	if n == r.Product {
 		return Extents(n.Vars).Count()
 	}

@@ -10,10 +10,10 @@ import (
 
 func (t *Tensor) String() string { return fmt.Sprintf("%%%d", t.ID) }
 
-func (r *Region) String() string { return r.Format((*Tensor).String, dim.Expr.String) }
+func (r *Region) String() string { return r.Format((*Node).leaf, dim.Expr.String) }
 
-// Format writes r out in full, with the given spellings of tensors and expressions.
-func (r *Region) Format(tensor func(*Tensor) string, expr func(dim.Expr) string) string {
+// Format writes r out in full, with the given spellings of expressions, and of constants and loads.
+func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) string {
 	var text strings.Builder
 	vars := func(vars []dim.Expr) {
 		for _, v := range vars {
@@ -23,6 +23,10 @@ func (r *Region) Format(tensor func(*Tensor) string, expr func(dim.Expr) string)
 	switch text.WriteString(r.Kind.String()); r.Kind {
 	case Contraction:
 		fmt.Fprintf(&text, " rows=%d columns=%d", r.Rows, r.Columns)
+	case Map:
+		if r.Unrolled > 0 {
+			fmt.Fprint(&text, " unrolled=", r.Unrolled)
+		}
 	case Prefix:
 		fmt.Fprint(&text, " ", r.Combine)
 	}
@@ -30,7 +34,7 @@ func (r *Region) Format(tensor func(*Tensor) string, expr func(dim.Expr) string)
 	names := map[*Node]string{}
 	for n := range r.Nodes() {
 		names[n] = fmt.Sprint("n", len(names))
-		fmt.Fprintf(&text, "\n  %s %v = %s", names[n], n.DType, n.head(tensor))
+		fmt.Fprintf(&text, "\n  %s %v = %s", names[n], n.DType, n.head(leaf))
 		vars(n.Vars)
 		for _, e := range n.Exprs {
 			fmt.Fprintf(&text, " [%s]", expr(e))
@@ -45,14 +49,19 @@ func (r *Region) Format(tensor func(*Tensor) string, expr func(dim.Expr) string)
 	return text.String()
 }
 
-func (n *Node) head(tensor func(*Tensor) string) string {
+func (n *Node) leaf() string {
+	if n.Kind != Const {
+		return n.Tensor.String()
+	}
+	x := literal.New(n.DType)
+	x.SetBits(0, n.Bits)
+	return x.Format(0)
+}
+
+func (n *Node) head(leaf func(*Node) string) string {
 	switch n.Kind {
-	case Const:
-		x := literal.New(n.DType)
-		x.SetBits(0, n.Bits)
-		return fmt.Sprintf("%s (%#x)", x.Format(0), n.Bits)
-	case Scalar, Load:
-		return tensor(n.Tensor)
+	case Const, Scalar, Load:
+		return leaf(n)
 	case Apply:
 		return n.Op.String()
 	case Reduce:

@@ -61,6 +61,12 @@ func (a DotAttr) Sizes(left, right dim.Shape) dim.Shape {
 	return sizes
 }
 
+// MixAttr multiplies along an axis by a small matrix, as a fast convolution does. Its zeros leave terms out.
+type MixAttr struct {
+	Axis int
+	Rows [][]float64
+}
+
 // ReduceAttr combines the elements along Axes, which ascend, in any order, starting from Identity.
 type ReduceAttr struct {
 	Combine Op

@@ -197,6 +197,11 @@ func (b *Builder) Dot(t dtype.Type, rank int, left *Value, leftLabels []int, rig
 	return b.Emit(Dot, Type{t, sizes[:rank:rank]}, attr, left, right)
 }
 
+// Mix multiplies x along an axis by a small matrix.
+func (b *Builder) Mix(x *Value, axis int, rows [][]float64) *Value {
+	return b.Emit(Mix, Type{x.DType, x.Shape.With(axis, dim.Const(len(rows)))}, MixAttr{axis, rows}, x)
+}
+
 // Conv correlates x, laid out as (batch, channel, space...) and already padded, with weights laid out as
 // (output channel, input channel within its group, space...).
 func (b *Builder) Conv(t dtype.Type, x, weights *Value, groups int64, strides, dilations []int64) *Value {

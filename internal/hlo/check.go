@@ -195,6 +195,13 @@ func checkDot(v *Value) {
 	v.requireType(Type{v.DType, sizes[:min(v.Rank(), len(sizes))]})
 }
 
+func checkMix(v *Value) {
+	x, attr := v.Args[0], v.Attr.(MixAttr)
+	v.requireAxes([]int{attr.Axis}, x.Rank())
+	v.require(x.DType == dtype.F32 && x.Shape[attr.Axis] == dim.Const(len(attr.Rows[0])), "%v does not fit the matrix", x.Type)
+	v.requireType(Type{x.DType, x.Shape.With(attr.Axis, dim.Const(len(attr.Rows)))})
+}
+
 func checkReduce(v *Value) {
 	x, attr := v.Args[0], v.Attr.(ReduceAttr)
 	v.requireAxes(attr.Axes, x.Rank())

@@ -75,6 +75,7 @@ const (
 	Gather    // x, start...; IndexAttr
 
 	Dot     // left, right; DotAttr
+	Mix     // x, of F32; MixAttr
 	Reduce  // x; ReduceAttr
 	Prefix  // x; ReduceAttr with one axis: each element combined with all before it
 	Fold    // x..., scalar initial...; []int: the ascending axes. Block: (accumulated..., element...) to accumulated...
@@ -201,6 +202,7 @@ func init() {
 		Gather:    other("gather", variadic, 0, checkGather),
 
 		Dot:     other("dot", 2, 0, checkDot),
+		Mix:     other("mix", 1, 0, checkMix),
 		Reduce:  other("reduce", 1, 0, checkReduce),
 		Prefix:  other("prefix", 1, 0, checkReduce),
 		Fold:    other("fold", variadic, Tuple, checkFold),

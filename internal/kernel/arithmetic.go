@@ -37,6 +37,16 @@ func (x *Value) Extract(first, count int) *Value {
 	return x.b.pure(Value{Op: Extract, Type: Type{x.Type.Elem, count}, Args: []*Value{x}, Imm: uint64(first)})
 }
 
+// Join applies Join.
+func (x *Value) Join(elem dtype.Type) *Value {
+	return x.b.pure(Value{Op: Join, Type: Type{elem, 1}, Args: []*Value{x}})
+}
+
+// Assemble applies Assemble.
+func (b *Builder) Assemble(lanes []*Value) *Value {
+	return b.append(&Value{Op: Assemble, Type: Type{lanes[0].Type.Elem, len(lanes)}, Args: lanes})
+}
+
 // FoldLanes combines x's lanes, whose number is a power of two, into a scalar.
 func (x *Value) FoldLanes(combine func(x, y *Value) *Value) *Value {
 	for half := x.Type.Lanes / 2; half > 0; half /= 2 {
@@ -188,6 +198,9 @@ func (x *Value) MulAdd(y, z *Value) *Value {
 	}
 	return x.apply(MulAdd, x.Type.Elem, x, y, z)
 }
+
+// PairMulAdd applies PairMulAdd.
+func (x *Value) PairMulAdd(y, z *Value) *Value { return x.apply(PairMulAdd, dtype.I32, x, y, z) }
 
 // Select returns yes where the Bool x holds, and no elsewhere.
 func (x *Value) Select(yes, no *Value) *Value { return x.apply(Select, yes.Type.Elem, x, yes, no) }

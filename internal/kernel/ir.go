@@ -45,9 +45,10 @@ func Storage(t dtype.Type) dtype.Type {
 
 // Features says which optional ops a target has.
 type Features struct {
-	FMA      bool // MulAdd
-	Rounding bool // Floor, Ceil and RoundEven
-	Half     bool // FromHalf and ToHalf
+	FMA       bool // MulAdd
+	Rounding  bool // Floor, Ceil and RoundEven
+	Half      bool // FromHalf and ToHalf
+	PairLanes int  // PairMulAdd, on vectors of that many lanes
 }
 
 // Func is a kernel.
@@ -125,12 +126,15 @@ const (
 	Ne // true if either is NaN
 	Lt
 	Le
-	MulAdd // x*y + z, rounded once
+	PairMulAdd // x and y are I32 that each hold two I16: low*low + high*high + z
+	MulAdd     // x*y + z, rounded once
 	Select
 
-	Splat   // a scalar into every lane
-	LaneIDs // 0, 1, 2...
-	Extract // Imm is the first of the lanes that are taken
+	Splat    // a scalar into every lane
+	LaneIDs  // 0, 1, 2...
+	Assemble // a vector of its scalar arguments
+	Join     // the bits of all lanes as one scalar, the first lane lowest
+	Extract  // Imm is the first of the lanes that are taken
 
 	Load     // position, optional mask: consecutive elements, or for a vector of positions one from each; 0 where masked
 	Store    // position, value, optional mask
@@ -153,6 +157,7 @@ var opNames = [numOps]string{
 	Bitcast: "bitcast", FromHalf: "from_half", ToHalf: "to_half", Add: "add", Sub: "sub", Mul: "mul", Div: "div",
 	Rem: "rem", Min: "min", Max: "max", And: "and", Or: "or", Xor: "xor", Shl: "shl", Shr: "shr", Eq: "eq", Ne: "ne",
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
+	PairMulAdd: "pair_mul_add", Assemble: "assemble", Join: "join",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if",
 }

@@ -22,7 +22,7 @@ type region struct {
 	formula.Builder
 	block    *hlo.Block
 	accesses int
-	product  *formula.Node // of a contraction, once it is built
+	product  *formula.Node // the anchor of an epilogue, once it is built
 }
 
 // An access is a region's need for one element of a value in each iteration.
@@ -91,9 +91,9 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 		return true
 	case info.stored || info.host:
 		return false
-	case info.epilogue != nil || info.trivial > 0 || isPlainView(v):
+	case info.epilogue != nil || info.trivial > 0 || isPlainView(v) || v.Op == hlo.Mix:
 		return true
-	case len(info.accesses) > maxRepeats:
+	case len(info.accesses) > maxRepeats && v.Op != hlo.Pad:
 		return false
 	}
 	reduces := v.Op == hlo.Reduce || v.Op == hlo.Dot || v.Op == hlo.Result

@@ -72,6 +72,8 @@ func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 		return layout{gatheredOrder(x.order, v), max(x.pull, given)}
 	case hlo.Reduce:
 		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.pull}
+	case hlo.Mix:
+		return layout{mixedOrder(x.order, v), x.pull}
 	case hlo.Dot:
 		return layout{p.of(v).product.order, computed}
 	}

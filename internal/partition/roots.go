@@ -38,7 +38,7 @@ func (p *partitioner) elements(v *hlo.Value, r *region) func() *formula.Region {
 }
 
 func (p *partitioner) contraction(e *epilogue) func() *formula.Region {
-	d := p.of(e.dot).product
+	d := p.of(e.anchor).product
 	a := &access{region: e.region, index: e.index, scope: hlo.Pick(e.vars, slices.Concat(d.batch, d.rows, d.columns))}
 	a.flat = true
 	body := p.compute(e.root, a)
@@ -74,7 +74,7 @@ func (p *partitioner) scatter(v *hlo.Value, r *region) func() *formula.Region {
 		for axis, i := range index {
 			margins = append(margins, i, v.Shape[axis].Plus(-1).Sub(i))
 		}
-		region.Guard = r.Choose(margins, r.Int(dtype.Bool, 1), r.Int(dtype.Bool, 0))
+		region.Guard = r.Guard(margins)
 		return region
 	}
 }

@@ -92,8 +92,10 @@ func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
 	r := &region{block: p.of(v).block}
 	var build func() *formula.Region
 	switch e := p.of(v).epilogue; {
+	case e != nil && e.anchor.Op == hlo.Mix:
+		step.Value, build = e.anchor, p.transform(e)
 	case e != nil:
-		step.Value, build = e.dot, p.contraction(e)
+		step.Value, build = e.anchor, p.contraction(e)
 	case v.Op == hlo.Update:
 		step.Base, build = p.operands(block, v.Args[:1], false)[0], p.update(v, r)
 	case v.Op == hlo.Scatter:

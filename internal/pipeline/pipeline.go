@@ -26,6 +26,7 @@ var passes = []struct {
 }{
 	{"canonicalize", simplify.Canonicalize},
 	{"fold-into-products", simplify.FoldIntoProducts},
+	{"winograd", simplify.Winograd},
 	{"legalize", func(f *hlo.Func) *hlo.Func { return legalize.Func(f, simplify.Rule) }},
 }
 

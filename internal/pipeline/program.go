@@ -17,6 +17,7 @@ type backendRun struct {
 	target.Compilation
 	out        *format.Program
 	funcs      partitioned
+	steps      []*partition.Step // those that dispatch
 	kernels    []target.Kernel
 	names      []string
 	dispatches map[*partition.Step]sequencer.Dispatch
@@ -65,25 +66,30 @@ func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) 
 
 // outline makes a kernel of each region, and one of all regions that are the same.
 func (r *backendRun) outline() {
-	ordinals := map[string]int{}
+	var regions []*formula.Region
 	for _, f := range r.funcs {
 		for step := range f.Body.All() {
-			if step.Region == nil {
-				continue
+			if step.Region != nil {
+				r.steps, regions = append(r.steps, step), append(regions, step.Region)
 			}
-			k := r.Prepare(step.Region)
-			key, face := k.Key(), k.Interface()
-			if _, known := ordinals[key]; !known {
-				name := fmt.Sprint(describe(step.Region), "_", len(r.kernels))
-				ordinals[key], r.kernels, r.names = len(r.kernels), append(r.kernels, k), append(r.names, name)
-				r.out.Kernels = append(r.out.Kernels, format.Kernel{Name: name, Buffers: len(face.Buffers), Sizes: len(face.Symbols) + len(face.Scalars)})
-			}
-			r.dispatches[step] = sequencer.Dispatch{Kernel: ordinals[key], Interface: face}
 		}
+	}
+	ordinals := map[string]int{}
+	for i, k := range r.Prepare(regions) {
+		key, face := k.Key(), k.Interface()
+		if _, known := ordinals[key]; !known {
+			name := fmt.Sprint(describe(regions[i]), "_", len(r.kernels))
+			ordinals[key], r.kernels, r.names = len(r.kernels), append(r.kernels, k), append(r.names, name)
+			r.out.Kernels = append(r.out.Kernels, format.Kernel{Name: name, Buffers: len(face.Buffers), Sizes: len(face.Symbols) + len(face.Scalars)})
+		}
+		r.dispatches[r.steps[i]] = sequencer.Dispatch{Kernel: ordinals[key], Interface: face}
 	}
 }
 
 func describe(region *formula.Region) string {
+	if region.Unrolled > 0 {
+		return "transform"
+	}
 	for n := range region.Nodes() {
 		if n.Loops() && region.Kind == formula.Map {
 			return "reduction"
@@ -96,12 +102,10 @@ func describe(region *formula.Region) string {
 func (r *backendRun) String() string {
 	var text strings.Builder
 	next := 0
-	for _, f := range r.funcs {
-		for step := range f.Body.All() {
-			if step.Region != nil && r.dispatches[step].Kernel == next {
-				fmt.Fprintf(&text, "%s %v\n%v\n\n", r.names[next], r.dispatches[step].Buffers, step)
-				next++
-			}
+	for _, step := range r.steps {
+		if r.dispatches[step].Kernel == next {
+			fmt.Fprintf(&text, "%s %v\n%v\n\n", r.names[next], r.dispatches[step].Buffers, step)
+			next++
 		}
 	}
 	return text.String()

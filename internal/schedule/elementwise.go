@@ -11,27 +11,41 @@ import (
 const (
 	// minLanes is the least extent that is worth a masked vector.
 	minLanes = 4
-	// heavyBody is the weight above which a body keeps the core busy without being unrolled.
-	heavyBody = 16
+	// costlyWeight is about the instructions of a function such as exp.
+	costlyWeight = 16
+	// minChainWeight is the weight below which a core overlaps the iterations of a loop by itself.
+	minChainWeight = 12
 	// maxUnrolledWeight bounds the code that unrolling makes.
-	maxUnrolledWeight = 512
+	maxUnrolledWeight = 1024
 )
 
-// weight estimates the instructions of n.
-func (g *generator) weight(n *formula.Node) int {
+// weight estimates the instructions of n, less those of a node under it, which may be nil.
+func (g *generator) weight(n, without *formula.Node) int {
 	total := 0
 	for x := range formula.Walk(n) {
 		if total++; x.Op.Is(hlo.Costly) && x.Op != hlo.Div {
-			total += heavyBody
+			total += costlyWeight
 		}
 	}
+	if without != nil {
+		total -= g.weight(without, nil)
+	}
 	return total
+}
+
+// sideBySide returns how many vectors to take through a body of some weight at once, so that the core has other work
+// while each waits for its last result.
+func (g *generator) sideBySide(weight int) int {
+	if weight < minChainWeight {
+		return 1
+	}
+	return min(max(2*maxUnrolledWeight/weight, 1), g.machine.Registers/4)
 }
 
 // elementwise generates a Map or a Scatter: a nest of loops, with each reduction in the outermost one that it can be.
 func (g *generator) elementwise() {
 	r := g.region
-	axes := merge(r.Loops, r.Guard, r.Body, r.Target)
+	axes := merge(r.Loops[r.Unrolled:], r.Guard, r.Body, r.Target)
 	shared := 0
 	if len(axes) > 0 {
 		g.chooseTiles(axes)
@@ -39,7 +53,7 @@ func (g *generator) elementwise() {
 	if r.Kind == formula.Map {
 		shared = g.sharedAxes(axes)
 	}
-	if !slices.ContainsFunc(axes, func(a axis) bool { return a.unroll > 1 }) {
+	if r.Guard == nil && !slices.ContainsFunc(axes, func(a axis) bool { return a.unroll > 1 && a.lanes <= 1 }) {
 		g.stash = findStash(r)
 	}
 
@@ -71,22 +85,37 @@ func (g *generator) elementwise() {
 	})
 }
 
+// storeAll is the body of the loops.
 func (g *generator) storeAll(points []point) {
 	r := g.region
-	for _, p := range points {
-		if r.Guard == nil {
-			g.write(p, g.value(r.Body, p))
-			continue
-		}
-		inside := g.value(r.Guard, p)
-		if inside.Type.Lanes > 1 {
-			if p.mask != nil {
-				inside = inside.And(p.mask)
-			}
-			p.mask, inside = inside, anyLane(inside)
-		}
-		g.b.If(inside, g.scoped(func() { g.write(p, g.value(r.Body, p)) }), nil)
+	if r.Unrolled == 0 {
+		g.b.Interleave(len(points), func(i int) { g.storeOne(points[i]) })
+		return
 	}
+	unrolled := newAxis(r.Loops[:r.Unrolled]...)
+	points = unrolled.bind(points, dim.Static(hlo.Range(estimate(unrolled.extent))...)...)
+	g.unswitch(points, func() {
+		for _, p := range points {
+			g.value(r.Product, p)
+			g.storeOne(p)
+		}
+	}, r.Product, r.Guard)
+}
+
+func (g *generator) storeOne(p point) {
+	r := g.region
+	if r.Guard == nil {
+		g.write(p, g.value(r.Body, p))
+		return
+	}
+	inside := g.value(r.Guard, p)
+	if inside.Type.Lanes > 1 {
+		if p.mask != nil {
+			inside = inside.And(p.mask)
+		}
+		p.mask, inside = inside, anyLane(inside)
+	}
+	g.b.If(inside, g.scoped(func() { g.write(p, g.value(r.Body, p)) }), nil)
 }
 
 // chooseTiles gives the innermost axis its lanes. If each lane has a reduction of its own, it also unrolls an axis,
@@ -103,10 +132,14 @@ func (g *generator) chooseTiles(axes []axis) {
 			reduction = n
 		}
 	}
+	weight := g.weight(g.region.Body, nil)
 	if reduction == nil {
+		if g.region.Kind == formula.Map && g.region.Unrolled == 0 && !g.reduces[g.region.Body] && g.isLongChain(g.region.Body) {
+			last.unroll = min(g.sideBySide(weight), max(estimate(last.extent)/g.lanes, 1))
+		}
 		return
 	}
-	most := min(g.machine.Registers/2, max(maxUnrolledWeight/g.weight(g.region.Body), 1))
+	most := min(g.machine.Registers/2, max(maxUnrolledWeight/weight, 1))
 	// A window is unrolled along the axis that it slides on, where neighbours share loads and weights.
 	if len(axes) > 1 && slides(reduction, axes[len(axes)-2]) {
 		if taps, _ := reduction.Vars[len(reduction.Vars)-1].Extent().Value(); taps > 3 {
@@ -116,6 +149,17 @@ func (g *generator) chooseTiles(axes []axis) {
 		return
 	}
 	last.unroll = evenUnroll(last.extent.Div(dim.Const(g.lanes)), most)
+}
+
+// isLongChain reports whether n is costly arithmetic with no branches.
+func (g *generator) isLongChain(n *formula.Node) (costly bool) {
+	for x := range formula.Walk(n) {
+		if x.Kind == formula.Choose {
+			return false
+		}
+		costly = costly || x.Op.Is(hlo.Costly)
+	}
+	return costly
 }
 
 // slides reports whether a reduction's innermost loop moves a load as the axis does, to within a small factor.

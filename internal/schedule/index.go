@@ -29,13 +29,16 @@ func (g *generator) polynomial(e dim.Expr) *kernel.Value {
 		slices.SortStableFunc(t.Atoms, func(a, b dim.Expr) int { return g.depth(a) - g.depth(b) })
 	}
 	slices.SortStableFunc(terms, func(s, t dim.Term) int { return g.depth(s.Atoms[len(s.Atoms)-1]) - g.depth(t.Atoms[len(t.Atoms)-1]) })
-	total := g.b.Index(0)
+	var total *kernel.Value
 	for _, t := range terms {
 		product := g.b.Int(kernel.Index, t.Coefficient)
 		for _, a := range t.Atoms {
 			product = g.atom(a).Mul(product)
 		}
-		total = product.Add(total)
+		if total != nil {
+			product = total.Add(product)
+		}
+		total = product
 	}
 	return total
 }
@@ -124,6 +127,12 @@ func (g *generator) load(m *kernel.Memory, position dim.Expr, mask *kernel.Value
 			func() { x.Set(g.load(m, base.Add(g.lane), mask)) },
 			func() { x.Set(g.load(m, base, mask)) })
 		return x.Get()
+	case strided && mask == nil:
+		lanes := make([]*kernel.Value, g.lanes)
+		for i := range lanes {
+			lanes[i] = g.b.Load(m, g.index(base.Add(stride.Times(int64(i)))), 1, nil)
+		}
+		return g.b.Assemble(lanes)
 	}
 	return g.b.Load(m, g.index(position), g.lanes, mask)
 }

@@ -21,6 +21,9 @@ func (a axis) step() int64 { return int64(max(a.lanes, 1) * max(a.unroll, 1)) }
 
 func (a axis) tiles() dim.Expr { return a.extent.CeilDiv(dim.Const(a.step())) }
 
+// position returns where along a the point is.
+func (a axis) position(p point) dim.Expr { return formula.Extents(a.vars).Flatten(p.values(a.vars)) }
+
 // bind returns each point at each of the positions along a.
 func (a axis) bind(points []point, positions ...dim.Expr) []point {
 	var bound []point
@@ -85,16 +88,16 @@ func (g *generator) tile(a axis, tile dim.Expr, points []point, body func([]poin
 	default:
 		g.branch([]dim.Expr{a.extent.Sub(start).Sub(step)}, func() { body(from(start)) }, func() {
 			if vectors := a.extent.CeilDiv(dim.Const(lanes)); unroll > 1 {
-				g.loop(tile.Times(unroll), vectors, vectors, func(i dim.Expr) { body(g.vector(a, i, points)) })
+				g.loop(tile.Times(unroll), vectors, vectors, func(i dim.Expr) { body(g.atVector(a, i, points)) })
 			} else {
-				body(g.vector(a, tile, points))
+				body(g.atVector(a, tile, points))
 			}
 		})
 	}
 }
 
-// vector returns each point at the i'th vector along an axis, masked where that may reach past the end.
-func (g *generator) vector(a axis, i dim.Expr, points []point) []point {
+// atVector returns each point at the i'th vector along an axis, masked where that may reach past the end.
+func (g *generator) atVector(a axis, i dim.Expr, points []point) []point {
 	position := i.Times(int64(g.lanes)).Add(g.lane)
 	points = a.bind(points, position)
 	if a.extent.Mod(dim.Const(g.lanes)) != dim.Zero {

@@ -25,45 +25,62 @@ const maxTableBytes = 32
 
 // Plan is a region that is ready to be generated.
 type Plan struct {
-	region *formula.Region
-	face   *formula.Interface
-	tables []*formula.Tensor
+	region  *formula.Region
+	face    *formula.Interface
+	tables  []*formula.Tensor // the constants that are in the code
+	outside []*formula.Tensor // those that are not, small as they are
 	// across says that the lanes of a vector run along the innermost loop. Otherwise they run within reductions.
 	across bool
 	packed map[*formula.Node]bool // the loads of weights that are in panels
 }
 
-// Prepare takes over a region, and lays out its constants to suit its loops.
-func (w *Weights) Prepare(r *formula.Region) *Plan {
-	p := &Plan{region: r, across: vectorisesAcross(r), packed: map[*formula.Node]bool{}}
-	if r.Kind == formula.Contraction {
-		w.packPanels(p)
-	} else if p.across {
-		w.alignWithLanes(r)
+// Prepare takes over the regions of a module, and lays out their constants to suit their loops.
+func Prepare(regions []*formula.Region) []*Plan {
+	w := weights{}
+	plans := make([]*Plan, len(regions))
+	for i, r := range regions {
+		p := &Plan{region: r, across: vectorisesAcross(r), packed: map[*formula.Node]bool{}}
+		if r.Kind == formula.Contraction {
+			w.packPanels(p)
+		} else if p.across {
+			w.alignWithLanes(r)
+		}
+		p.settleInterface()
+		plans[i] = p
 	}
-	p.face = r.Interface()
+	unify(plans)
+	return plans
+}
+
+func (p *Plan) settleInterface() {
+	p.face, p.tables = p.region.Interface(), nil
 	p.face.Buffers = slices.DeleteFunc(p.face.Buffers, func(t *formula.Tensor) bool {
 		small := t.Literal != nil && !t.Packed && len(t.Literal.Data) > 0 && len(t.Literal.Data) <= maxTableBytes
-		if small {
+		if small = small && !slices.Contains(p.outside, t); small {
 			p.tables = append(p.tables, t)
 		}
 		return small
 	})
-	return p
 }
 
 // Interface says how the kernel is called.
 func (p *Plan) Interface() *formula.Interface { return p.face }
 
 // Key is the same for plans that generate the same code.
-func (p *Plan) Key() string {
-	tensor := func(t *formula.Tensor) string {
-		if slices.Contains(p.tables, t) {
-			return fmt.Sprintf("%v %x", t.DType, t.Literal.Data)
+func (p *Plan) Key() string { return p.key(true) }
+
+// key spells out the plan, with or without the values of the constants in its code.
+func (p *Plan) key(values bool) string {
+	leaf := func(n *formula.Node) string {
+		switch t := n.Tensor; {
+		case t != nil && !slices.Contains(p.tables, t):
+			return fmt.Sprint(t.DType, slices.Index(p.face.Buffers, t), slices.Index(p.face.Scalars, t), p.packed[n])
+		case values:
+			return fmt.Sprintf("%x", valueOf(n))
 		}
-		return fmt.Sprint(t.DType, slices.Index(p.face.Buffers, t), slices.Index(p.face.Scalars, t), t.Literal != nil)
+		return fmt.Sprint(n.Kind, slices.Index(p.tables, n.Tensor))
 	}
-	return p.region.Format(tensor, func(e dim.Expr) string { return string(dim.AppendKey(nil, e)) })
+	return p.region.Format(leaf, func(e dim.Expr) string { return string(dim.AppendKey(nil, e)) })
 }
 
 // Generate writes the kernel for a machine.
@@ -84,7 +101,7 @@ func (p *Plan) Generate(name string, m Machine) *kernel.Func {
 
 // vectorisesAcross reports whether neighbouring iterations of the innermost loop make good lanes.
 func vectorisesAcross(r *formula.Region) bool {
-	if len(r.Loops) == 0 || r.Kind != formula.Map && r.Kind != formula.Scatter {
+	if len(r.Loops) == r.Unrolled || r.Kind != formula.Map && r.Kind != formula.Scatter {
 		return false
 	}
 	last := r.Loops[len(r.Loops)-1]

@@ -128,25 +128,25 @@ func (g *generator) reduceInOrder(n *formula.Node, points []point) {
 				elements = append(elements, p.with(unrolled.vars, dim.Const(tap)))
 			}
 		}
-		g.unswitch(n.Args[0], elements, func() {
+		g.unswitch(elements, func() {
 			for i, p := range elements {
 				total := totals[i/int(taps)]
 				total.Set(g.accumulate(n, p, total.Get()))
 			}
-		})
+		}, n.Args[0])
 	})
 	for i, p := range points {
 		g.define(n, p, totals[i].Get())
 	}
 }
 
-// unswitch generates body up to three times: for when no point is in the padding of what root loads, for when all
+// unswitch generates body up to three times: for when no point is in the padding of what the roots load, for when all
 // are, and for the rest.
-func (g *generator) unswitch(root *formula.Node, points []point, body func()) {
+func (g *generator) unswitch(points []point, body func(), roots ...*formula.Node) {
 	var all, common []dim.Expr
 	first := true
-	for _, n := range append([]*formula.Node{root}, root.Args...) {
-		if n.Kind != formula.Choose || n.Args[1].Kind != formula.Const || len(n.Binds) > 0 || root.Loops() || n != root && root.Kind == formula.Choose {
+	for n := range formula.Walk(roots...) {
+		if n.Kind != formula.Choose || n.Args[1].Kind != formula.Const || len(n.Binds) > 0 || !points[0].binds(n) {
 			continue
 		}
 		for _, p := range points {
@@ -168,7 +168,7 @@ func (g *generator) reduceInLanes(n *formula.Node, p point) *kernel.Value {
 	axes := merge(n.Vars, n.Args[0], g.stash.target(n, g.region))
 	inner := axes[len(axes)-1]
 	inner.lanes, inner.unroll = g.lanes, partialSums
-	if g.weight(n.Args[0]) > heavyBody || inner.extent.AtMost(dim.Const(partialSums*g.lanes-1)) {
+	if inner.extent.AtMost(dim.Const(partialSums*g.lanes - 1)) {
 		inner.unroll = 1
 	}
 	totals := make([]kernel.Variable, inner.unroll)
@@ -178,8 +178,8 @@ func (g *generator) reduceInLanes(n *formula.Node, p point) *kernel.Value {
 	g.nest(axes[:len(axes)-1], []point{p}, func(points []point) {
 		g.each(inner.tiles(), func(tile dim.Expr) {
 			g.tile(inner, tile, points, func(points []point) {
-				for i, p := range points {
-					old := totals[i].Get()
+				g.b.Interleave(len(points), func(i int) {
+					p, old := points[i], totals[i].Get()
 					total := g.accumulate(n, p, old)
 					if p.mask != nil {
 						total = p.mask.Select(total, old)
@@ -187,7 +187,7 @@ func (g *generator) reduceInLanes(n *formula.Node, p point) *kernel.Value {
 					if totals[i].Set(total); n == g.stash.filler {
 						g.write(p, g.value(g.stash.node, p))
 					}
-				}
+				})
 			})
 		})
 	})

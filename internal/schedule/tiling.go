@@ -34,11 +34,19 @@ func estimate(size dim.Expr) int {
 	return typicalSize
 }
 
-// chooseTiling picks the tile that takes the fewest cycles for each step of depth. Each row of the first factor
-// brings footprint bytes into the cache.
-func chooseTiling(m Machine, lanes, elementSize, rows, columns, footprint int) tiling {
+// A problem is what the cost model knows of a contraction.
+type problem struct {
+	rows, columns      int
+	rowBytes           int // that each row of the first factor brings into the cache
+	lanes, elementSize int
+	fused              bool // a product needs no register of its own
+}
+
+// chooseTiling picks the tile that takes the fewest cycles for each step of depth.
+func chooseTiling(m Machine, p problem) tiling {
+	rows, columns, lanes := p.rows, p.columns, p.lanes
 	registers := m.Registers - 1 // one holds the element that is broadcast
-	if !m.Features.FMA {
+	if !p.fused {
 		registers--
 	}
 	cycles := func(height, vectors int) float64 {
@@ -62,7 +70,7 @@ func chooseTiling(m Machine, lanes, elementSize, rows, columns, footprint int) t
 			best, least = tiling{rows: height, vectors: vectors}, cost
 		}
 	}
-	best.blockTiles = max(min(blockBytes/footprint, maxBlockRows)/best.rows, 4)
-	best.chunk = max(chunkBytes/(best.vectors*lanes*elementSize), minChunk)
+	best.blockTiles = max(min(blockBytes/p.rowBytes, maxBlockRows)/best.rows, 4)
+	best.chunk = max(chunkBytes/(best.vectors*lanes*p.elementSize), minChunk)
 	return best
 }

@@ -15,26 +15,22 @@ import (
 // panelWidth is the number of columns that lie together in packed weights. It suits vectors of 4, 8 and 16 lanes.
 const panelWidth = 16
 
-// Weights rearranges constants, once for all the kernels that want one the same way. The zero value is ready to use.
-type Weights struct{ arranged map[string]*formula.Tensor }
+// weights holds the constants that have been rearranged, once for all the kernels that want one the same way.
+type weights map[string]*formula.Tensor
 
 // packPanels lays out each constant of a contraction's second factor so that a tile reads it from start to end.
-func (w *Weights) packPanels(p *Plan) {
+func (w weights) packPanels(p *Plan) {
 	r := p.region
 	outer, columns := r.Loops[:len(r.Loops)-r.Columns], r.Loops[len(r.Loops)-r.Columns:]
 	for n := range formula.Walk(r.Product.Args[0].Args[1]) {
-		sharedWithRest := false
-		for other := range formula.Walk(r.Product.Args[0].Args[0]) {
-			sharedWithRest = sharedWithRest || other == n
-		}
-		if !sharedWithRest && n.DependsOn(columns...) && n.DependsOn(r.Product.Vars...) {
+		if n.DependsOn(columns...) && n.DependsOn(r.Product.Vars...) {
 			p.packed[n] = w.arrange(n, used(n, outer), used(n, r.Product.Vars), columns, panelWidth)
 		}
 	}
 }
 
 // alignWithLanes transposes the constants that vectors would otherwise have to gather from.
-func (w *Weights) alignWithLanes(r *formula.Region) {
+func (w weights) alignWithLanes(r *formula.Region) {
 	last := r.Loops[len(r.Loops)-1]
 	for n := range r.Nodes() {
 		if n.Kind != formula.Load || !n.DependsOn(last) || consecutive(n, last) {
@@ -53,7 +49,7 @@ func used(n *formula.Node, vars []dim.Expr) []dim.Expr {
 
 // arrange makes a load of a constant read a copy laid out as (outer, panel, depth, column within panel), with the last
 // panel filled out by zeros. It reports false, and changes nothing, if n is not a load by fixed strides within a constant.
-func (w *Weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, width int) bool {
+func (w weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, width int) bool {
 	if n.Kind != formula.Load || n.Tensor.Literal == nil || n.Tensor.Packed || n.Tensor.DType.Is(dtype.Complex) {
 		return false
 	}
@@ -76,15 +72,12 @@ func (w *Weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, wid
 	}
 
 	key := fmt.Sprintf("%p %v %d %x", source.Data, source.DType, width, dim.AppendKey(nil, slices.Concat(n.Exprs, outer, depth, columns)...))
-	if w.arranged[key] == nil {
-		if w.arranged == nil {
-			w.arranged = map[string]*formula.Tensor{}
-		}
+	if w[key] == nil {
 		x := panels(source, int(start), offsets[0], offsets[1], offsets[2], width)
-		w.arranged[key] = &formula.Tensor{ID: n.Tensor.ID, Type: hlo.TypeOf(x), Order: hlo.Range(len(x.Shape)), Literal: x}
+		w[key] = &formula.Tensor{ID: n.Tensor.ID, Type: hlo.TypeOf(x), Order: hlo.Range(len(x.Shape)), Literal: x}
 	}
 	column, span := extents[2].Flatten(columns), dim.Const(width)
-	n.Tensor = w.arranged[key]
+	n.Tensor = w[key]
 	n.Exprs = []dim.Expr{n.Tensor.Position([]dim.Expr{extents[0].Flatten(outer), column.Div(span), extents[1].Flatten(depth), column.Mod(span)})}
 	return true
 }

@@ -79,16 +79,22 @@ func foldSelect(_ *hlo.Builder, v *hlo.Value) *hlo.Value {
 	return nil
 }
 
-// mergeConverts undoes a conversion that lost nothing.
-func mergeConverts(_ *hlo.Builder, v *hlo.Value) *hlo.Value {
+// mergeConverts skips a conversion that lost nothing.
+func mergeConverts(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	x := v.Args[0]
 	if x.DType == v.DType {
 		return x
 	}
-	if x.Op != hlo.Convert || x.Args[0].DType != v.DType {
+	if x.Op != hlo.Convert {
 		return nil
 	}
-	narrow, wide := v.DType, x.DType
+	narrow, wide := x.Args[0].DType, x.DType
+	if narrow.Is(dtype.Integer) && wide.Is(dtype.Signed) && wide.Bits() > narrow.Bits() {
+		return b.Convert(x.Args[0], v.DType)
+	}
+	if narrow != v.DType {
+		return nil
+	}
 	if narrow == dtype.Bool && wide != dtype.F8E8M0FNU ||
 		narrow.Is(dtype.Integer) && wide.Is(dtype.Integer) && wide.Bits() >= narrow.Bits() ||
 		narrow.Is(dtype.Float) && wide.Is(dtype.Float) && wide.Bits() >= max(narrow.Bits(), 32) {

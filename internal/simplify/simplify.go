@@ -30,7 +30,7 @@ var (
 		hlo.Transpose: {mergeTransposes, transposeAsReshape},
 		hlo.Reshape:   {mergeReshapes},
 		hlo.Slice:     {dropWholeSlice, mergeSlices, sliceOnePart},
-		hlo.Pad:       {dropNoPadding},
+		hlo.Pad:       {dropNoPadding, mergePads},
 		hlo.Concat:    {flattenConcat},
 		hlo.Gather:    {gatherAsSlice},
 		hlo.Update:    {dropWholeUpdate},

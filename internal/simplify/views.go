@@ -103,6 +103,21 @@ func dropNoPadding(_ *hlo.Builder, v *hlo.Value) *hlo.Value {
 	return nil
 }
 
+// mergePads catches padding that only adds to the end of padding with the same value.
+func mergePads(b *hlo.Builder, v *hlo.Value) *hlo.Value {
+	x, attr := v.Args[0], v.Attr.(hlo.PadAttr)
+	if x.Op != hlo.Pad || x.Args[1] != v.Args[1] || !all(attr.Low, dim.Zero) || !all(attr.Step, dim.One) {
+		return nil
+	}
+	inner := x.Attr.(hlo.PadAttr)
+	for axis, size := range x.Args[0].Shape {
+		if !inner.Low[axis].Add(size.Plus(-1).Mul(inner.Step[axis])).Plus(1).AtMost(x.Shape[axis]) {
+			return nil // The inner one also crops.
+		}
+	}
+	return b.Emit(hlo.Pad, v.Type, inner, x.Args...)
+}
+
 // flattenConcat drops the parts that are empty, and the concatenation if one part is left.
 func flattenConcat(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	axis := v.Attr.(int)

@@ -17,8 +17,9 @@ type Backend func(Options) (Compilation, error)
 
 // A Compilation generates the kernels of one module.
 type Compilation interface {
-	// Prepare takes over a region, and settles what all variants of its kernel share, such as the layout of its weights.
-	Prepare(region *formula.Region) Kernel
+	// Prepare takes over the regions, and settles what all variants of each one's kernel share, such as the layout of
+	// its weights.
+	Prepare(regions []*formula.Region) []Kernel
 	// Build compiles kernels that it prepared, under the given names, into variants, the best first.
 	Build(ctx context.Context, kernels []Kernel, names []string) ([]format.Variant, error)
 }

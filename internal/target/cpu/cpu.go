@@ -31,9 +31,8 @@ const kernelsPerObject = 12
 
 type compilation struct {
 	target.Options
-	tools   *llvm.Toolchain
-	cpus    []llvm.CPU
-	weights schedule.Weights
+	tools *llvm.Toolchain
+	cpus  []llvm.CPU
 }
 
 func start(opts target.Options) (target.Compilation, error) {
@@ -73,7 +72,13 @@ func choose(names []string) ([]llvm.CPU, error) {
 	return slices.DeleteFunc(slices.Clone(llvm.CPUs), func(c llvm.CPU) bool { return !slices.Contains(names, c.Name) }), nil
 }
 
-func (c *compilation) Prepare(region *formula.Region) target.Kernel { return c.weights.Prepare(region) }
+func (*compilation) Prepare(regions []*formula.Region) []target.Kernel {
+	var kernels []target.Kernel
+	for _, plan := range schedule.Prepare(regions) {
+		kernels = append(kernels, plan)
+	}
+	return kernels
+}
 
 func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names []string) ([]format.Variant, error) {
 	dir, err := os.MkdirTemp("", "tenon-")

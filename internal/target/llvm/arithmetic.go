@@ -82,7 +82,15 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		return f.choose(f.name(v.Args[0]), v)
 	case kernel.Convert:
 		return f.convert(v.Args[0], v.Type)
-	case kernel.Bitcast:
+	case kernel.PairMulAdd:
+		return f.pairMulAdd(v)
+	case kernel.Assemble:
+		vector := "poison"
+		for i, lane := range v.Args {
+			vector = f.let("insertelement %s %s, %s, i32 %d", t, vector, f.typed(lane), i)
+		}
+		return vector
+	case kernel.Bitcast, kernel.Join:
 		return f.let("bitcast %s to %s", f.typed(v.Args[0]), t)
 	case kernel.FromHalf:
 		half := typeName(v.Type.Of(dtype.F16))
@@ -102,6 +110,19 @@ func (f *function) arithmetic(v *kernel.Value) string {
 			typeName(picks), lanewise(picks, func(lane int) uint64 { return v.Imm + uint64(lane) }))
 	}
 	panic(fmt.Sprintf("llvm: no translation of %v", v.Op))
+}
+
+var pairIntrinsics = map[int]string{4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}
+
+func (f *function) pairMulAdd(v *kernel.Value) string {
+	halves := func(x *kernel.Value) [2]string {
+		t := vectorOf("i16", 2*v.Type.Lanes)
+		return [2]string{t, f.let("bitcast %s to %s", f.typed(x), t)}
+	}
+	t := typeName(v.Type)
+	products := f.call(t, pairIntrinsics[v.Type.Lanes], halves(v.Args[0]), halves(v.Args[1]))
+	// The freeze keeps the sums of successive steps from being reassociated.
+	return f.let("freeze %s %s", t, f.let("add %s, %s", f.typed(v.Args[2]), products))
 }
 
 func (f *function) binary(s spelling, x, y *kernel.Value) string {

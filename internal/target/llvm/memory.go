@@ -8,9 +8,16 @@ import (
 )
 
 // address returns the pointer, or the vector of pointers, that an access names.
-func (f *function) address(v *kernel.Value) string {
-	element := memoryType(kernel.Type{Elem: v.Memory.Elem, Lanes: 1})
-	return f.let("getelementptr %s, ptr %s, %s", typeName(element), f.base(v.Memory), f.typed(v.Args[0]))
+func (f *function) address(v *kernel.Value) string { return f.offset(v.Memory, v.Args[0]) }
+
+// offset adds each term of a position to the pointer by itself, in the order of the sum. LLVM then hoists pointers out
+// of loops, where it would reassociate one large sum and compute it again in the innermost.
+func (f *function) offset(m *kernel.Memory, position *kernel.Value) string {
+	base := f.base(m)
+	if position.Op == kernel.Add && position.Type.Lanes == 1 {
+		base, position = f.offset(m, position.Args[0]), position.Args[1]
+	}
+	return f.let("getelementptr %s, ptr %s, %s", typeName(memoryType(kernel.Type{Elem: m.Elem, Lanes: 1})), base, f.typed(position))
 }
 
 // mask returns an access's mask, which is the argument at i if there is one.

@@ -92,8 +92,13 @@ func clangVersion(path string) (string, error) {
 // Compile turns a module that Emit wrote into an object file for a CPU.
 func (t *Toolchain) Compile(ctx context.Context, module string, cpu CPU, object string) error {
 	// Kernels arrive tiled, unrolled and vectorised, so LLVM's attempts at those would only cost time.
-	_, err := run(ctx, module, t.Clang, "-x", "ir", "-", "-c", "-o", object, "--target="+cpu.Triple, "-march="+cpu.Name,
-		"-O2", "-fPIC", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-ffp-contract=off", "-Wno-override-module")
+	args := []string{"-x", "ir", "-", "-c", "-o", object, "--target=" + cpu.Triple, "-march=" + cpu.Name,
+		"-O2", "-fPIC", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-ffp-contract=off", "-Wno-override-module"}
+	if cpu.Arch == "amd64" {
+		// Reassociating the integer sums of a tile's successive steps would take more registers than there are.
+		args = append(args, "-mllvm", "-x86-machine-combiner=false")
+	}
+	_, err := run(ctx, module, t.Clang, args...)
 	return err
 }
 

@@ -1,0 +1,100 @@
+package schedule
+
+import "github.com/tenon/tenon/internal/dim"
+
+// A chunk is a part of a contraction's depth, for one panel.
+type chunk struct {
+	point                    // binds the batch, and all but the innermost axis of depth if the panel is copied
+	panel         dim.Expr   // which
+	outer         []axis     // of depth, left to loop over
+	start, length dim.Expr   // in steps along the innermost axis of depth
+	first, last   []dim.Expr // the margins that say so, unless it is the only one
+}
+
+func (c *contraction) chunkCounts() dim.Shape {
+	counts := make(dim.Shape, len(c.depth))
+	for i, a := range c.depth {
+		counts[i] = a.extent
+	}
+	counts[len(counts)-1] = counts[len(counts)-1].CeilDiv(dim.Const(c.chunk))
+	return counts
+}
+
+// chunks runs body for each chunk of a panel, once that is ready to be read.
+func (c *contraction) chunks(p point, panel dim.Expr, body func(chunk)) {
+	outer, inner := c.depth[:len(c.depth)-1], c.depth[len(c.depth)-1]
+	if c.panel == nil {
+		body(chunk{point: p, panel: panel, outer: outer, length: inner.extent})
+		return
+	}
+	// With no depth there is still one chunk, of no length, to store the zeros.
+	counts := c.chunkCounts()
+	steps := dim.Max(counts.Count(), dim.One)
+	c.each(steps, func(step dim.Expr) {
+		k := chunk{point: p, panel: panel}
+		if steps != dim.One {
+			k.first, k.last = []dim.Expr{step.Neg()}, []dim.Expr{step.Sub(steps).Plus(1)}
+		}
+		index := counts.Unflatten(step)
+		for i, a := range outer {
+			k.point = k.with(a.vars, c.settle(index[i], a.extent))
+		}
+		k.start = c.settle(index[len(outer)], counts[len(outer)]).Times(int64(c.chunk))
+		if k.length = dim.Const(c.chunk); inner.extent.Mod(k.length) != dim.Zero {
+			k.length = dim.Min(k.length, inner.extent.Sub(k.start))
+		}
+		k.length = c.settle(k.length.Mul(dim.Min(counts.Count(), dim.One)), dim.Const(c.chunk+1))
+		c.copyPanel(k)
+		body(k)
+	})
+}
+
+// copyPanel computes a chunk of the second factor, whatever that is made of, into consecutive memory.
+func (c *contraction) copyPanel(k chunk) {
+	fill := func(columns []point) {
+		c.each(k.length, func(i dim.Expr) {
+			for j, p := range columns {
+				c.store(c.panel, c.slot(i, j), c.vector(p, k.start.Add(i)), nil)
+			}
+		})
+	}
+	c.branch(c.wholePanel(k.panel),
+		func() { fill(c.wholeColumns([]point{k.point}, k.panel)) },
+		func() { fill(c.columns(k.point, k.panel)) })
+}
+
+// wholePanel returns the margins that say a panel lies within the columns.
+func (c *contraction) wholePanel(panel dim.Expr) []dim.Expr {
+	return fits(panel, c.width(), c.column.extent)
+}
+
+// fits returns the margins that say a tile of the given size lies within an extent.
+func fits(tile dim.Expr, size int, extent dim.Expr) []dim.Expr {
+	if extent.Mod(dim.Const(size)) == dim.Zero {
+		return nil
+	}
+	return []dim.Expr{extent.Sub(tile.Plus(1).Times(int64(size)))}
+}
+
+// wholeColumns returns each point at each vector of a whole panel.
+func (c *contraction) wholeColumns(points []point, panel dim.Expr) []point {
+	positions := make([]dim.Expr, c.vectors)
+	for j := range positions {
+		positions[j] = c.slot(panel, j)
+	}
+	return c.column.bind(points, positions...)
+}
+
+// columns returns a point at each vector of any panel. Those that lie wholly past the end repeat the last that does not.
+func (c *contraction) columns(p point, panel dim.Expr) []point {
+	var points []point
+	count := c.column.extent.CeilDiv(dim.Const(c.lanes))
+	for j := range c.vectors {
+		i := panel.Times(int64(c.vectors)).Plus(int64(j))
+		if j > 0 && count.Mod(dim.Const(c.vectors)) != dim.Zero {
+			i = c.settle(dim.Min(i, count.Plus(-1)), count)
+		}
+		points = append(points, c.atVector(c.column, i, []point{p})...)
+	}
+	return points
+}

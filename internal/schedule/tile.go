@@ -1,0 +1,150 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/kernel"
+)
+
+const (
+	depthUnroll = 4
+	// maxUnrolledDepth is the depth up to which a tile has no loop at all.
+	maxUnrolledDepth = 32
+	// minPrefetchBytes is the size of weights that are not expected to stay in cache.
+	minPrefetchBytes = 128 << 10
+	cacheLine        = 64
+)
+
+// accumulate is the inner loop. It returns the tile's sums, row by row, over one chunk and those before it, which are
+// in c.sums from the row base on.
+func (c *contraction) accumulate(k chunk, rows []point, base, nth dim.Expr) []*kernel.Value {
+	sums := make([]kernel.Variable, len(rows)*c.vectors)
+	for i := range sums {
+		sums[i] = c.b.Variable(c.b.Int(kernel.Type{Elem: c.sums.Elem, Lanes: c.lanes}, 0))
+	}
+	c.branch(k.first, func() {}, func() {
+		for i, sum := range sums {
+			sum.Set(c.load(c.sums, c.slot(base, i), nil))
+		}
+	})
+	columns := c.columns(k.point, k.panel)
+	if c.packed[c.second] {
+		for j := range columns {
+			columns[j].mask = nil
+		}
+	}
+	c.depthLoops(k, slices.Concat(rows, columns), nth, func(points []point, i dim.Expr) {
+		vectors := make([]*kernel.Value, c.vectors)
+		for j, p := range points[len(rows):] {
+			if c.panel != nil {
+				vectors[j] = c.load(c.panel, c.slot(i, j), nil)
+			} else {
+				vectors[j] = c.vector(p, k.start.Add(i))
+			}
+		}
+		for r, p := range points[:len(rows)] {
+			scalar := c.scalar(p, k.start.Add(i))
+			for j, vector := range vectors {
+				if sum := sums[r*c.vectors+j]; c.pairs {
+					sum.Set(scalar.PairMulAdd(vector, sum.Get()))
+				} else {
+					sum.Set(scalar.MulAdd(vector, sum.Get()))
+				}
+			}
+		}
+	})
+	values := make([]*kernel.Value, len(sums))
+	for i, sum := range sums {
+		values[i] = sum.Get()
+	}
+	return values
+}
+
+// depthLoops runs step for each step of a chunk, with the outer axes of depth bound in the points.
+func (c *contraction) depthLoops(k chunk, points []point, nth dim.Expr, step func(points []point, i dim.Expr)) {
+	var outer []dim.Expr
+	for _, a := range k.outer {
+		outer = append(outer, a.vars...)
+	}
+	length, static := k.length.Value()
+	if runs, few := formula.Extents(outer).Count().Value(); static && few && len(outer) > 0 && runs*length <= maxUnrolledDepth {
+		for i := range runs * length {
+			step(newAxis(outer...).bind(points, dim.Const(i/length)), dim.Const(i%length))
+		}
+		return
+	}
+	unroll := int64(depthUnroll)
+	if static && length > 0 && length <= maxTaps {
+		unroll = length
+	}
+	groups := k.length.Div(dim.Const(unroll))
+	c.nest(k.outer, points, func(points []point) {
+		c.each(groups, func(group dim.Expr) {
+			first := group.Times(unroll)
+			c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(first), 0), nth)
+			for i := range unroll {
+				step(points, first.Plus(i))
+			}
+		})
+		c.loop(groups.Times(unroll), k.length, k.length, func(i dim.Expr) { step(points, i) })
+	})
+}
+
+// atStep binds the innermost axis of depth. Where a step takes a pair of products, which says the first or the second.
+func (c *contraction) atStep(p point, step dim.Expr, which int64) point {
+	if c.pairs {
+		step = step.Times(2).Plus(which)
+	}
+	return p.with(c.depth[len(c.depth)-1].vars, step)
+}
+
+// scalar returns the first factor at a step.
+func (c *contraction) scalar(p point, step dim.Expr) *kernel.Value {
+	if p = c.atStep(p, step, 0); !c.pairs {
+		return c.value(c.first, p)
+	}
+	load := c.first.Args[0]
+	return c.b.Load(c.memory[load.Tensor], c.index(c.exprs(load, p)[0]), 2, nil).Join(dtype.I32)
+}
+
+// vector returns the second factor at a step.
+func (c *contraction) vector(p point, step dim.Expr) *kernel.Value {
+	x := c.value(c.second, c.atStep(p, step, 0))
+	if !c.pairs {
+		return x
+	}
+	return x.And(x.Int(0xffff)).Or(c.value(c.second, c.atStep(p, step, 1)).Shl(x.Int(16)))
+}
+
+// pairable reports whether two steps of an integer contraction can be done as one, on factors of 16 bits.
+func pairable(first, second *formula.Node, inner axis) bool {
+	short := func(n *formula.Node) bool {
+		return n.DType == dtype.I32 && n.Kind == formula.Apply && len(n.Args) == 1 && n.Args[0].DType == dtype.I16
+	}
+	return short(first) && short(second) && first.Args[0].Kind == formula.Load &&
+		consecutive(first.Args[0], inner.vars[len(inner.vars)-1]) && inner.extent.Mod(dim.Const(2)) == dim.Zero
+}
+
+// prefetch has the first tiles of a block fetch the next panel of weights, a little in each group of steps, so that
+// memory is busy all the time and no tile waits for it.
+func (c *contraction) prefetch(p point, nth dim.Expr) {
+	tiles := (estimate(c.row.extent) + c.rows - 1) / c.rows
+	if c.weights == nil || tiles == 1 {
+		return
+	}
+	here, _, _ := c.laneStride(c.exprs(c.weights, p)[0])
+	panel := formula.Extents(c.region.Product.Vars).Count().Times(panelWidth)
+	line := cacheLine / c.weights.DType.Size()
+	lines := max(depthUnroll*panelWidth/line, 1) // that a group reads of one panel
+	each := (lines + tiles - 1) / tiles
+	first := dim.Min(nth.Times(int64(each)), dim.Const(lines-each))
+	span := int64(c.width()+panelWidth-1) / panelWidth
+	for i := range span {
+		for j := range int64(each) {
+			c.b.Prefetch(c.memory[c.weights.Tensor], c.index(here.Add(panel.Times(span+i)).Add(first.Plus(j).Times(int64(line)))))
+		}
+	}
+}
