@@ -87,6 +87,12 @@ func (s *seat) claim(first bool) (part int, ok bool) {
 	}
 }
 
+// claimAll takes what is left of the seat's share, and returns how many parts that is.
+func (s *seat) claimAll() int32 {
+	share := s.share.Swap(0)
+	return int32(share>>32) - int32(share)
+}
+
 // begin counts the caller in, for a call that may use so many threads, or all if that is 0.
 func (t *team) begin(threads int) {
 	n := runtime.GOMAXPROCS(0)
@@ -164,18 +170,20 @@ func (t *team) recruit(want int) int {
 	return want
 }
 
-// work does the parts of one seat, and then what is left of the others. Once ctx has ended it only claims them.
+// work does the parts of one seat, and then what is left of the others. Once ctx has ended it drops them.
 func (t *team) work(ctx context.Context, seats []*seat, own int, s stack) (err error) {
 	var claimed int32
 	for i := range seats {
 		for seat := seats[(own+i)%len(seats)]; ; claimed++ {
+			if err = ctx.Err(); err != nil {
+				claimed += seat.claimAll()
+				break
+			}
 			part, ok := seat.claim(i == 0)
 			if !ok {
 				break
 			}
-			if err = ctx.Err(); err == nil {
-				t.job.call(part, s)
-			}
+			t.job.call(part, s)
 		}
 	}
 	if claimed > 0 {
