@@ -74,7 +74,7 @@ def normalise(image: Image.Image) -> NDArray[np.float32]:
     width, height = (max(1, round(size * BOX / max(ink.size))) for size in ink.size)
     framed = Image.new("L", (SIDE, SIDE))
     framed.paste(ink.resize((width, height), Image.Resampling.BOX), ((SIDE - width) // 2, (SIDE - height) // 2))
-    return np.asarray(framed, np.float32)[None] / np.float32(255)
+    return (np.asarray(framed)[None] / 255).astype(np.float32)
 
 
 def examples(count: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
