@@ -25,9 +25,15 @@ const (
 	kernelAdd = iota
 	kernelCount
 	kernelSlow
+	kernelMeet
 )
 
-var kernels = []format.Kernel{{Name: "add", Buffers: 3, Sizes: 1}, {Name: "count", Buffers: 1, Sizes: 1}, {Name: "slow", Sizes: 1}}
+var kernels = []format.Kernel{
+	{Name: "add", Buffers: 3, Sizes: 1},
+	{Name: "count", Buffers: 1, Sizes: 1},
+	{Name: "slow", Sizes: 1},
+	{Name: "meet", Buffers: 1},
+}
 
 var library = sync.OnceValues(func() ([]byte, error) {
 	toolchain, err := llvm.FindToolchain()

@@ -167,6 +167,22 @@ func TestConcurrentCalls(t *testing.T) {
 	}
 }
 
+func TestTwoThreadsShareADispatch(t *testing.T) {
+	useProcessors(t, 4)
+	m := load(t, assemble(params(vector("x", "")), params(vector("y", "")),
+		constant(1, 10_000),
+		instr(format.OpOwn, 0, nil, regs{0}),
+		instr(format.OpDispatch, kernelMeet, regs{1}, regs{0}),
+		instr(format.OpReturn, 0, regs{0}, regs{0})), tenon.WithThreads(2))
+	// A helper may come too late for any one attempt.
+	for range 10 {
+		if slices.Equal(must(tenon.Values[int32](must(m.Run(t.Context(), ints(0, 0)))(t)[0]))(t), []int32{2, 2}) {
+			return
+		}
+	}
+	t.Error("two parts never ran at once")
+}
+
 func TestHelpersLeaveWhenIdle(t *testing.T) {
 	useProcessors(t, 4)
 	m, before := load(t, counter(200_000)), runtime.NumGoroutine()

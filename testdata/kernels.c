@@ -24,3 +24,12 @@ KERNEL(slow) {
   volatile char frame[1 << 19];
   EACH(i) frame[i * 4099 % sizeof frame]++;
 }
+
+// meet waits a while for every part to have started, and counts in x[1] the parts that saw that happen.
+KERNEL(meet) {
+  _Atomic int *x = buffers[0];
+  x[0]++;
+  for (i64 spins = 0; x[0] < parts && spins < 1000000000; spins++) {
+  }
+  x[1] += x[0] == parts;
+}
