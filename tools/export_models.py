@@ -6,8 +6,6 @@ Each becomes a folder in the layout of ONNX's backend tests, for check_models.py
 numbers. It needs torch, torchvision, transformers, onnx, onnxscript and onnxruntime.
 """
 
-from __future__ import annotations
-
 import sys
 import tempfile
 import warnings
@@ -83,7 +81,11 @@ def shufflenet() -> Model:
 
 
 def squeezenet() -> Model:
-    return classifier(torchvision.models.squeezenet1_1(num_classes=10), dynamo=False)
+    module = torchvision.models.squeezenet1_1(num_classes=10)
+    for name, parameter in module.named_parameters():
+        if name.endswith("bias"):  # The exporter merges equal ones, and then the quantiser cannot find them.
+            nn.init.normal_(parameter, std=0.1)
+    return classifier(module, dynamo=False)
 
 
 def convnext() -> Model:
@@ -282,13 +284,13 @@ MODELS = [
 def export(model: Model, path: Path) -> list[list[np.ndarray]]:
     first, second = model.inputs(False), model.inputs(True)
     names = [f"input{i}" for i in range(len(first))]
-    varying = [[axis for axis in range(a.ndim) if a.shape[axis] != b.shape[axis]] for a, b in zip(first, second)]
+    varying = [[axis for axis in range(a.ndim) if a.shape[axis] != b.shape[axis]] for a, b in zip(first, second, strict=True)]
     options: dict[str, Any] = {"input_names": names, "opset_version": model.opset, "dynamo": model.dynamo}
     if model.dynamo:
         shapes = tuple(dict.fromkeys(axes, torch.export.Dim.AUTO) for axes in varying)
         options |= {"dynamic_shapes": (shapes,) if isinstance(model.module, Wrapped) else shapes, "verbose": False}
     else:
-        options["dynamic_axes"] = {name: {axis: f"size{axis}" for axis in axes} for name, axes in zip(names, varying)}
+        options["dynamic_axes"] = {names[i]: {axis: f"size{axis}" for axis in axes} for i, axes in enumerate(varying)}
     with torch.no_grad():
         torch.onnx.export(model.module.eval(), tuple(first), str(path), **options)
     return [[x.numpy() for x in inputs] for inputs in (first, second)]
@@ -304,7 +306,7 @@ def variants(name: str, path: Path, inputs: list[list[np.ndarray]]) -> Iterator[
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         options.optimized_model_filepath = f"{scratch}/optimised.onnx"
-        ort.InferenceSession(str(source), options)
+        ort.InferenceSession(onnx.load(source).SerializeToString(), options)
         return onnx.load(options.optimized_model_filepath)
 
     class Samples(quantization.CalibrationDataReader):

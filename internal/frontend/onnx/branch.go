@@ -197,7 +197,7 @@ func (f fork) merge(condition *tensor, head nodeRun, kinds []kind, yes, no arm) 
 		// Sizes that are the same either way stay known.
 		x, xOK := sizesIn(v)
 		y, yOK := sizesIn(no.values[i])
-		if xOK && yOK && slices.Equal(x, y) && v.tensor.Type.Equal(no.values[i].tensor.Type) {
+		if xOK && yOK && slices.Equal(x, y) && v.tensor.Equal(no.values[i].tensor.Type) {
 			shape, _ := v.tensor.Shape.Ints()
 			values[i] = value{tensor: f.Sizes(v.tensor.DType, x, shape...)}
 		}

@@ -16,8 +16,8 @@ import (
 )
 
 // knownRefusals match the standard's tests that need what is refused by design: strings, other domains, image
-// decoding, and a sequence whose tensors differ in rank.
-var knownRefusals = regexp.MustCompile(`strings? .*not supported|unsupported operators?: (ai\.onnx\.|String|Regex|TfIdf|ImageDecoder)|must have one rank`)
+// decoding, a sequence whose tensors differ in rank, and branches that differ in element type.
+var knownRefusals = regexp.MustCompile(`strings? .*not supported|unsupported operators?: (ai\.onnx\.|String|Regex|TfIdf|ImageDecoder)|must have one rank|changes the type`)
 
 // drawsNumbers matches the tests whose expected values come from NumPy's generator.
 var drawsNumbers = regexp.MustCompile(`^test_(bernoulli|training_dropout($|_default|_mask))`)
@@ -63,6 +63,7 @@ func readValue(t *testing.T, path string, p format.Param) onnxpb.Value {
 }
 
 func runDataSet(t *testing.T, path, set string) {
+	t.Helper()
 	data, err := os.ReadFile(path)
 	var model onnxpb.Model
 	if err = errors.Join(err, proto.Unmarshal(data, &model)); err != nil {

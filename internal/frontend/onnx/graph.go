@@ -106,9 +106,16 @@ func (im *importer) evaluateNodes(s *scope, nodes []*onnxpb.Node, outputs []stri
 	return im.run(s, nodeRun{nodes: im.order(nodes, outputs), results: outputs})
 }
 
+// maxVisits bounds the work that a small file can ask for.
+const maxVisits = 1 << 22
+
 // run imports nodes that are in order, and returns the values of the results.
 func (im *importer) run(s *scope, r nodeRun) []value {
+	defer im.containPanic()
 	for len(r.nodes) > 0 {
+		if im.visits++; im.visits > maxVisits {
+			im.refusef("the model's functions, branches and loops expand to more than %d nodes", maxVisits)
+		}
 		count := 1
 		if op, _ := im.resolve(r.nodes[0], s.opsets); op != nil && op.name == "If" {
 			count = im.branch(s, r)

@@ -48,6 +48,9 @@ func (im *importer) repeat(l loop) step {
 	for _, t := range plan.scanned {
 		state = append(state, im.zeros(t.DType, slices.Concat(dim.Shape{capacity}, t.Shape)))
 	}
+	if capacity == dim.Zero && plan.condition == nil && len(plan.scanned) > 0 {
+		return step{carried: plan.carried, scanned: state[first:]}
+	}
 	advance := func(state []*tensor) []*tensor { return im.advance(plan, state) }
 	more := func(state []*tensor) *tensor { return im.more(plan.loop, state) }
 	if plan.condition == nil || len(plan.scanned) == 0 {

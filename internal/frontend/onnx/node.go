@@ -48,7 +48,6 @@ func (im *importer) newNode(s *scope, p *onnxpb.Node) *node {
 
 // build imports the node, and gives its outputs' names their values.
 func (n *node) build() {
-	defer n.containPanic()
 	switch op, f := n.resolve(n.proto, n.scope.opsets); {
 	case f != nil:
 		n.inline(f)
@@ -74,11 +73,11 @@ func (n *node) build() {
 }
 
 // containPanic is the last guard against a malformed node, after the checks of its operator.
-func (n *node) containPanic() {
+func (im *importer) containPanic() {
 	switch r := recover().(type) {
 	case nil:
 	case runtime.Error:
-		n.Failf("the node is malformed, or has met a bug in the importer: %v", r)
+		im.Failf("the node is malformed, or has met a bug in the importer: %v", r)
 	default:
 		panic(r)
 	}

@@ -48,6 +48,7 @@ type importer struct {
 	functions  map[functionID]*onnxpb.Function
 	inputNames map[*hlo.Value]string
 	jointSizes map[dim.Expr][]dim.Expr // see jointShape
+	visits     int                     // how many nodes have been imported, with each repeat
 }
 
 func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hlo.Module, error) {

@@ -89,7 +89,7 @@ func (im *importer) item(s *sequence, position dim.Expr) *tensor {
 	if s.length() == dim.Zero && !s.isFlat() {
 		im.Failf("the sequence is empty")
 	}
-	if !s.isFlat() && !slices.ContainsFunc(s.items, func(x *tensor) bool { return !x.Type.Equal(s.items[0].Type) }) {
+	if !s.isFlat() && !slices.ContainsFunc(s.items, func(x *tensor) bool { return !x.Equal(s.items[0].Type) }) {
 		return im.Take(im.stack(0, s.items...), 0, im.Size(dtype.I64, position))
 	}
 	s = im.flattened(s)
