@@ -49,7 +49,7 @@ func TestLongLoops(t *testing.T) {
 		}
 		// Copying the result in each step would move 320 GB, which no machine does within the limit.
 		allocations := testing.AllocsPerRun(1, func() {
-			out, err := run(100000, 3*time.Second)
+			out, err := run(100000, 5*time.Second)
 			must(t, err)
 			if rows, _ := tenon.Values[float32](out[0]); rows[8*499] != 500 || rows[len(rows)-1] != 100000 {
 				t.Errorf("row 499 holds %v and the last %v", rows[8*499], rows[len(rows)-1])

@@ -3,6 +3,7 @@ package stablehlo
 import (
 	"math"
 
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/hlo"
 )
 
@@ -11,6 +12,16 @@ import (
 
 // large is where 1 + x² is x² in every type, and x² still does not overflow.
 const large = 1e9
+
+// inverse makes f work in C128 on C64, in which its chain of roots, products and logarithms would lose several bits.
+func inverse(f func(term) term) func(term) term {
+	return func(z term) term {
+		if z.DType == dtype.C64 {
+			return f(z.convert(dtype.C128)).convert(dtype.C64)
+		}
+		return f(z)
+	}
+}
 
 func complexOf(re, im term) term { return re.apply(hlo.Complex, im) }
 
