@@ -181,6 +181,11 @@ func (b *Builder) Reduce(combine hlo.Op, vars []dim.Expr, x *Node) *Node {
 	return b.add(Node{Kind: Reduce, DType: x.DType, Op: combine, Vars: vars, Args: []*Node{x}})
 }
 
+// Attend returns the mean of x over every value of key, weighted by the softmax of score.
+func (b *Builder) Attend(key dim.Expr, score, x *Node) *Node {
+	return b.add(Node{Kind: Attend, DType: x.DType, Vars: []dim.Expr{key}, Args: []*Node{score, x}})
+}
+
 // Carried returns a new node for a value that a Fold carries, which changes with the given variables.
 func (b *Builder) Carried(t dtype.Type, vars []dim.Expr) *Node {
 	return b.add(Node{Kind: Carried, DType: t, Bits: uint64(len(b.nodes)), Exprs: vars})

@@ -48,6 +48,8 @@ const (
 	// Contraction is a Map whose Body contains Product, a sum of products that is worth tiling. The last Columns
 	// loops appear only in its second factor, and the Rows loops before them only in its first.
 	Contraction
+	// Attention is a Contraction whose Product is an Attend.
+	Attention
 	// Scatter stores Body where Guard holds, in the order of the loops. Body may load what it replaces.
 	Scatter
 	// Prefix stores, along the last loop, each Body combined with all before it.
@@ -57,7 +59,7 @@ const (
 	Sort
 )
 
-var regionNames = [...]string{Map: "map", Contraction: "contraction", Scatter: "scatter", Prefix: "prefix", Sort: "sort"}
+var regionNames = [...]string{Map: "map", Contraction: "contraction", Attention: "attention", Scatter: "scatter", Prefix: "prefix", Sort: "sort"}
 
 func (k RegionKind) String() string { return regionNames[k] }
 
@@ -96,6 +98,7 @@ const (
 	Choose             // Args[0] if no one of Exprs is negative, else Args[1]; the other must not be evaluated
 	Bind               // the symbol Exprs[0], which stands for Args[0] clamped to the symbol's bounds
 	Reduce             // Args[0], over every value of Vars, combined by Op in any order
+	Attend             // the mean of Args[1] over every value of Vars, weighted by the exponentials of Args[0]
 	Fold               // Args are n Carried nodes, their first values and their next; the last value of the Bits'th
 	Carried
 )
@@ -122,7 +125,7 @@ func (n *Node) DependsOn(vars ...dim.Expr) bool {
 }
 
 // Loops reports whether n has loops of its own.
-func (n *Node) Loops() bool { return n.Kind == Reduce || n.Kind == Fold }
+func (n *Node) Loops() bool { return len(n.Vars) > 0 || n.Kind == Fold }
 
 // Walk yields each node under the roots once, after those that it uses. Nil roots are skipped.
 func Walk(roots ...*Node) iter.Seq[*Node] {

@@ -13,6 +13,7 @@ type Interface struct {
 	Symbols []dim.Expr // its first sizes
 	Scalars []*Tensor  // its other sizes
 	Work    dim.Expr   // as format.OpDispatch wants it
+	Flops   dim.Expr   // two for each multiply-add of a product, and one for each other op
 }
 
 // Interface lists what r uses from outside.
@@ -43,7 +44,7 @@ func (r *Region) Interface() *Interface {
 	if face.Buffers = append(face.Buffers, r.Output()); r.Scratch != nil {
 		face.Buffers = append(face.Buffers, r.Scratch)
 	}
-	face.Work = r.work()
+	face.Work, face.Flops = r.work(), r.flops()
 	return &face
 }
 
@@ -78,11 +79,14 @@ func (r *Region) cost(n *Node, loops []dim.Expr, seen map[*Node]bool) dim.Expr {
 		return dim.Zero
 	}
 	seen[n] = true
-	if n == r.Product && r.Kind == Map {
-		return dim.Const(2 * memoryCost)
-	}
 	if n == r.Product {
-		return Extents(n.Vars).Count()
+		switch r.Kind {
+		case Contraction:
+			return Extents(n.Vars).Count()
+		case Attention:
+			return Extents(n.Vars).Count().Times(3)
+		}
+		return dim.Const(2 * memoryCost)
 	}
 	total := dim.Const(cheapCost)
 	if n.Op.Is(hlo.Costly) {
@@ -96,6 +100,20 @@ func (r *Region) cost(n *Node, loops []dim.Expr, seen map[*Node]bool) dim.Expr {
 	// A reduction that is hoisted out of the last loop is taken to be as long as that loop.
 	if n.Loops() && (len(loops) == 0 || n.DependsOn(loops[len(loops)-1])) {
 		total = total.Mul(Extents(n.Vars).Count())
+	}
+	return total
+}
+
+// flops counts each op once for every value of the variables that it depends on.
+func (r *Region) flops() dim.Expr {
+	total := dim.Zero
+	for n := range r.Nodes() {
+		switch count := Extents(n.Free).Count().Mul(Extents(n.Vars).Count()); n.Kind {
+		case Apply, Reduce:
+			total = total.Add(count)
+		case Attend:
+			total = total.Add(count.Times(2))
+		}
 	}
 	return total
 }

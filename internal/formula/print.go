@@ -21,7 +21,7 @@ func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) str
 		}
 	}
 	switch text.WriteString(r.Kind.String()); r.Kind {
-	case Contraction:
+	case Contraction, Attention:
 		fmt.Fprintf(&text, " rows=%d columns=%d", r.Rows, r.Columns)
 	case Map:
 		if r.Unrolled > 0 {
@@ -69,5 +69,5 @@ func (n *Node) head(leaf func(*Node) string) string {
 	case Fold:
 		return fmt.Sprint("fold ", n.Bits)
 	}
-	return [...]string{Index: "index", Choose: "choose", Bind: "bind", Carried: "carried"}[n.Kind]
+	return [...]string{Attend: "attend", Index: "index", Choose: "choose", Bind: "bind", Carried: "carried"}[n.Kind]
 }

@@ -15,6 +15,6 @@ func (v *Value) IsConstant() bool {
 }
 
 func (v *Value) mentionsSymbols() bool {
-	return slices.ContainsFunc(v.sizeExprs(), func(e dim.Expr) bool { return !e.IsConst() }) ||
+	return slices.ContainsFunc(v.SizeExprs(), func(e dim.Expr) bool { return !e.IsConst() }) ||
 		slices.ContainsFunc(v.Blocks, func(b *Block) bool { return slices.ContainsFunc(b.Values, (*Value).mentionsSymbols) })
 }

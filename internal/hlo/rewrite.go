@@ -31,7 +31,7 @@ func Rewrite(f *Func, rule Rule, replace func(r *Rewriter, original *Value) *Val
 		r.Loc = p.Loc
 		params[i] = r.Param(p.Type)
 	}
-	return r.Finish(r.inline(f.Body, params)...)
+	return r.Finish(r.Inline(f.Body, params)...)
 }
 
 // New returns what stands for an original value that has been visited.
@@ -49,12 +49,16 @@ func (r *Rewriter) NewAll(originals []*Value) []*Value {
 // Shared reports whether a new value will have more than one user.
 func (r *Rewriter) Shared(v *Value) bool { return r.demand[v] > 1 }
 
-func (r *Rewriter) inline(block *Block, params []*Value) []*Value {
+// Define says what stands for an original value, ahead of its visit.
+func (r *Rewriter) Define(original, v *Value) { r.copies[original.ID] = v }
+
+// Inline rewrites an original block's values into the open block, once, and returns its results.
+func (r *Rewriter) Inline(block *Block, params []*Value) []*Value {
 	for i, p := range block.Params {
-		r.copies[p.ID] = params[i]
+		r.Define(p, params[i])
 	}
 	for _, v := range block.Values {
-		if r.Loc = v.Loc; r.replace != nil {
+		if r.Loc = v.Loc; r.replace != nil && r.copies[v.ID] == nil {
 			r.copies[v.ID] = r.replace(r, v)
 		}
 		if r.copies[v.ID] == nil {
@@ -68,7 +72,7 @@ func (r *Rewriter) inline(block *Block, params []*Value) []*Value {
 func (r *Rewriter) copy(v *Value) *Value {
 	var blocks []*Block
 	for _, inner := range v.Blocks {
-		blocks = append(blocks, r.Block(TypesOf(inner.Params), func(params []*Value) []*Value { return r.inline(inner, params) }))
+		blocks = append(blocks, r.Block(TypesOf(inner.Params), func(params []*Value) []*Value { return r.Inline(inner, params) }))
 	}
 	return r.Clone(v, r.NewAll(v.Args), blocks)
 }
@@ -89,7 +93,7 @@ func (f *Func) prune() {
 			for _, x := range v.Args {
 				live[x.ID] = true
 			}
-			for _, e := range v.sizeExprs() {
+			for _, e := range v.SizeExprs() {
 				for _, symbol := range e.Symbols() {
 					needed[symbol] = true
 				}

@@ -71,7 +71,7 @@ func (w *verifier) value(v *Value) {
 		v.require(isSymbol && !w.bound[symbol], "%v binds %v, which is not a new symbol", v, symbol)
 		w.bound[symbol] = true
 	}
-	for _, e := range v.sizeExprs() {
+	for _, e := range v.SizeExprs() {
 		for _, symbol := range e.Symbols() {
 			v.require(w.bound[symbol], "%v uses the size %v where that is not bound", v, symbol)
 		}
@@ -82,8 +82,8 @@ func (w *verifier) value(v *Value) {
 	w.visible[v.ID] = true
 }
 
-// sizeExprs lists the expressions in v's type and attribute.
-func (v *Value) sizeExprs() []dim.Expr {
+// SizeExprs lists the expressions in v's type and attribute.
+func (v *Value) SizeExprs() []dim.Expr {
 	exprs := append([]dim.Expr{}, v.Shape...)
 	for _, t := range v.Tuple {
 		exprs = append(exprs, t.Shape...)

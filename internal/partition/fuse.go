@@ -91,7 +91,7 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 		return true
 	case info.stored || info.host:
 		return false
-	case info.epilogue != nil || info.trivial > 0 || isPlainView(v) || v.Op == hlo.Mix:
+	case info.epilogue != nil || info.trivial > 0 || isPlainView(v) || v.Op == hlo.Mix || v.Op == hlo.Dot && info.product.inAttention:
 		return true
 	case len(info.accesses) > maxRepeats && v.Op != hlo.Pad:
 		return false

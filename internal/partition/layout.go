@@ -73,7 +73,7 @@ func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 	case hlo.Reduce:
 		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.pull}
 	case hlo.Mix:
-		return layout{mixedOrder(x.order, v), x.pull}
+		return layout{mixedOrder(x.order, v.Attr.(hlo.MixAttr).Axis), x.pull}
 	case hlo.Dot:
 		return layout{p.of(v).product.order, computed}
 	}

@@ -30,11 +30,9 @@ func (p *partitioner) mixedAxes(v *hlo.Value) []int {
 	return axes
 }
 
-// mixedOrder keeps what one iteration writes together.
-func mixedOrder(order []int, v *hlo.Value) []int {
-	axis := v.Attr.(hlo.MixAttr).Axis
-	rest := slices.DeleteFunc(slices.Clone(order), func(other int) bool { return other == axis || v.Shape[other] == dim.One })
-	return complete(slices.Insert(rest, max(len(rest)-1, 0), axis), v.Rank())
+// mixedOrder puts the mixed axis outermost, so that the product between two transforms works on plain matrices.
+func mixedOrder(order []int, axis int) []int {
+	return append([]int{axis}, slices.DeleteFunc(slices.Clone(order), func(other int) bool { return other == axis })...)
 }
 
 func (p *partitioner) mix(v *hlo.Value, a *access) thunk {

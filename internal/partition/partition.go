@@ -95,6 +95,11 @@ func (p *partitioner) survey(b *hlo.Block) {
 		}
 		switch v.Op {
 		case hlo.While, hlo.Case:
+			for _, x := range v.Captures() {
+				if v.Op == hlo.While && x.Op == hlo.Transpose && !p.of(x).constant {
+					p.markBoundary([]*hlo.Value{x}) // once, rather than in every step
+				}
+			}
 			for _, inner := range v.Blocks {
 				for _, param := range inner.Params {
 					p.of(param).host = isHostType(param.Type)

@@ -21,6 +21,9 @@ type product struct {
 	batch, rows, columns, depth []int // each outermost first
 	order                       []int // of the result
 	tiled                       bool  // otherwise it is an ordinary reduction, as a depthwise convolution is
+
+	scores      *hlo.Value // if the first factor is the softmax of these, and is computed with the product
+	inAttention bool       // such scores are made from it
 }
 
 func (p *partitioner) analyseProduct(v *hlo.Value) *product {
@@ -39,8 +42,12 @@ func (p *partitioner) analyseProduct(v *hlo.Value) *product {
 		return slices.DeleteFunc(inOrder(side), func(label int) bool { return slices.Contains(d.labels[1-side], label) })
 	}
 	// The columns come from the weights, which are packed ahead of time, or else hold the result's last axis.
+	// The rows of an attention are its queries.
 	claim := func(side int) int {
 		labels := own(side)
+		if len(own(1-side)) > 0 && isSoftmaxLike(d.factors[side]) {
+			return -1
+		}
 		if len(labels) > 0 && p.of(d.factors[side]).constant {
 			return len(d.sizes) + slices.Max(labels)
 		}
@@ -76,6 +83,7 @@ func (p *partitioner) analyseProduct(v *hlo.Value) *product {
 		}
 	}
 	d.order = complete(append(d.order, d.columns...), v.Rank())
+	p.findAttention(v, d)
 	return d
 }
 
@@ -97,7 +105,7 @@ func (d *product) vars(b *formula.Builder) []dim.Expr {
 func (p *partitioner) markOperands(v *hlo.Value) {
 	switch v.Op {
 	case hlo.Dot:
-		if d := p.of(v).product; d.tiled {
+		if d := p.of(v).product; d.tiled && d.scores == nil {
 			p.markScalarFactor(d)
 		}
 	case hlo.Scatter, hlo.Update:

@@ -45,6 +45,9 @@ func (p *partitioner) contraction(e *epilogue) func() *formula.Region {
 	return func() *formula.Region {
 		region := a.store(formula.Contraction, p.tensor(e.root), e.index, body())
 		region.Product, region.Rows, region.Columns = e.region.product, len(d.rows), len(d.columns)
+		if d.scores != nil {
+			region.Kind = formula.Attention
+		}
 		return region
 	}
 }

@@ -25,6 +25,7 @@ var passes = []struct {
 	run  func(*hlo.Func) *hlo.Func
 }{
 	{"canonicalize", simplify.Canonicalize},
+	{"hoist-invariants", simplify.HoistInvariants},
 	{"fold-into-products", simplify.FoldIntoProducts},
 	{"winograd", simplify.Winograd},
 	{"legalize", func(f *hlo.Func) *hlo.Func { return legalize.Func(f, simplify.Rule) }},

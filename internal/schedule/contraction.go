@@ -116,11 +116,7 @@ func (c *contraction) generate() {
 	c.chooseStorage()
 	tiles := c.row.extent.CeilDiv(dim.Const(c.rows))
 	blocks := tiles.CeilDiv(dim.Const(c.blockTiles))
-	var counts dim.Shape
-	for _, a := range c.batch {
-		counts = append(counts, a.extent)
-	}
-	c.share(append(counts, blocks, c.column.tiles()), func(outer []dim.Expr) func(dim.Expr) {
+	c.share(append(extents(c.batch), blocks, c.column.tiles()), func(outer []dim.Expr) func(dim.Expr) {
 		p, block := at(c.batch, outer[:len(c.batch)]), outer[len(c.batch)]
 		first := c.settle(block.Mul(tiles).Div(blocks), tiles)
 		end := c.settle(block.Plus(1).Mul(tiles).Div(blocks), tiles.Plus(1))
@@ -139,13 +135,14 @@ func (c *contraction) rowTile(k chunk, tile, nth dim.Expr) {
 		c.throughMemory(k, top, nth, false)
 		return
 	}
-	c.branch(append(fits(tile, c.rows, c.row.extent), c.wholePanel(k.panel)...), func() {
+	wide := fits(k.panel, c.width(), c.column.extent)
+	c.branch(append(fits(tile, c.rows, c.row.extent), wide...), func() {
 		rows := c.rowsFrom(k.point, top, c.rows, false)
-		sums, points := c.accumulate(k, rows, dim.Zero, nth), c.wholeColumns(rows, k.panel)
+		sums, points := c.accumulate(k, rows, dim.Zero, nth), c.wholePanel(c.column, c.vectors, k.panel, rows)
 		for group := range slices.Chunk(hlo.Range(len(points)), c.chains()) {
 			c.b.Interleave(len(group), func(i int) { c.finish(points[group[i]], sums[group[i]]) })
 		}
-	}, func() { c.throughMemory(k, top, nth, c.wholePanel(k.panel) == nil) })
+	}, func() { c.throughMemory(k, top, nth, wide == nil) })
 }
 
 // rowsFrom returns the points of count rows. If they may reach past the end, the spare ones repeat the last.

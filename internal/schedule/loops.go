@@ -21,6 +21,14 @@ func (a axis) step() int64 { return int64(max(a.lanes, 1) * max(a.unroll, 1)) }
 
 func (a axis) tiles() dim.Expr { return a.extent.CeilDiv(dim.Const(a.step())) }
 
+func extents(axes []axis) dim.Shape {
+	shape := make(dim.Shape, len(axes))
+	for i, a := range axes {
+		shape[i] = a.extent
+	}
+	return shape
+}
+
 // position returns where along a the point is.
 func (a axis) position(p point) dim.Expr { return formula.Extents(a.vars).Flatten(p.values(a.vars)) }
 
@@ -109,6 +117,19 @@ func (g *generator) atVector(a axis, i dim.Expr, points []point) []point {
 	return points
 }
 
+// unrolled runs step for each number below count, in groups of the given size as far as they go. Each group begins with
+// a call of enter.
+func (g *generator) unrolled(count dim.Expr, size int64, enter, step func(i dim.Expr)) {
+	groups := count.Div(dim.Const(size))
+	g.each(groups, func(group dim.Expr) {
+		enter(group.Times(size))
+		for i := range size {
+			step(group.Times(size).Plus(i))
+		}
+	})
+	g.loop(groups.Times(size), count, count, step)
+}
+
 // share runs this call's part of the iterations of some loops. It divides them all as one range, but steps through the
 // last without dividing. Each iteration of the others begins with enter, which returns the last loop's body.
 func (g *generator) share(counts dim.Shape, enter func(outer []dim.Expr) func(inner dim.Expr)) {
@@ -133,11 +154,7 @@ func (g *generator) share(counts dim.Shape, enter func(outer []dim.Expr) func(in
 // shareAxes is share for axes with no tiles.
 func (g *generator) shareAxes(axes []axis, body func(point)) {
 	axes = append([]axis{newAxis()}, axes...)
-	counts := make(dim.Shape, len(axes))
-	for i, a := range axes {
-		counts[i] = a.extent
-	}
-	g.share(counts, func(outer []dim.Expr) func(dim.Expr) {
+	g.share(extents(axes), func(outer []dim.Expr) func(dim.Expr) {
 		p := at(axes, outer)
 		return func(i dim.Expr) { body(p.with(axes[len(outer)].vars, i)) }
 	})

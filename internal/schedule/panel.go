@@ -12,10 +12,7 @@ type chunk struct {
 }
 
 func (c *contraction) chunkCounts() dim.Shape {
-	counts := make(dim.Shape, len(c.depth))
-	for i, a := range c.depth {
-		counts[i] = a.extent
-	}
+	counts := extents(c.depth)
 	counts[len(counts)-1] = counts[len(counts)-1].CeilDiv(dim.Const(c.chunk))
 	return counts
 }
@@ -58,14 +55,7 @@ func (c *contraction) copyPanel(k chunk) {
 			}
 		})
 	}
-	c.branch(c.wholePanel(k.panel),
-		func() { fill(c.wholeColumns([]point{k.point}, k.panel)) },
-		func() { fill(c.columns(k.point, k.panel)) })
-}
-
-// wholePanel returns the margins that say a panel lies within the columns.
-func (c *contraction) wholePanel(panel dim.Expr) []dim.Expr {
-	return fits(panel, c.width(), c.column.extent)
+	c.eachForm(c.column, c.vectors, k.panel, k.point, fill)
 }
 
 // fits returns the margins that say a tile of the given size lies within an extent.
@@ -76,25 +66,32 @@ func fits(tile dim.Expr, size int, extent dim.Expr) []dim.Expr {
 	return []dim.Expr{extent.Sub(tile.Plus(1).Times(int64(size)))}
 }
 
-// wholeColumns returns each point at each vector of a whole panel.
-func (c *contraction) wholeColumns(points []point, panel dim.Expr) []point {
-	positions := make([]dim.Expr, c.vectors)
-	for j := range positions {
-		positions[j] = c.slot(panel, j)
-	}
-	return c.column.bind(points, positions...)
+// eachForm generates body for a panel that is whole, with no masks, and again for one that may not be.
+func (g *generator) eachForm(a axis, vectors int, panel dim.Expr, p point, body func([]point)) {
+	g.branch(fits(panel, vectors*g.lanes, a.extent),
+		func() { body(g.wholePanel(a, vectors, panel, []point{p})) },
+		func() { body(g.anyPanel(a, vectors, panel, p)) })
 }
 
-// columns returns a point at each vector of any panel. Those that lie wholly past the end repeat the last that does not.
-func (c *contraction) columns(p point, panel dim.Expr) []point {
+// wholePanel returns each point at each vector of a panel that lies within an axis.
+func (g *generator) wholePanel(a axis, vectors int, panel dim.Expr, points []point) []point {
+	positions := make([]dim.Expr, vectors)
+	for j := range positions {
+		positions[j] = panel.Times(int64(vectors)).Plus(int64(j)).Times(int64(g.lanes)).Add(g.lane)
+	}
+	return a.bind(points, positions...)
+}
+
+// anyPanel returns a point at each vector of a panel. Those that lie wholly past the end repeat the last that does not.
+func (g *generator) anyPanel(a axis, vectors int, panel dim.Expr, p point) []point {
 	var points []point
-	count := c.column.extent.CeilDiv(dim.Const(c.lanes))
-	for j := range c.vectors {
-		i := panel.Times(int64(c.vectors)).Plus(int64(j))
-		if j > 0 && count.Mod(dim.Const(c.vectors)) != dim.Zero {
-			i = c.settle(dim.Min(i, count.Plus(-1)), count)
+	count := a.extent.CeilDiv(dim.Const(g.lanes))
+	for j := range vectors {
+		i := panel.Times(int64(vectors)).Plus(int64(j))
+		if j > 0 && count.Mod(dim.Const(vectors)) != dim.Zero {
+			i = g.settle(dim.Min(i, count.Plus(-1)), count)
 		}
-		points = append(points, c.atVector(c.column, i, []point{p})...)
+		points = append(points, g.atVector(a, i, []point{p})...)
 	}
 	return points
 }

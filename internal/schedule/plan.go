@@ -89,6 +89,8 @@ func (p *Plan) Generate(name string, m Machine) *kernel.Func {
 	switch p.region.Kind {
 	case formula.Contraction:
 		g.contraction()
+	case formula.Attention:
+		g.attention()
 	case formula.Prefix:
 		g.prefix()
 	case formula.Sort:

@@ -30,7 +30,7 @@ func (c *contraction) accumulate(k chunk, rows []point, base, nth dim.Expr) []*k
 			sum.Set(c.load(c.sums, c.slot(base, i), nil))
 		}
 	})
-	columns := c.columns(k.point, k.panel)
+	columns := c.anyPanel(c.column, c.vectors, k.panel, k.point)
 	if c.packed[c.second] {
 		for j := range columns {
 			columns[j].mask = nil
@@ -80,16 +80,10 @@ func (c *contraction) depthLoops(k chunk, points []point, nth dim.Expr, step fun
 	if static && length > 0 && length <= maxTaps {
 		unroll = length
 	}
-	groups := k.length.Div(dim.Const(unroll))
 	c.nest(k.outer, points, func(points []point) {
-		c.each(groups, func(group dim.Expr) {
-			first := group.Times(unroll)
-			c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(first), 0), nth)
-			for i := range unroll {
-				step(points, first.Plus(i))
-			}
-		})
-		c.loop(groups.Times(unroll), k.length, k.length, func(i dim.Expr) { step(points, i) })
+		c.unrolled(k.length, unroll,
+			func(i dim.Expr) { c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(i), 0), nth) },
+			func(i dim.Expr) { step(points, i) })
 	})
 }
 

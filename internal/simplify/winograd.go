@@ -67,8 +67,8 @@ const (
 	weightBytesPerCycle = 5 // from memory
 	cyclesPerMix        = 0.6
 	requiredGain        = 1.15
-	// typicalExtent stands in for the symbolic size of an axis that a window slides along. Other symbols count as 1.
-	typicalExtent = 60
+	// typicalLength stands in for each symbol in the size of an axis that a window slides along. Others count as 1.
+	typicalLength = 512
 	// minChannels keeps vectors full.
 	minChannels = 16
 )
@@ -87,10 +87,8 @@ func (c convolution) bestTile() int {
 		axis := slices.Index(c.attr.Left, label)
 		slides := func(i int) bool { return c.windows.Attr.(hlo.WindowAttr)[i].Axis == axis }
 		switch {
-		case slices.ContainsFunc(c.slides, slides) && static:
-			extents = append(extents, float64(n))
 		case slices.ContainsFunc(c.slides, slides):
-			extents = append(extents, typicalExtent)
+			extents = append(extents, typical(size))
 		case !static || axis >= c.tapAxis(0):
 		case axis < 0:
 			columns *= float64(n)
@@ -118,6 +116,15 @@ func (c convolution) bestTile() int {
 		}
 	}
 	return best
+}
+
+func typical(size dim.Expr) float64 {
+	lengths := dim.Bindings{}
+	for _, symbol := range size.Symbols() {
+		lengths[symbol] = dim.Const(typicalLength)
+	}
+	n, _ := size.Substitute(lengths).Value()
+	return float64(n)
 }
 
 // toomCook returns the matrices that transform a tile's inputs, its weights and its products.

@@ -1,0 +1,108 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/hlo"
+)
+
+// maxHeadSize bounds the vectors of an attention, whose blocks are on the stack.
+const maxHeadSize = 256
+
+// findAttention recognises a Dot of values with the softmax of another Dot, however that is spelled, so that neither
+// the scores nor their softmax is ever stored.
+func (p *partitioner) findAttention(v *hlo.Value, d *product) {
+	if v.DType != dtype.F32 || len(d.rows) == 0 || len(d.depth) != 1 || !d.sizes.Pick(d.columns).Count().AtMost(dim.Const(maxHeadSize)) {
+		return
+	}
+	vars := d.vars(&formula.Builder{})
+	weights, index := p.underViews(d.factors[0], hlo.Pick(vars, d.labels[0]))
+	key := vars[d.depth[0]]
+	axis := slices.Index(index, key)
+	if axis < 0 || slices.ContainsFunc(dim.Shape(index).Drop([]int{axis}), func(e dim.Expr) bool { return e.Mentions(key) }) {
+		return
+	}
+	if scores := p.softmaxOf(weights, axis); scores != nil && scores.Shape[axis] == key.Extent() {
+		if inner := p.productUnder(scores); inner != nil {
+			d.scores, d.tiled = scores, true
+			p.of(inner).product.tiled, p.of(inner).product.inAttention = false, true
+		}
+	}
+}
+
+// private reports whether v has so many users and is needed by nothing else.
+func (p *partitioner) private(v *hlo.Value, users int) bool {
+	return len(slices.Compact(slices.Clone(p.of(v).users))) == users && !p.of(v).stored
+}
+
+// underViews follows an element through the plain views that have one user.
+func (p *partitioner) underViews(v *hlo.Value, index []dim.Expr) (*hlo.Value, []dim.Expr) {
+	for ; isPlainView(v) && p.private(v, 1); v = v.Args[0] {
+		index = viewIndex(v, index)
+	}
+	return v, index
+}
+
+// softmaxOf returns x if v is exp(x - max x) / Σ exp(x - max x) along an axis, and otherwise nil.
+func (p *partitioner) softmaxOf(v *hlo.Value, axis int) *hlo.Value {
+	// against returns the first argument of an op, if the second is that argument's reduction.
+	against := func(v *hlo.Value, op, combine hlo.Op) *hlo.Value {
+		if v.Op != op || !p.private(v, 1) || !p.private(v.Args[0], 2) {
+			return nil
+		}
+		index := new(region).everyElement(v.Type, hlo.Range(v.Rank())).index
+		total, at := p.underViews(v.Args[1], index)
+		if attr, _ := total.Attr.(hlo.ReduceAttr); total.Op != hlo.Reduce || total.Args[0] != v.Args[0] || !p.private(total, 1) ||
+			attr.Combine != combine || !slices.Equal(attr.Axes, []int{axis}) || !dim.Shape(index).Drop(attr.Axes).Equal(at) {
+			return nil
+		}
+		return v.Args[0]
+	}
+	if e := against(v, hlo.Div, hlo.Add); e != nil && e.Op == hlo.Exp {
+		return against(e.Args[0], hlo.Sub, hlo.Max)
+	}
+	return nil
+}
+
+// productUnder returns the Dot of short vectors that v is made from element by element, or nil.
+func (p *partitioner) productUnder(v *hlo.Value) *hlo.Value {
+	if d := p.of(v).product; v.Op == hlo.Dot {
+		if v.DType == dtype.F32 && d.scores == nil && len(d.depth) > 0 && d.sizes.Pick(d.depth).Count().AtMost(dim.Const(maxHeadSize)) {
+			return v
+		}
+		return nil
+	}
+	if v.Op.Is(hlo.Elementwise) || v.Op == hlo.Reshape || v.Op == hlo.Transpose {
+		for _, x := range v.Args {
+			if p.private(x, 1) && p.of(x).block == p.of(v).block {
+				if dot := p.productUnder(x); dot != nil {
+					return dot
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// attend computes the element of an attention that its epilogue is at.
+func (p *partitioner) attend(d *product, e *epilogue) thunk {
+	b := e.region
+	a := access{region: b, scope: loopsOf(e.vars), context: context{flat: true, packing: true}}
+	_, index := p.underViews(d.factors[0], hlo.Pick(e.vars, d.labels[0]))
+	score, value := p.request(d.scores, a.at(index)), p.request(d.factors[1], a.at(hlo.Pick(e.vars, d.labels[1])))
+	return func() *formula.Node {
+		b.product = b.Attend(e.vars[d.depth[0]], score.node(), value.node())
+		return b.product
+	}
+}
+
+// isSoftmaxLike is a first look at what may be the weights of an attention.
+func isSoftmaxLike(v *hlo.Value) bool {
+	for isPlainView(v) {
+		v = v.Args[0]
+	}
+	return v.Op == hlo.Div && v.Args[0].Op == hlo.Exp
+}
