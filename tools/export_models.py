@@ -297,7 +297,10 @@ def export(model: Model, path: Path) -> list[list[np.ndarray]]:
 
 
 def variants(name: str, path: Path, inputs: list[list[np.ndarray]]) -> Iterator[tuple[str, onnx.ModelProto]]:
-    """Yields what ONNX Runtime's optimiser and quantisers make of a model."""
+    """Yields what ONNX Runtime's optimiser and quantisers make of a model.
+
+    Weights get seven bits: with eight, the sums in its AVX2 kernels saturate, and its outputs are no oracle.
+    """
     import onnxruntime as ort
     from onnxruntime import quantization
     from onnxruntime.transformers import float16, optimizer
@@ -326,14 +329,14 @@ def variants(name: str, path: Path, inputs: list[list[np.ndarray]]) -> Iterator[
             yield "f16", float16.convert_float_to_float16(onnx.load(path), keep_io_types=True)
             fused = optimizer.optimize_model(str(path), "bert", num_heads=4, hidden_size=32, opt_level=0).model
             yield "fused", fused
-            quantization.quantize_dynamic(path, out)
+            quantization.quantize_dynamic(path, out, reduce_range=True)
             yield "dynamic", optimised(out)
             quantizer = MatMulNBitsQuantizer(onnx.load(path), block_size=16, op_types_to_quantize=("MatMul", "Gather"))
             quantizer.process()
             yield "4bit", quantizer.model.model
         if name == "squeezenet":
             for form in quantization.QuantFormat:
-                kinds = {"activation_type": quantization.QuantType.QUInt8, "weight_type": quantization.QuantType.QUInt8}
+                kinds = {"activation_type": quantization.QuantType.QUInt8, "reduce_range": True}
                 quantization.quantize_static(path, out, Samples(), quant_format=form, per_channel=True, **kinds)
                 yield form.name.lower(), onnx.load(out)
 

@@ -68,10 +68,13 @@ func (n *node) knownInts(i int, what string) []int64 {
 	if !n.has(i) {
 		return nil
 	}
-	known := n.known(n.integers(n.in(i)), what)
-	list := make([]int64, known.Len())
+	return intsOf(n.known(n.integers(n.in(i)), what))
+}
+
+func intsOf(x *literal.Tensor) []int64 {
+	list := make([]int64, x.Len())
 	for i := range list {
-		list[i] = known.Int(i)
+		list[i] = x.Int(i)
 	}
 	return list
 }
@@ -120,14 +123,19 @@ func (n *node) counts(x *tensor) dim.Shape {
 // size is sizes for one number.
 func (n *node) size(x *tensor) dim.Expr { return n.sizes(n.Reshape(x, nil))[0] }
 
+// maxListed is the most sizes that a node reads, and the most tensors that it makes a list of.
+const maxListed = 1 << 16
+
 func (n *node) read(x *tensor, least dim.Expr) []dim.Expr {
-	if count := n.integers(x).Shape.Count(); !count.IsConst() {
+	count, ok := n.integers(x).Shape.Count().Value()
+	if !ok {
 		n.needConstant(x, "the number of sizes")
 	}
-	if _, ok := x.Exprs(); !ok {
-		if known := folded(x); known != nil {
-			x = n.Const(known)
-		}
+	if count > maxListed {
+		n.Failf("%v is too large to be a list of sizes", x.Type)
+	}
+	if known := folded(x); known != nil {
+		return exprsOf(intsOf(known))
 	}
 	exprs := n.Read(x, least, maxSize)
 	for i, e := range exprs {

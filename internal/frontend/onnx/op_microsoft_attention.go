@@ -153,12 +153,13 @@ func groupQueryAttention(n *node) *tensor {
 	n.checkRange(before, dim.Zero, capacity.Sub(length), "{} past keys and the new ones do not fit a cache of {}", capacity)
 	query := n.add(before, n.along(n.arange(dtype.I64, length), 2, 4))
 
-	n.has(7) // The tables may be there with do_rotary off.
-	n.has(8)
-	positions := n.optional(9)
+	cos, sin, positions := n.optional(7), n.optional(8), n.optional(9)
 	if interleaved := n.flag("rotary_interleaved"); n.flag("do_rotary") {
+		if cos == nil || sin == nil {
+			n.Failf("do_rotary needs the tables of cosines and sines")
+		}
 		positions = cmp.Or(positions, n.squeeze(query, 1, 3))
-		cos, sin := n.lookUp(n.in(7), positions), n.lookUp(n.in(8), positions)
+		cos, sin = n.lookUp(cos, positions), n.lookUp(sin, positions)
 		a.q, a.k = n.rotate(a.q, cos, sin, interleaved), n.rotate(a.k, cos, sin, interleaved)
 	}
 	a.k, a.v = n.extendCache(n.optional(3), a.k, before, capacity), n.extendCache(n.optional(4), a.v, before, capacity)

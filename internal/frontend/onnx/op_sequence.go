@@ -103,9 +103,6 @@ func concatFromSequence(n *node) *tensor {
 	return n.concatSequence(s, n.axis(axis, len(k.sizes)))
 }
 
-// maxListed is the most tensors that SplitToSequence makes a list of.
-const maxListed = 1 << 12
-
 func splitToSequence(n *node) *sequence {
 	x := n.in(0)
 	axis := n.axisOf(x, 0)
@@ -114,7 +111,7 @@ func splitToSequence(n *node) *sequence {
 	switch {
 	case n.has(1) && n.in(1).Rank() > 0:
 		lengths = n.flatten(n.Convert(n.integers(n.in(1)), dtype.I64))
-		if count, ok := lengths.Shape[0].Value(); ok && count <= hlo.MaxSizes {
+		if count, ok := lengths.Shape[0].Value(); ok && (count <= hlo.MaxSizes || count <= maxListed && lengths.IsConstant()) {
 			return &sequence{element: x.DType, items: n.split(x, axis, n.counts(lengths))}
 		}
 		n.checkRange(lengths, dim.Zero, size, "the length {} is outside 0 to {}", size)

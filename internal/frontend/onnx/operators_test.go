@@ -137,3 +137,16 @@ func TestOperatorTable(t *testing.T) {
 		}
 	}
 }
+
+func TestSplitIntoManyParts(t *testing.T) {
+	const parts = 2 * hlo.MaxSizes
+	m := parseModel(fmt.Sprintf("x = i64[n] %s7; const sizes = i64[m] %s; %sy = Split(x, sizes); want y = i64[1] 7",
+		strings.Repeat("0 ", parts-1), strings.Repeat("1 ", parts), strings.Repeat("unused, ", parts-1)), symbolic)
+	outputs, err := m.run()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := compare(outputs[0], m.want[0]); err != nil {
+		t.Error(err)
+	}
+}
