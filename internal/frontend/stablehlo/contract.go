@@ -52,6 +52,10 @@ func dotGeneral(n *node) *hlo.Value {
 	return n.dot(batch, left, right)
 }
 
+// shortSum is the most complex products that are added one by one, in the source's order. A Dot is compiled as four
+// real ones, which round differently and pay off only over a longer sum.
+const shortSum = 8
+
 // dot pairs some axes of the operands: first those of the batch, and then those that are summed over.
 func (n *node) dot(batch int, leftPaired, rightPaired []int) *hlo.Value {
 	left, right, sum := n.factors()
@@ -70,7 +74,15 @@ func (n *node) dot(batch int, leftPaired, rightPaired []int) *hlo.Value {
 		}
 		return labels
 	}
-	return n.Convert(n.Dot(sum, rank, left, label(left, leftPaired), right, label(right, rightPaired)), n.elements())
+	labels := hlo.DotAttr{Left: label(left, leftPaired), Right: label(right, rightPaired)}
+	if sizes := labels.Sizes(left.Shape, right.Shape); sum.Is(dtype.Complex) && sizes[rank:].Count().AtMost(dim.Const(shortSum)) {
+		spread := func(x *hlo.Value, axes []int) *hlo.Value {
+			return n.Broadcast(n.Convert(n.Conform(x, sizes.Pick(axes)), sum), sizes, axes)
+		}
+		products := n.Mul(spread(left, labels.Left), spread(right, labels.Right))
+		return n.Convert(n.Reduce(hlo.Add, products, hlo.Range(len(sizes))[rank:]...), n.elements())
+	}
+	return n.Convert(n.Dot(sum, rank, left, labels.Left, right, labels.Right), n.elements())
 }
 
 func (n *node) spatialRank() int {

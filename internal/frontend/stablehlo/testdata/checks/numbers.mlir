@@ -80,3 +80,11 @@ func.func @random_numbers_stay_in_range() {
   check.expect_eq_const %most, dense<1> : tensor<i32>
   return
 }
+
+// The real part is 0 + 0.25, which a difference of two large sums would lose.
+func.func @short_complex_sums_keep_their_order() {
+  %x = stablehlo.constant dense<[(4096.0, 4096.0), (0.5, 0.0)]> : tensor<2xcomplex<f32>>
+  %y = stablehlo.dot_general %x, %x, contracting_dims = [0] x [0] : (tensor<2xcomplex<f32>>, tensor<2xcomplex<f32>>) -> tensor<complex<f32>>
+  check.expect_eq_const %y, dense<(0.25, 33554432.0)> : tensor<complex<f32>>
+  return
+}
