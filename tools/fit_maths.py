@@ -164,7 +164,7 @@ def declaration(p: Precision) -> str:
         floats("halfPi", parts(mp.pi / 2, p.bits, p.bits, p.bits)),
         floats("third", parts(mp.mpf(1) / 3, p.bits, p.bits)),
         field("twoOverPi", "uint64", [hex(digit) for digit in two_over_pi(p)]),
-        *(floats(name, c, f" // within {error:.3f} × 2^-{p.bits}") for name, (c, error) in fits(p)),
+        *(floats(name, c, f" // within {error:.3f} * 2^-{p.bits}") for name, (c, error) in fits(p)),
     ]
     return f"\nvar {p.name} = constants{{\n{''.join(fields)}}}\n"
 

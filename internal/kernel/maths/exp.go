@@ -20,8 +20,9 @@ func quadruplings(x value, sign float64) (p, scale value) {
 		coefficients[k] *= sign
 	}
 	if !x.Builder().Features.FMA {
-		// This order is as quick, and does not round the large product of Horner's last step.
-		return r.Mul(r).MulAdd(polynomial(r, coefficients[2:]...), polynomial(r, coefficients[:2]...)), fromExponent(exponent)
+		// Horner's last steps would round two large products, so the leading terms are added exactly.
+		head := orderedSum(x.Float(1), r.Mul(x.Float(sign)))
+		return head.plus(r.Mul(r).Mul(polynomial(r, coefficients[2:]...))).rounded(), fromExponent(exponent)
 	}
 	return polynomial(r, coefficients...), fromExponent(exponent)
 }
