@@ -2,7 +2,8 @@
 //
 // Afterwards the only complex values are those that cross the boundary of a function: a parameter or the result of a
 // call, which is used by Real and Imag alone, and a Complex that is returned or passed. Narrow floats and integers
-// under a byte are only moved, selected, bitcast and converted. A Dot has one element type, which is not Bool.
+// under a byte are only moved, selected, bitcast and converted. A Dot has one element type, which is not Bool,
+// or else sums products of I16 in I32.
 package legalize
 
 import (

@@ -91,7 +91,8 @@ func requireLegal(t *testing.T, name string, f *hlo.Func) {
 			legal = false
 		case v.Op == hlo.Select || v.Op == hlo.Convert || v.Op == hlo.Bitcast:
 		case v.Op == hlo.Dot:
-			legal = !isNarrow(v) && v.DType != dtype.Bool && v.DType == v.Args[0].DType
+			factor := v.Args[0].DType
+			legal = !isNarrow(v) && v.DType != dtype.Bool && (v.DType == factor || v.DType == dtype.I32 && factor == dtype.I16)
 		case v.Op.Is(hlo.Elementwise) || v.Op == hlo.Reduce || v.Op == hlo.Prefix:
 			legal = !isNarrow(v.Args[0])
 		}
