@@ -21,3 +21,6 @@ func MapFile(path string) (data []byte, free func() error, err error) {
 	data, err = os.ReadFile(path)
 	return data, func() error { return nil }, err
 }
+
+// Evict says that b will not be read again soon.
+func Evict([]byte) {}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -47,5 +48,20 @@ func MapFile(path string) (data []byte, free func() error, err error) {
 	if err != nil {
 		return nil, nil, &fs.PathError{Op: "map", Path: path, Err: err}
 	}
-	return data, func() error { return unix.Munmap(data) }, nil
+	files.Store(Address(data), data)
+	return data, func() error { files.Delete(Address(data)); return unix.Munmap(data) }, nil
+}
+
+// files holds the mappings that MapFile has made, by address.
+var files sync.Map
+
+// Evict says that b will not be read again soon. If it is part of a mapped file, its pages stop counting against
+// the process until it is. Its content never changes.
+func Evict(b []byte) {
+	for _, mapping := range files.Range {
+		if file := mapping.([]byte); Overlap(file, b) {
+			start := int(Address(b) - Address(file))
+			_ = unix.Madvise(file[start&^(PageSize-1):start+len(b)], unix.MADV_DONTNEED)
+		}
+	}
 }
