@@ -41,7 +41,7 @@ type stretch struct {
 // upsample is Upsample, and Resize in opset 10.
 func (n *node) upsample(scales *tensor) *tensor {
 	x := n.in(0)
-	r := resampling{mode: n.choice("mode", "nearest", "linear", "bilinear"), transform: "asymmetric", rounding: "floor"}
+	r := resampling{mode: n.choice("mode", "nearest", "linear", "bilinear"), transform: "asymmetric", rounding: "by_scale"}
 	return n.resample(x, r, n.stretchByScales(x, hlo.Range(x.Rank()), scales))
 }
 
@@ -156,7 +156,7 @@ func (r resampling) repeats(factor int64) bool {
 		return centred || r.transform == "asymmetric" || r.transform == "align_corners"
 	}
 	fromCorner := r.transform == "asymmetric" || r.transform == "tf_half_pixel_for_nn"
-	return factor > 1 && r.mode == "nearest" && (centred && strings.HasPrefix(r.rounding, "round") || fromCorner && r.rounding == "floor")
+	return factor > 1 && r.mode == "nearest" && (centred && strings.HasPrefix(r.rounding, "round") || fromCorner && (r.rounding == "floor" || r.rounding == "by_scale"))
 }
 
 func (n *node) resample(x *tensor, r resampling, stretches []stretch) *tensor {
@@ -175,7 +175,7 @@ func (n *node) resample(x *tensor, r resampling, stretches []stretch) *tensor {
 		}
 		position := n.sourcePositions(r, s)
 		if r.mode == "nearest" {
-			x = n.Take(x, s.axis, n.Convert(n.nearest(position, r.rounding), dtype.I64))
+			x = n.Take(x, s.axis, n.Convert(n.nearest(position, r.rounding, s), dtype.I64))
 		} else {
 			x = n.interpolate(x, r, s, position)
 		}
@@ -225,8 +225,10 @@ func (n *node) sourcePositions(r resampling, s stretch) *tensor {
 	return centred
 }
 
-func (n *node) nearest(position *tensor, rounding string) *tensor {
+func (n *node) nearest(position *tensor, rounding string, s stretch) *tensor {
 	switch rounding {
+	case "by_scale": // Before opset 11, shrinking rounded up and enlarging down.
+		return n.where(n.lt(s.over, s.under), n.Map(hlo.Ceil, position), n.Map(hlo.Floor, position))
 	case "round_prefer_floor":
 		return n.Map(hlo.Ceil, n.plus(position, -0.5))
 	case "round_prefer_ceil":
