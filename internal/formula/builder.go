@@ -181,9 +181,14 @@ func (b *Builder) Reduce(combine hlo.Op, vars []dim.Expr, x *Node) *Node {
 	return b.add(Node{Kind: Reduce, DType: x.DType, Op: combine, Vars: vars, Args: []*Node{x}})
 }
 
-// Attend returns the mean of x over every value of key, weighted by the softmax of score.
-func (b *Builder) Attend(key dim.Expr, score, x *Node) *Node {
-	return b.add(Node{Kind: Attend, DType: x.DType, Vars: []dim.Expr{key}, Args: []*Node{score, x}})
+// Attend returns the mean of x over every value of key, weighted by the softmax of score. Where that softmax is NaN, so is
+// the mean, unless it is to be 0.
+func (b *Builder) Attend(key dim.Expr, score, x *Node, zeroForNaN bool) *Node {
+	n := Node{Kind: Attend, DType: x.DType, Vars: []dim.Expr{key}, Args: []*Node{score, x}}
+	if zeroForNaN {
+		n.Bits = 1
+	}
+	return b.add(n)
 }
 
 // Carried returns a new node for a value that a Fold carries, which changes with the given variables.

@@ -98,7 +98,7 @@ const (
 	Choose             // Args[0] if no one of Exprs is negative, else Args[1]; the other must not be evaluated
 	Bind               // the symbol Exprs[0], which stands for Args[0] clamped to the symbol's bounds
 	Reduce             // Args[0], over every value of Vars, combined by Op in any order
-	Attend             // the mean of Args[1] over every value of Vars, weighted by the exponentials of Args[0]
+	Attend             // the mean of Args[1] over every value of Vars, weighted by the softmax of Args[0]; if Bits is 1, 0 where that is NaN
 	Fold               // Args are n Carried nodes, their first values and their next; the last value of the Bits'th
 	Carried
 )

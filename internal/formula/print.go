@@ -68,6 +68,8 @@ func (n *Node) head(leaf func(*Node) string) string {
 		return "reduce " + n.Op.String()
 	case Fold:
 		return fmt.Sprint("fold ", n.Bits)
+	case Attend:
+		return fmt.Sprint("attend ", n.Bits)
 	}
-	return [...]string{Attend: "attend", Index: "index", Choose: "choose", Bind: "bind", Carried: "carried"}[n.Kind]
+	return [...]string{Index: "index", Choose: "choose", Bind: "bind", Carried: "carried"}[n.Kind]
 }

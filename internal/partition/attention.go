@@ -25,9 +25,13 @@ func (p *partitioner) findAttention(v *hlo.Value, d *product) {
 	if axis < 0 || slices.ContainsFunc(dim.Shape(index).Drop([]int{axis}), func(e dim.Expr) bool { return e.Mentions(key) }) {
 		return
 	}
-	if scores := p.softmaxOf(weights, axis); scores != nil && scores.Shape[axis] == key.Extent() {
+	users := 1
+	if guarded := p.withoutNaN(weights); guarded != nil {
+		weights, users = guarded, 2
+	}
+	if scores := p.softmaxOf(weights, users, axis); scores != nil && scores.Shape[axis] == key.Extent() {
 		if inner := p.productUnder(scores); inner != nil {
-			d.scores, d.tiled = scores, true
+			d.scores, d.dropsNaN, d.tiled = scores, users == 2, true
 			p.of(inner).product.tiled, p.of(inner).product.inAttention = false, true
 		}
 	}
@@ -46,11 +50,24 @@ func (p *partitioner) underViews(v *hlo.Value, index []dim.Expr) (*hlo.Value, []
 	return v, index
 }
 
-// softmaxOf returns x if v is exp(x - max x) / Σ exp(x - max x) along an axis, and otherwise nil.
-func (p *partitioner) softmaxOf(v *hlo.Value, axis int) *hlo.Value {
+// withoutNaN returns x if v is x with 0 for each NaN, as PyTorch guards a row that is wholly masked. Otherwise it returns nil.
+func (p *partitioner) withoutNaN(v *hlo.Value) *hlo.Value {
+	if v.Op != hlo.Select || !p.private(v, 1) {
+		return nil
+	}
+	test, zero, x := v.Args[0], v.Args[1].Splat(), v.Args[2]
+	if test.Op != hlo.Ne || test.Args[0] != x || test.Args[1] != x || !p.private(test, 1) || zero == nil || zero.Float(0) != 0 {
+		return nil
+	}
+	return x
+}
+
+// softmaxOf returns x if v, which has so many users, is exp(x - max x) / Σ exp(x - max x) along an axis. Otherwise it
+// returns nil.
+func (p *partitioner) softmaxOf(v *hlo.Value, users, axis int) *hlo.Value {
 	// against returns the first argument of an op, if the second is that argument's reduction.
-	against := func(v *hlo.Value, op, combine hlo.Op) *hlo.Value {
-		if v.Op != op || !p.private(v, 1) || !p.private(v.Args[0], 2) {
+	against := func(v *hlo.Value, users int, op, combine hlo.Op) *hlo.Value {
+		if v.Op != op || !p.private(v, users) || !p.private(v.Args[0], 2) {
 			return nil
 		}
 		index := new(region).everyElement(v.Type, hlo.Range(v.Rank())).index
@@ -61,8 +78,8 @@ func (p *partitioner) softmaxOf(v *hlo.Value, axis int) *hlo.Value {
 		}
 		return v.Args[0]
 	}
-	if e := against(v, hlo.Div, hlo.Add); e != nil && e.Op == hlo.Exp {
-		return against(e.Args[0], hlo.Sub, hlo.Max)
+	if e := against(v, users, hlo.Div, hlo.Add); e != nil && e.Op == hlo.Exp {
+		return against(e.Args[0], 1, hlo.Sub, hlo.Max)
 	}
 	return nil
 }
@@ -94,7 +111,7 @@ func (p *partitioner) attend(d *product, e *epilogue) thunk {
 	_, index := p.underViews(d.factors[0], hlo.Pick(e.vars, d.labels[0]))
 	score, value := p.request(d.scores, a.at(index)), p.request(d.factors[1], a.at(hlo.Pick(e.vars, d.labels[1])))
 	return func() *formula.Node {
-		b.product = b.Attend(e.vars[d.depth[0]], score.node(), value.node())
+		b.product = b.Attend(e.vars[d.depth[0]], score.node(), value.node(), d.dropsNaN)
 		return b.product
 	}
 }
@@ -103,6 +120,9 @@ func (p *partitioner) attend(d *product, e *epilogue) thunk {
 func isSoftmaxLike(v *hlo.Value) bool {
 	for isPlainView(v) {
 		v = v.Args[0]
+	}
+	if v.Op == hlo.Select {
+		v = v.Args[2]
 	}
 	return v.Op == hlo.Div && v.Args[0].Op == hlo.Exp
 }

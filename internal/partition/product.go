@@ -23,6 +23,7 @@ type product struct {
 	tiled                       bool  // otherwise it is an ordinary reduction, as a depthwise convolution is
 
 	scores      *hlo.Value // if the first factor is the softmax of these, and is computed with the product
+	dropsNaN    bool       // with zeros for a row that is NaN
 	inAttention bool       // such scores are made from it
 }
 

@@ -125,6 +125,21 @@ var structures = []struct {
 		})
 	}, "attention", attentionSizes},
 
+	{"attention with zeros for a query that sees nothing", func(g graph) *hlo.Value {
+		scores := g.matmul(f32, g.input(f32, m, c(8)), g.input(f32, c(8), n))
+		seen := g.Map(hlo.Lt, g.Iota(dtype.I32, scores.Shape, 1), g.Broadcast(g.input(dtype.I32, m), scores.Shape, []int{0}))
+		weights := g.softmax(g.Select(seen, scores, g.f32(math.Inf(-1))), 1)
+		return g.matmul(f32, g.Select(g.Map(hlo.Ne, weights, weights), g.f32(0), weights), g.input(f32, n, c(5)))
+	}, "attention", attentionSizes},
+
+	{"a convolution of dequantised tensors", func(g graph) *hlo.Value {
+		x := g.Convert(g.Transpose(g.input(dtype.U8, c(1), m, n, c(16)), 0, 3, 1, 2), f32)
+		x = g.padded(g.Mul(g.Sub(x, g.f32(7)), g.f32(0.1)), 0, map[int]int{2: 1, 3: 1})
+		w := g.Convert(g.weights(dtype.I8, dim.Static(40, 16, 3, 3)...), f32)
+		w = g.Mul(w, g.Broadcast(g.weights(f32, c(40)), w.Shape, []int{0}))
+		return g.Conv(f32, x, w, 1, []int64{1, 1}, []int64{1, 1})
+	}, "map contraction", at(1, 1, 5, 7)},
+
 	{"a recurrence", func(g graph) *hlo.Value {
 		xs, w, zero := g.input(f32, c(9), c(4), c(32)), g.input(f32, c(32), c(32)), g.Builder.Int(dtype.I32, 0)
 		return g.While([]*hlo.Value{zero, w, g.input(f32, c(4), c(32)), xs},

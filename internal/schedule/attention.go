@@ -299,9 +299,18 @@ func (a *attention) finish(p point, first, count dim.Expr) {
 		a.each(column.tiles(), func(tile dim.Expr) {
 			a.tile(column, tile, []point{row}, func(points []point) {
 				p := points[0]
-				a.define(a.region.Product, p, a.load(a.totals, base.Add(column.position(p).Mul(width)), p.mask).Div(sum))
-				a.write(p, a.value(a.region.Body, p))
+				a.conclude(p, a.load(a.totals, base.Add(column.position(p).Mul(width)), p.mask), sum)
 			})
 		})
 	})
+}
+
+// conclude divides a total by the sum of its weights, and runs the epilogue.
+func (a *attention) conclude(p point, total, sum *kernel.Value) {
+	mean := total.Div(sum)
+	if a.region.Product.Bits == 1 {
+		mean = sum.Float(0).Lt(sum).Select(mean, a.constant(0))
+	}
+	a.define(a.region.Product, p, mean)
+	a.write(p, a.value(a.region.Body, p))
 }

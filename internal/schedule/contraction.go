@@ -34,8 +34,9 @@ type contraction struct {
 	batch, depth  []axis
 	row, column   axis
 
-	sums  *kernel.Memory // the tile, or the block's tiles if there are several chunks
-	panel *kernel.Memory // nil if the second factor is read where it lies
+	sums      *kernel.Memory // the tile, or the block's tiles if there are several chunks
+	panel     *kernel.Memory // nil if the second factor is read where it lies
+	undivided bool           // the panel holds the whole depth
 }
 
 func (g *generator) contraction() {
@@ -62,7 +63,7 @@ func newContraction(g *generator) *contraction {
 	lastRow := len(r.Loops) - r.Columns
 	firstRow := lastRow - r.Rows
 	// Rows that are not evenly spaced take divisions to find, which a shallow tile has no time for.
-	if runs := merge(r.Loops[firstRow:lastRow], c.first); len(runs) > 1 && c.totalDepth() < shallow {
+	if runs := merge(r.Loops[firstRow:lastRow], c.first, r.Target); len(runs) > 1 && c.totalDepth() < shallow {
 		if run := runs[len(runs)-1]; estimate(run.extent) >= 2*maxTileRows {
 			firstRow = lastRow - len(run.vars)
 		}
@@ -104,10 +105,13 @@ func (c *contraction) chooseStorage() {
 	c.column.lanes, c.column.unroll = c.lanes, c.vectors
 	kept := 1
 	if !c.packed[c.second] && !c.row.extent.AtMost(dim.Const(c.rows)) {
-		c.chunk = min(c.chunk, inner)
-		if c.panel = c.b.Local(t, c.chunk*c.width()); c.chunkCounts().Count() != dim.One {
+		steps := extents(c.depth).Count()
+		if c.undivided = steps.IsConst() && estimate(steps) <= 2*c.chunk; c.undivided {
+			c.chunk = estimate(steps)
+		} else {
 			kept = c.blockTiles
 		}
+		c.panel = c.b.Local(t, c.chunk*c.width())
 	}
 	c.sums = c.b.Local(t, kept*c.rows*c.width())
 }

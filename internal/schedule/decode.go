@@ -56,8 +56,5 @@ func (a *attention) loneQuery(p point) {
 		})
 	})
 	total := sum.Get().FoldLanes((*kernel.Value).Add).Add(a.ifNoKeys())
-	eachColumn(p, func(p point, c dim.Expr) {
-		a.define(a.region.Product, p, a.load(a.totals, c, nil).Div(total))
-		a.write(p, a.value(a.region.Body, p))
-	})
+	eachColumn(p, func(p point, c dim.Expr) { a.conclude(p, a.load(a.totals, c, nil), total) })
 }

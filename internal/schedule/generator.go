@@ -134,6 +134,9 @@ func (g *generator) name(value *kernel.Value, lo, hi dim.Expr) dim.Expr {
 	if value.Op == kernel.Const {
 		return dim.Const(int64(value.Imm))
 	}
+	if lo == hi {
+		return lo
+	}
 	s, ok := recall(g, func(s *scope) map[*kernel.Value]dim.Expr { return s.named }, value)
 	if !ok {
 		s = dim.Bounded(fmt.Sprint("$r", len(g.symbols)), lo, hi)

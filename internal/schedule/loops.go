@@ -71,6 +71,9 @@ func contiguous(outer, inner dim.Expr, roots []*formula.Node) bool {
 	return true
 }
 
+// shortUnroll is the tile for an axis that turns out shorter than the one it was given.
+const shortUnroll = 3
+
 // tile runs body on the points of one tile. For the last, which may be short, it generates body again.
 func (g *generator) tile(a axis, tile dim.Expr, points []point, body func([]point)) {
 	lanes, unroll, step := int64(max(a.lanes, 1)), int64(max(a.unroll, 1)), dim.Const(a.step())
@@ -88,11 +91,16 @@ func (g *generator) tile(a axis, tile dim.Expr, points []point, body func([]poin
 	case a.extent.Mod(step) == dim.Zero:
 		body(from(start))
 	case lanes == 1:
-		// The last tile overlaps the one before, and stores the same again.
+		// The last tile overlaps the one before, and stores the same again. An axis shorter than a tile takes lesser ones.
 		last := a.extent.Sub(step)
 		g.branch([]dim.Expr{last},
 			func() { body(from(g.settle(dim.Min(start, last), last.Plus(1)))) },
-			func() { g.nest([]axis{a}, points, body) })
+			func() {
+				if a.unroll = 1; unroll > shortUnroll+1 {
+					a.unroll = shortUnroll
+				}
+				g.each(a.tiles(), func(tile dim.Expr) { g.tile(a, tile, points, body) })
+			})
 	default:
 		g.branch([]dim.Expr{a.extent.Sub(start).Sub(step)}, func() { body(from(start)) }, func() {
 			if vectors := a.extent.CeilDiv(dim.Const(lanes)); unroll > 1 {

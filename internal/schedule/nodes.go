@@ -193,10 +193,29 @@ func (g *generator) choose(n *formula.Node, p point) *kernel.Value {
 			result.Set(g.value(yes, p))
 			return
 		}
-		inside := g.holds(varying)
-		result.Set(inside.Select(g.masked(yes, p, inside), g.masked(no, p, inside.Not())))
+		mixed := func() {
+			inside := g.holds(varying)
+			result.Set(inside.Select(g.masked(yes, p, inside), g.masked(no, p, inside.Not())))
+		}
+		if ends, ok := g.atEnds(varying); ok && yes.Kind == formula.Load {
+			g.branch(ends, func() { result.Set(g.value(yes, p)) }, mixed)
+		} else {
+			mixed()
+		}
 	}, func() { result.Set(g.value(no, p)) })
 	return result.Get()
+}
+
+// atEnds returns margins at the first lane and the last, if what holds there holds between them.
+func (g *generator) atEnds(margins []dim.Expr) (ends []dim.Expr, ok bool) {
+	for _, m := range margins {
+		base, stride, linear := g.laneStride(m)
+		if !linear {
+			return nil, false
+		}
+		ends = append(ends, base, base.Add(stride.Times(int64(g.lanes-1))))
+	}
+	return ends, true
 }
 
 // masked computes n for some of p's lanes, which may be none.

@@ -4,11 +4,20 @@ import "github.com/tenon/tenon/internal/dim"
 
 // A chunk is a part of a contraction's depth, for one panel.
 type chunk struct {
-	point                    // binds the batch, and all but the innermost axis of depth if the panel is copied
+	point                    // binds the batch, and all but the innermost axis of depth if there are several chunks
 	panel         dim.Expr   // which
 	outer         []axis     // of depth, left to loop over
 	start, length dim.Expr   // in steps along the innermost axis of depth
 	first, last   []dim.Expr // the margins that say so, unless it is the only one
+}
+
+// row returns where in the panel a step is, at a point that binds the outer axes of depth.
+func (k chunk) row(p point, step dim.Expr) dim.Expr {
+	run := dim.Zero
+	for _, a := range k.outer {
+		run = run.Mul(a.extent).Add(a.position(p))
+	}
+	return run.Mul(k.length).Add(step)
 }
 
 func (c *contraction) chunkCounts() dim.Shape {
@@ -20,8 +29,12 @@ func (c *contraction) chunkCounts() dim.Shape {
 // chunks runs body for each chunk of a panel, once that is ready to be read.
 func (c *contraction) chunks(p point, panel dim.Expr, body func(chunk)) {
 	outer, inner := c.depth[:len(c.depth)-1], c.depth[len(c.depth)-1]
-	if c.panel == nil {
-		body(chunk{point: p, panel: panel, outer: outer, length: inner.extent})
+	if c.panel == nil || c.undivided {
+		k := chunk{point: p, panel: panel, outer: outer, length: inner.extent}
+		if c.undivided {
+			c.copyPanel(k)
+		}
+		body(k)
 		return
 	}
 	// With no depth there is still one chunk, of no length, to store the zeros.
@@ -49,10 +62,12 @@ func (c *contraction) chunks(p point, panel dim.Expr, body func(chunk)) {
 // copyPanel computes a chunk of the second factor, whatever that is made of, into consecutive memory.
 func (c *contraction) copyPanel(k chunk) {
 	fill := func(columns []point) {
-		c.each(k.length, func(i dim.Expr) {
-			for j, p := range columns {
-				c.store(c.panel, c.slot(i, j), c.vector(p, k.start.Add(i)), nil)
-			}
+		c.nest(k.outer, columns, func(columns []point) {
+			c.each(k.length, func(i dim.Expr) {
+				for j, p := range columns {
+					c.store(c.panel, c.slot(k.row(p, i), j), c.vector(p, k.start.Add(i)), nil)
+				}
+			})
 		})
 	}
 	c.eachForm(c.column, c.vectors, k.panel, k.point, fill)

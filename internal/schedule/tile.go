@@ -40,7 +40,7 @@ func (c *contraction) accumulate(k chunk, rows []point, base, nth dim.Expr) []*k
 		vectors := make([]*kernel.Value, c.vectors)
 		for j, p := range points[len(rows):] {
 			if c.panel != nil {
-				vectors[j] = c.load(c.panel, c.slot(i, j), nil)
+				vectors[j] = c.load(c.panel, c.slot(k.row(p, i), j), nil)
 			} else {
 				vectors[j] = c.vector(p, k.start.Add(i))
 			}

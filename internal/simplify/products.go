@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/eval"
 	"github.com/tenon/tenon/internal/hlo"
@@ -73,7 +72,7 @@ func (p productFolder) scale(x *hlo.Value, s scale) *hlo.Value {
 			return p.Transpose(scaled, x.Axes()...)
 		}
 	case hlo.Reshape:
-		if inner, ok := p.beforeReshape(x, s); ok {
+		if inner, ok := s.reshaped(p.Builder, x.Shape, x.Args[0].Shape); ok {
 			if scaled := p.scale(x.Args[0], inner); scaled != nil {
 				return p.Emit(hlo.Reshape, x.Type, nil, scaled)
 			}
@@ -89,21 +88,6 @@ func (p productFolder) scale(x *hlo.Value, s scale) *hlo.Value {
 		}
 	}
 	return nil
-}
-
-// beforeReshape returns the scale that does to a reshape's argument what s does to its result.
-func (p productFolder) beforeReshape(reshape *hlo.Value, s scale) (scale, bool) {
-	from := reshape.Args[0].Shape
-	var covered, axes []int
-	for _, g := range dim.Groups(from, reshape.Shape) {
-		if slices.ContainsFunc(g.To, func(axis int) bool { return slices.Contains(s.axes, axis) }) {
-			covered, axes = append(covered, g.To...), append(axes, g.From...)
-		}
-	}
-	if _, static := from.Pick(axes).Ints(); !static || !slices.Equal(covered, s.axes) {
-		return scale{}, false
-	}
-	return scale{p.Reshape(s.factors, from.Pick(axes)), axes}, true
 }
 
 func (p productFolder) scaleWeights(dot *hlo.Value, s scale) *hlo.Value {

@@ -35,7 +35,7 @@ var (
 		hlo.Gather:    {gatherAsSlice},
 		hlo.Update:    {dropWholeUpdate},
 		hlo.Reduce:    {dropUnitReduce},
-		hlo.Dot:       {oneHotAsGather},
+		hlo.Dot:       {oneHotAsGather, multiplyIntegers},
 		hlo.Convert:   {mergeConverts},
 		hlo.Neg:       {cancelInvolution},
 		hlo.Not:       {cancelInvolution},
