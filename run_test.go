@@ -269,3 +269,21 @@ func BenchmarkForkAndJoin(b *testing.B) {
 	b.ResetTimer()
 	must(m.Run(b.Context(), ints(), steps(int64(b.N))))(b)
 }
+
+// Sizes are kept from one call to the next, and computed ahead of the branch that needs them.
+func TestSizesFollowTheInputs(t *testing.T) {
+	m := load(t, assemble(params(vector("x", ""), format.Param{DType: dtype.I64}), params(vector("y", "")),
+		instr(format.OpLoad, int64(dtype.I64), regs{1}, regs{1}),
+		instr(format.OpJumpIfZero, 4, regs{1}, nil),
+		constant(2, 1<<61),
+		instr(format.OpMulSize, 0, regs{3, 2, 0}, nil),
+		constant(4, 2),
+		instr(format.OpDivSize, 0, regs{5, 0, 4}, nil),
+		instr(format.OpReturn, 0, regs{5}, regs{0})))
+	values := []int32{1, 2, 3, 4, 5, 6}
+	for _, n := range []int{2, 2, 0, 6, 6, 2, 4, 3} {
+		wantInts(t, must(m.Run(t.Context(), ints(values[:n]...), steps(0)))(t)[0], values[:n/2]...)
+	}
+	_, err := m.Run(t.Context(), ints(values...), steps(1))
+	wantError(t, err, "* 6 is too large")
+}

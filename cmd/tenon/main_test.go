@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -223,10 +224,12 @@ func decodeJSON[T any](t *testing.T, text string) (value T) {
 func TestBench(t *testing.T) {
 	enterScratch(t)
 	const line = "bench sub.onnx --input 9999xf32=1 --input 9999xf32=2 --duration 10ms "
-	wantOutput(t, line+"--profile", `Sub "minus"`, "outside kernels", "median ")
+	wantOutput(t, line+"--profile", `Sub "minus"`, "GFLOP/s", "outside kernels", "median ")
 	stdout, _ := command(t, line+"--json --profile --trace trace.json", statusDone)
 	if r := decodeJSON[benchReport](t, stdout); r.Median <= 0 || r.Min > r.Median || len(r.Kernels) != 1 || r.Kernels[0].Dispatches != 1 {
-		t.Errorf("got %s", stdout)
+		t.Fatalf("got %s", stdout)
+	} else if flops := r.Kernels[0].Arithmetic * r.Kernels[0].Median * 1e6; math.Round(flops) != 9999 {
+		t.Errorf("subtracting 9999 elements counts as %v operations", flops)
 	}
 	if trace := decodeJSON[map[string][]any](t, readFile(t, "trace.json")); len(trace["traceEvents"]) != 1 {
 		t.Errorf("the trace is %v", trace)

@@ -27,7 +27,7 @@ type profileRow struct {
 	times      []time.Duration // its total in each call
 	dispatches int
 	bytes      int64
-	work       time.Duration
+	flops      float64
 	sources    []*format.Loc
 }
 
@@ -52,7 +52,7 @@ func (p *profile) endCall() {
 		row.times[p.calls-1] += d.Elapsed
 		row.dispatches++
 		row.bytes += int64(d.Bytes)
-		row.work += d.Work
+		row.flops += float64(d.Flops)
 		if d.Loc != nil && !slices.Contains(row.sources, d.Loc) {
 			row.sources = append(row.sources, d.Loc)
 		}
@@ -66,8 +66,8 @@ type kernelTime struct {
 	Median     float64  `json:"median_ms"`
 	Share      float64  `json:"share"`
 	Dispatches float64  `json:"dispatches"`
-	Estimate   float64  `json:"estimate_ms"` // the compiler's, for one thread
-	Bandwidth  float64  `json:"gb_per_s"`    // as if each of its buffers were read or written once
+	Arithmetic float64  `json:"gflop_per_s"`
+	Bandwidth  float64  `json:"gb_per_s"` // as if each of its buffers were read or written once
 	Sources    []string `json:"sources"`
 }
 
@@ -79,10 +79,11 @@ func (p *profile) kernels(callTime float64) []kernelTime {
 		times := append(row.times, make([]time.Duration, p.calls-len(row.times))...)
 		k := kernelTime{
 			Name: row.kernel, Median: quantile(times, 0.5),
-			Dispatches: float64(row.dispatches) / calls, Estimate: milliseconds(row.work) / calls,
+			Dispatches: float64(row.dispatches) / calls,
 		}
 		if k.Median > 0 {
 			k.Share, k.Bandwidth = k.Median/callTime, float64(row.bytes)/calls/k.Median/1e6
+			k.Arithmetic = row.flops / calls / k.Median / 1e6
 		}
 		for _, loc := range row.sources {
 			k.Sources = append(k.Sources, describe(loc))
@@ -104,7 +105,7 @@ func printProfile(w io.Writer, kernels []kernelTime, callTime float64) {
 		width = max(width, len(k.Name))
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintf(table, "ms\tshare\tdispatches\testimate\tGB/s\t  %-*s  source\n", width, "kernel")
+	fmt.Fprintf(table, "ms\tshare\tdispatches\tGFLOP/s\tGB/s\t  %-*s  source\n", width, "kernel")
 	outside := callTime
 	for _, k := range kernels {
 		outside -= k.Median
@@ -113,8 +114,8 @@ func printProfile(w io.Writer, kernels []kernelTime, callTime float64) {
 		if more := len(k.Sources) - shown; more > 0 {
 			sources += fmt.Sprintf("; and %d more", more)
 		}
-		fmt.Fprintf(table, "%.4f\t%.1f%%\t%.0f\t%.4f\t%.1f\t  %-*s  %s\n",
-			k.Median, 100*k.Share, k.Dispatches, k.Estimate, k.Bandwidth, width, format.Printable(k.Name), sources)
+		fmt.Fprintf(table, "%.4f\t%.1f%%\t%.0f\t%.1f\t%.1f\t  %-*s  %s\n",
+			k.Median, 100*k.Share, k.Dispatches, k.Arithmetic, k.Bandwidth, width, format.Printable(k.Name), sources)
 	}
 	fmt.Fprintf(table, "%.4f\t%.1f%%\t\t\t\t  outside kernels\n", outside, 100*outside/callTime)
 	_ = table.Flush()

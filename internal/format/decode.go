@@ -145,7 +145,7 @@ func (d *decoder) function(t *schema.Function) Function {
 }
 
 func (d *decoder) kernel(t *schema.Kernel) Kernel {
-	return Kernel{Name: d.text(t.Name()), Buffers: int(t.Buffers()), Sizes: int(t.Sizes())}
+	return Kernel{Name: d.text(t.Name()), Buffers: int(t.Buffers()), Sizes: int(t.Sizes()), Flops: int(t.Flops())}
 }
 
 func (d *decoder) variant(t *schema.Variant) Variant {

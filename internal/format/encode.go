@@ -140,6 +140,7 @@ func encodeKernel(b *flatbuffers.Builder, k Kernel) offset {
 	schema.KernelAddName(b, name)
 	schema.KernelAddBuffers(b, int32(k.Buffers))
 	schema.KernelAddSizes(b, int32(k.Sizes))
+	schema.KernelAddFlops(b, int32(k.Flops))
 	return schema.KernelEnd(b)
 }
 

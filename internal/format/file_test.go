@@ -23,7 +23,7 @@ func sample() *Module {
 		Metadata:  map[string]string{"b": "2", "a": "1", "c": ""},
 		Programs: []Program{{
 			Target:   "cpu",
-			Kernels:  []Kernel{{Name: "scale", Buffers: 3, Sizes: 1}},
+			Kernels:  []Kernel{{Name: "scale", Buffers: 3, Sizes: 1, Flops: 1}},
 			Variants: []Variant{{Name: "v3", Arch: "amd64", Features: []string{"avx2", "fma"}, Code: []byte("code")}},
 			Messages: []string{"size {} is empty"},
 			Locs:     []*Loc{{Op: "Mul", Name: "node", Caller: caller}},
@@ -33,7 +33,7 @@ func sample() *Module {
 				{Op: OpOutput, Imm: 4, I: []int32{0}, B: []int32{2}},
 				{Op: OpDispatch, I: []int32{0, 0}, B: []int32{0, 1, 2}},
 				{Op: OpReturn, I: []int32{0}, B: []int32{2}, Loc: NoLoc},
-			}}},
+			}}, {Name: "scale.flops", Ints: 1, IntArgs: 1, Code: []Instr{{Op: OpReturn, I: []int32{0}, Loc: NoLoc}}}},
 		}},
 	}
 }
@@ -156,9 +156,22 @@ func TestDisassemble(t *testing.T) {
     2 output       4 i0 b2
     3 dispatch     scale i0 i0 b0 b1 b2
     4 return       i0 b2
+
+func scale.flops: takes 1 integers and 0 buffers of 1 integers and 0 buffers
+    0 return       i0
 `
 	m := sample()
 	if got := m.Disassemble(&m.Programs[0]); got != want {
 		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestFlopsFunctionFitsItsKernel(t *testing.T) {
+	for _, k := range []Kernel{{Flops: -1}, {Flops: 2}, {Flops: 1, Sizes: 2}} {
+		m := sample()
+		m.Programs[0].Kernels = append(m.Programs[0].Kernels, k)
+		if err := m.Verify(); err == nil || !strings.Contains(err.Error(), "does not make a count") {
+			t.Errorf("%+v: got %v", k, err)
+		}
 	}
 }

@@ -105,6 +105,9 @@ type Kernel struct {
 	Name    string
 	Buffers int
 	Sizes   int
+	// Flops is the ordinal of a private function that takes the kernel's sizes and returns how many operations it
+	// does on them, or 0 if that is unknown. Only a profiler calls it.
+	Flops int
 }
 
 // The limits of the CPU kernel convention.

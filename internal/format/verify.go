@@ -98,6 +98,11 @@ func (m *Module) verifyProgram(p *Program) error {
 			return fmt.Errorf("function %q: %w", p.Functions[i].Name, err)
 		}
 	}
+	for _, k := range p.Kernels {
+		if k.Flops != 0 && (v.results[int64(k.Flops)] != registers{ints: 1} || p.Functions[k.Flops].args() != registers{ints: k.Sizes}) {
+			return fmt.Errorf("kernel %q: function %d does not make a count from its sizes", k.Name, k.Flops)
+		}
+	}
 	return nil
 }
 

@@ -33,12 +33,10 @@ func (f *function) bindSizes(step *partition.Step) {
 
 // yield puts tensors, all at once, into the registers of a step's results, with the sizes that the step binds.
 func (f *function) yield(step *partition.Step, tensors []*formula.Tensor, given func(i int) bool) {
-	var second []format.Instr
+	var ints, buffers []assignment
 	copyInt := func(to, from register) {
 		if to != from {
-			through := f.newInt()
-			f.emit(format.OpCopy, 0, regs(through, from), nil)
-			second = append(second, format.Instr{Op: format.OpCopy, I: regs(to, through)})
+			ints = append(ints, assignment{format.OpCopy, to, from})
 		}
 	}
 	for i, t := range tensors {
@@ -54,13 +52,40 @@ func (f *function) yield(step *partition.Step, tensors []*formula.Tensor, given 
 		}
 		owned := given(i)
 		if home, ok := f.homes[t]; !owned || !ok || home != f.homes[out] {
-			through := f.newBuffer()
-			f.transfer(through, t, owned)
-			second = append(second, format.Instr{Op: format.OpMove, B: regs(f.homes[out], through)})
+			buffers = append(buffers, f.transfer(f.homes[out], t, owned))
 		}
 	}
-	for _, in := range second {
-		f.emit(in.Op, 0, in.I, in.B)
+	f.assignAtOnce(ints, format.OpCopy, f.newInt)
+	f.assignAtOnce(buffers, format.OpMove, f.newBuffer)
+}
+
+// An assignment is an OpCopy, an OpMove or an OpShare.
+type assignment struct {
+	op       format.Opcode
+	to, from register
+}
+
+func (f *function) assign(a assignment) {
+	if a.op == format.OpCopy {
+		f.emit(a.op, 0, regs(a.to, a.from), nil)
+	} else {
+		f.emit(a.op, 0, nil, regs(a.to, a.from))
+	}
+}
+
+// assignAtOnce writes assignments to registers of one kind. One that would overwrite what a later one reads goes
+// through a fresh register.
+func (f *function) assignAtOnce(all []assignment, move format.Opcode, fresh func() register) {
+	var second []assignment
+	for i, a := range all {
+		if slices.ContainsFunc(all[i+1:], func(later assignment) bool { return later.from == a.to }) {
+			through := fresh()
+			a.to, second = through, append(second, assignment{move, a.to, through})
+		}
+		f.assign(a)
+	}
+	for _, a := range second {
+		f.assign(a)
 	}
 }
 

@@ -179,7 +179,7 @@ func (f *function) dispatch(step *partition.Step, give giver) {
 	if step.Base == nil {
 		f.allocate(out, f.homes[out])
 	} else {
-		f.transfer(f.homes[out], step.Base, give(step.Base, 1))
+		f.assign(f.transfer(f.homes[out], step.Base, give(step.Base, 1)))
 	}
 	if step.Region == nil {
 		return
@@ -241,13 +241,13 @@ func (f *function) buffers(tensors []*formula.Tensor) []register {
 	return registers
 }
 
-// transfer puts a reference to t in a register: the block's own, if that is given, and otherwise a new one.
-func (f *function) transfer(to register, t *formula.Tensor, given bool) {
+// transfer returns what puts a reference to t in a register: the block's own, if that is given, and otherwise a new one.
+func (f *function) transfer(to register, t *formula.Tensor, given bool) assignment {
 	op := format.OpShare
 	if given || t.Literal != nil || t.Host {
 		op = format.OpMove
 	}
-	f.emit(op, 0, nil, regs(to, f.buffer(t)))
+	return assignment{op, to, f.buffer(t)}
 }
 
 // passed returns the registers that carry tensors to or from a function.

@@ -11,6 +11,7 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/formula"
 	"github.com/tenon/tenon/internal/literal"
@@ -42,6 +43,13 @@ func (s *Sequencer) Sequence(out *format.Program, funcs []*partition.Func, dispa
 	for _, f := range funcs {
 		out.Functions = append(out.Functions, p.function(f))
 	}
+	for _, f := range funcs {
+		for step := range f.Body.All() {
+			if d, ok := dispatches[step]; ok && out.Kernels[d.Kernel].Flops == 0 {
+				p.countFlops(d)
+			}
+		}
+	}
 }
 
 type program struct {
@@ -51,6 +59,23 @@ type program struct {
 	dispatches map[*partition.Step]Dispatch
 	messages   map[string]int
 	locs       map[format.Loc]int
+}
+
+// countFlops gives a kernel the function that counts its operations, unless that takes more than its sizes.
+func (p *program) countFlops(d Dispatch) {
+	if slices.ContainsFunc(d.Flops.Symbols(), func(s dim.Expr) bool { return !slices.Contains(d.Symbols, s) }) {
+		return
+	}
+	k := &p.out.Kernels[d.Kernel]
+	f := &function{
+		program: p, Function: format.Function{Name: k.Name + ".flops", Ints: k.Sizes, IntArgs: k.Sizes},
+		loc: format.NoLoc, sizes: []map[dim.Expr]register{{}},
+	}
+	for i, symbol := range d.Symbols {
+		f.sizes[0][symbol] = register(i)
+	}
+	f.emit(format.OpReturn, 0, regs(f.size(d.Flops)), nil)
+	k.Flops, p.out.Functions = len(p.out.Functions), append(p.out.Functions, f.Function)
 }
 
 // constant returns the ordinal of the constant that holds t. Equal bytes are stored once.

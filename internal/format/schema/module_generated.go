@@ -559,8 +559,20 @@ func (rcv *Kernel) MutateSizes(n int32) bool {
 	return rcv._tab.MutateInt32Slot(8, n)
 }
 
+func (rcv *Kernel) Flops() int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetInt32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Kernel) MutateFlops(n int32) bool {
+	return rcv._tab.MutateInt32Slot(10, n)
+}
+
 func KernelStart(builder *flatbuffers.Builder) {
-	builder.StartObject(3)
+	builder.StartObject(4)
 }
 func KernelAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -570,6 +582,9 @@ func KernelAddBuffers(builder *flatbuffers.Builder, buffers int32) {
 }
 func KernelAddSizes(builder *flatbuffers.Builder, sizes int32) {
 	builder.PrependInt32Slot(2, sizes, 0)
+}
+func KernelAddFlops(builder *flatbuffers.Builder, flops int32) {
+	builder.PrependInt32Slot(3, flops, 0)
 }
 func KernelEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -50,7 +49,7 @@ func (a *arena) alloc(size int) (block, offset int, err error) {
 	block, offset = h.block, h.offset
 	h.offset += size
 	if h.size -= size; h.size == 0 {
-		a.holes = slices.Delete(a.holes, best, best+1)
+		a.remove(best)
 	}
 	return block, offset, nil
 }
@@ -79,11 +78,24 @@ func (a *arena) free(block, offset, size int) {
 		from--
 		h.offset, h.size = a.holes[from].offset, h.size+a.holes[from].size
 	}
-	if to == from+1 {
-		a.holes[from] = h
-	} else {
-		a.holes = slices.Replace(a.holes, from, to, h)
+	// There are few holes, and slices.Replace takes longer to decide how to move them than these loops to do it.
+	switch to - from {
+	case 0:
+		a.holes = append(a.holes, h)
+		for i := len(a.holes) - 1; i > from; i-- {
+			a.holes[i] = a.holes[i-1]
+		}
+	case 2:
+		a.remove(from)
 	}
+	a.holes[from] = h
+}
+
+func (a *arena) remove(i int) {
+	for ; i+1 < len(a.holes); i++ {
+		a.holes[i] = a.holes[i+1]
+	}
+	a.holes = a.holes[:i]
 }
 
 func (a *arena) capacity() (size int) {

@@ -127,11 +127,16 @@ func divide(work int64, threads int) int {
 
 // run does t.job, which is about work nanoseconds for one thread.
 func (t *team) run(ctx context.Context, work int64) error {
+	if work < 2*shortestShare { // Even the divisions below are a good part of such a job.
+		t.job.parts = 1
+		t.job.call(0, t.stack)
+		return nil
+	}
 	threads := 1
-	if t.threads > 1 && work >= 2*shortestShare {
+	if t.threads > 1 {
 		threads = t.recruit(int(min(int64(t.threads), work/shortestShare)))
 	}
-	t.job.parts = divide(max(work, 0), threads)
+	t.job.parts = divide(work, threads)
 	if threads == 1 {
 		for part := range t.job.parts {
 			if part > 0 && ctx.Err() != nil {

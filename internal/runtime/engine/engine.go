@@ -80,9 +80,9 @@ type Options struct {
 // Dispatch is the record of one run of a kernel.
 type Dispatch struct {
 	Kernel  string
-	Loc     *format.Loc   // may be nil
-	Bytes   int           // the sum of its buffers' sizes
-	Work    time.Duration // the compiler's estimate for one core
+	Loc     *format.Loc // may be nil
+	Bytes   int         // the sum of its buffers' sizes
+	Flops   int64       // its arithmetic operations, or 0 if they are unknown
 	Start   time.Time
 	Elapsed time.Duration
 }

@@ -21,6 +21,7 @@ import (
 // Machine is a program loaded on a device. It is an engine.Engine.
 type Machine struct {
 	program    *format.Program
+	functions  []function
 	executable hal.Executable
 	constants  []buffer
 	exports    []export
@@ -55,8 +56,11 @@ func New(m *format.Module, imports []engine.Import, options engine.Options) (*Ma
 	for i := range m.Constants {
 		vm.constants = append(vm.constants, buffer{Buffer: executable.Constant(i), kind: constant})
 	}
+	for i := range program.Functions {
+		vm.functions = append(vm.functions, split(&program.Functions[i]))
+	}
 	for i, e := range m.Exports {
-		vm.exports = append(vm.exports, export{format.Tensors(e.Signature.Outputs), predictResults(&program.Functions[i])})
+		vm.exports = append(vm.exports, export{format.Tensors(e.Signature.Outputs), predictResults(vm.functions[i].body)})
 	}
 	for i, declared := range m.Imports {
 		vm.imports = append(vm.imports, imported{format.Tensors(declared.Signature.Inputs), imports[i]})
@@ -101,10 +105,10 @@ func load(m *format.Module, options engine.Options) (*format.Program, hal.Execut
 
 // predictResults follows each returned register back to the OpOutput that fills it. It ignores jumps: a wrong
 // guess only costs a copy.
-func predictResults(f *format.Function) map[*format.Instr]int {
+func predictResults(code []format.Instr) map[*format.Instr]int {
 	fills, resultOf := map[*format.Instr]int{}, map[int32]int{}
-	for pc := len(f.Code) - 1; pc >= 0; pc-- {
-		switch in := &f.Code[pc]; in.Op {
+	for pc := len(code) - 1; pc >= 0; pc-- {
+		switch in := &code[pc]; in.Op {
 		case format.OpReturn:
 			for result, r := range slices.Backward(in.B) {
 				resultOf[r] = result
@@ -141,7 +145,7 @@ func (m *Machine) Call(ctx context.Context, export int, inputs, outputs []engine
 	}
 	c.ctx, c.done, c.stream = ctx, ctx.Done(), stream
 	c.export, c.inputs, c.outputs = &m.exports[export], inputs, outputs
-	if err := c.runExport(&m.program.Functions[export]); err != nil {
+	if err := c.runExport(&m.functions[export]); err != nil {
 		return err // and c, whose registers may be in any state, is dropped
 	}
 	c.ctx, c.done, c.stream, c.inputs, c.outputs = nil, nil, nil, nil, nil
@@ -172,20 +176,28 @@ type call struct {
 type frame struct {
 	ints    []int64
 	buffers []*buffer
+
+	// The registers hold the results of this function's prologue, for these arguments.
+	prepared *function
+	args     []int64
 }
 
 // frame returns the frame at a depth, sized for f.
-func (c *call) frame(depth int, f *format.Function) *frame {
+func (c *call) frame(depth int, f *function) *frame {
 	if depth == len(c.frames) {
 		c.frames = append(c.frames, new(frame))
 	}
 	fr := c.frames[depth]
+	if fr.prepared == f {
+		return fr
+	}
+	fr.prepared = nil
 	fr.ints = slices.Grow(fr.ints[:0], f.Ints)[:f.Ints]
 	fr.buffers = slices.Grow(fr.buffers[:0], f.Buffers)[:f.Buffers]
 	return fr
 }
 
-func (c *call) runExport(f *format.Function) error {
+func (c *call) runExport(f *function) error {
 	fr := c.frame(0, f)
 	sizes := fr.ints
 	for i, x := range c.inputs {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,10 +20,22 @@ import (
 const maxDepth = 10_000
 
 // run executes f, whose arguments are in fr, and returns the OpReturn that it reached.
-func (c *call) run(f *format.Function, fr *frame, depth int) (*format.Instr, error) {
+func (c *call) run(f *function, fr *frame, depth int) (*format.Instr, error) {
+	if args := fr.ints[:f.IntArgs]; fr.prepared != f || !slices.Equal(args, fr.args) {
+		fr.prepared = nil
+		if _, err := c.execute(f.prologue, fr, depth); err != nil {
+			// The size that overflowed may be in a branch that is not taken, or follow a check that says more.
+			return c.execute(f.Code, fr, depth)
+		}
+		fr.prepared, fr.args = f, append(fr.args[:0], args...)
+	}
+	return c.execute(f.body, fr, depth)
+}
+
+func (c *call) execute(code []format.Instr, fr *frame, depth int) (*format.Instr, error) {
 	ints, buffers := fr.ints, fr.buffers
 	for pc := 0; ; {
-		in := &f.Code[pc]
+		in := &code[pc]
 		pc++
 		var err error
 		switch I, B := in.I, in.B; in.Op {
@@ -86,7 +99,7 @@ func (c *call) run(f *format.Function, fr *frame, depth int) (*format.Instr, err
 			err = c.store(dtype.Type(in.Imm), buffers[B[0]], ints[I[0]])
 
 		case format.OpDispatch:
-			err = c.dispatch(in, fr)
+			err = c.dispatch(in, fr, depth)
 		case format.OpCall:
 			err = c.callFunction(in, fr, depth+1)
 		case format.OpImport:
@@ -126,7 +139,7 @@ func (c *call) store(t dtype.Type, b *buffer, x int64) error {
 	return c.stream.Write(&b.Buffer, c.scalar[:t.Size()])
 }
 
-func (c *call) dispatch(in *format.Instr, fr *frame) error {
+func (c *call) dispatch(in *format.Instr, fr *frame, depth int) error {
 	work := fr.ints[in.I[0]]
 	if work == 0 {
 		return nil
@@ -148,16 +161,27 @@ func (c *call) dispatch(in *format.Instr, fr *frame) error {
 	if c.observe == nil {
 		return c.stream.Dispatch(c.ctx, int(in.Imm), bound, sizes, work)
 	}
-	d := engine.Dispatch{
-		Kernel: c.program.Kernels[in.Imm].Name, Loc: c.program.LocOf(in),
-		Work: time.Duration(work),
-	}
-	for _, b := range bound {
+	return c.observeDispatch(in, work, depth)
+}
+
+// observeDispatch times a dispatch whose operands have been gathered.
+func (c *call) observeDispatch(in *format.Instr, work int64, depth int) error {
+	k := &c.program.Kernels[in.Imm]
+	d := engine.Dispatch{Kernel: k.Name, Loc: c.program.LocOf(in)}
+	for _, b := range c.bound {
 		d.Bytes += b.Size
 	}
 	d.Start = time.Now()
-	err := c.stream.Dispatch(c.ctx, int(in.Imm), bound, sizes, work)
+	err := c.stream.Dispatch(c.ctx, int(in.Imm), c.bound, c.sizes, work)
 	d.Elapsed = time.Since(d.Start)
+	if k.Flops != 0 {
+		f := &c.functions[k.Flops]
+		fr := c.frame(depth+1, f)
+		copy(fr.ints, c.sizes)
+		if ret, err := c.execute(f.Code, fr, depth+1); err == nil { // A count that overflows stays unknown.
+			d.Flops = fr.ints[ret.I[0]]
+		}
+	}
 	c.observe(d)
 	return err
 }
@@ -169,7 +193,7 @@ func (c *call) callFunction(in *format.Instr, caller *frame, depth int) error {
 	if c.cancelled() {
 		return c.ctx.Err()
 	}
-	f := &c.program.Functions[in.Imm]
+	f := &c.functions[in.Imm]
 	callee := c.frame(depth, f)
 	for i, r := range in.I[:f.IntArgs] {
 		callee.ints[i] = caller.ints[r]
