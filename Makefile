@@ -2,7 +2,9 @@
 
 export PATH := $(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin
 
-.PHONY: build demo test lint cross toolchain clean
+PYTHON ?= python3
+
+.PHONY: build demo compare test lint cross toolchain clean
 
 build:
 	go build -o bin/tenon ./cmd/tenon
@@ -11,6 +13,11 @@ demo: toolchain build
 	bin/tenon compile examples/digits/digits.onnx -o examples/digits/module/digits.tenon
 	CGO_ENABLED=0 go build -o bin/digits ./examples/digits
 	bin/digits examples/digits/samples/*.png
+
+# Tenon against ONNX Runtime. For the options that ARGS takes, see tools/compare.py --help.
+compare: toolchain
+	$(if $(MODEL),,$(error name a model: make compare MODEL=model.onnx [ARGS="--threads 2 --dim batch=8"]))
+	@$(PYTHON) tools/compare.py $(MODEL) $(ARGS)
 
 test: toolchain
 	@tools/install gcc
