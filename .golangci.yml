@@ -30,6 +30,9 @@ linters:
         - name: receiver-naming
         - name: superfluous-else
         - name: unreachable-code
+    staticcheck:
+      # Naming an embedded field, as in v.Type.Equal(t), often says more than leaving it out.
+      checks: [all, -QF1008, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022]
     thelper:
       test: { name: false }
       tb: { name: false }

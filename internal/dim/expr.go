@@ -31,8 +31,11 @@ type term struct {
 // Const returns the expression n.
 func Const[T int | int64](n T) Expr { return Expr{offset: int64(n)} }
 
-// Zero and One are the constants.
-var Zero, One = Const(0), Const(1)
+// The commonest constants.
+var (
+	Zero = Const(0)
+	One  = Const(1)
+)
 
 // Value returns the value of a constant expression.
 func (e Expr) Value() (int64, bool) { return e.offset, e.sum == nil }

@@ -202,5 +202,18 @@ func (x *Value) MulAdd(y, z *Value) *Value {
 // PairMulAdd applies PairMulAdd.
 func (x *Value) PairMulAdd(y, z *Value) *Value { return x.apply(PairMulAdd, dtype.I32, x, y, z) }
 
+// QuadMulAdd applies QuadMulAdd, or does the even bytes and the odd as pairs.
+func (x *Value) QuadMulAdd(y, z *Value) *Value {
+	if x.b.Features.Quads {
+		return x.apply(QuadMulAdd, dtype.I32, x, y, z)
+	}
+	signed := func(i int64) *Value { return y.Shl(y.Int(24 - 8*i)).Shr(y.Int(24)) }
+	for i := range int64(2) {
+		pair := signed(i).And(y.Int(0xffff)).Or(signed(i + 2).Shl(y.Int(16)))
+		z = x.Shr(x.Int(8*i)).And(x.Int(0x00ff00ff)).PairMulAdd(pair, z)
+	}
+	return z
+}
+
 // Select returns yes where the Bool x holds, and no elsewhere.
 func (x *Value) Select(yes, no *Value) *Value { return x.apply(Select, yes.Type.Elem, x, yes, no) }

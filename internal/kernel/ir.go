@@ -49,6 +49,7 @@ type Features struct {
 	Rounding  bool // Floor, Ceil and RoundEven
 	Half      bool // FromHalf and ToHalf
 	PairLanes int  // PairMulAdd, on vectors of that many lanes
+	Quads     bool // QuadMulAdd, on the same
 }
 
 // Func is a kernel.
@@ -127,6 +128,7 @@ const (
 	Lt
 	Le
 	PairMulAdd // x and y are I32 that each hold two I16: low*low + high*high + z
+	QuadMulAdd // likewise four U8 in x and four I8 in y, whose first two and last two each add up to at most 128 in magnitude
 	MulAdd     // x*y + z, rounded once
 	Select
 
@@ -157,7 +159,7 @@ var opNames = [numOps]string{
 	Bitcast: "bitcast", FromHalf: "from_half", ToHalf: "to_half", Add: "add", Sub: "sub", Mul: "mul", Div: "div",
 	Rem: "rem", Min: "min", Max: "max", And: "and", Or: "or", Xor: "xor", Shl: "shl", Shr: "shr", Eq: "eq", Ne: "ne",
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
-	PairMulAdd: "pair_mul_add", Assemble: "assemble", Join: "join",
+	PairMulAdd: "pair_mul_add", QuadMulAdd: "quad_mul_add", Assemble: "assemble", Join: "join",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if",
 }

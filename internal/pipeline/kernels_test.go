@@ -1,7 +1,10 @@
 package pipeline_test
 
 import (
+	"bytes"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +13,7 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/literal"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
@@ -42,6 +46,15 @@ func (g graph) conv(x *hlo.Value, outputs, groups int, stride int64, taps ...int
 }
 
 func (g graph) relu(x *hlo.Value) *hlo.Value { return g.Map(hlo.Max, x, g.f32(0)) }
+
+// quantised returns I16 weights that are spread as those of a quantised layer are.
+func (g graph) quantised(shape ...int) *hlo.Value {
+	x := literal.New(dtype.I8, shape...)
+	for i := range x.Len() {
+		x.SetFloat(i, 30*g.NormFloat64())
+	}
+	return g.Convert(g.Const(x), dtype.I16)
+}
 
 // attention has m queries and n keys, in two heads that lie side by side.
 func (g graph) attention(size int, mask func(scores *hlo.Value) *hlo.Value) *hlo.Value {
@@ -82,6 +95,17 @@ var structures = []struct {
 		x := centred(g.input(dtype.U8, m, c(602)), g.input(dtype.U8))
 		return g.matmul(dtype.I32, x, centred(g.weights(dtype.I8, c(602), c(221)), g.weights(dtype.I8, c(221))))
 	}, "map contraction", at(0, 0, 1, 0, 2, 0, 6, 0, 13, 0)},
+
+	{"bytes, with a few weights that would overflow a pair", func(g graph) *hlo.Value {
+		x := g.Convert(g.input(dtype.U8, m, c(132)), dtype.I16)
+		return g.matmul(dtype.I32, g.Sub(x, g.Convert(g.input(dtype.U8), dtype.I16)), g.quantised(132, 1021))
+	}, "map contraction", at(0, 0, 1, 0, 2, 0, 5, 0, 13, 0)},
+
+	{"a convolution of signed bytes", func(g graph) *hlo.Value {
+		x := g.Convert(g.Transpose(g.input(dtype.I8, c(1), m, n, c(24)), 0, 3, 1, 2), dtype.I16)
+		x = g.padded(g.Sub(x, g.Builder.Int(dtype.I16, -100)), 0, map[int]int{2: 1, 3: 1})
+		return g.Conv(dtype.I32, x, g.quantised(40, 12, 3, 3), 2, []int64{1, 2}, []int64{1, 1})
+	}, "map contraction", at(1, 1, 5, 7)},
 
 	{"weights in half precision", func(g graph) *hlo.Value {
 		return g.matmul(f32, g.input(f32, m, c(100)), g.Convert(g.weights(dtype.F16, c(100), c(45)), f32))
@@ -191,16 +215,31 @@ func TestLayersShareAKernel(t *testing.T) {
 	}
 }
 
-// Every variant compiles to its own instructions and links, also where this machine cannot run it.
-func TestAllVariantsBuild(t *testing.T) {
+// The widest variant compiles to its own instructions and links, also where this machine cannot run it.
+func TestAVX512Builds(t *testing.T) {
 	g := newGraph(3)
 	var results []*hlo.Value
 	for _, s := range structures {
 		results = append(results, s.build(g))
 	}
-	out, err := pipeline.Compile(t.Context(), export(g.Finish(results...)), pipeline.Options{CPUs: []string{"x86-64-v4"}})
+	dir := t.TempDir()
+	out, err := pipeline.Compile(t.Context(), export(g.Finish(results...)), pipeline.Options{CPUs: []string{"x86-64-v4"}, DumpIR: dir})
 	if err != nil {
 		t.Fatal(err)
+	}
+	dumps, _ := filepath.Glob(filepath.Join(dir, "*.kernels"))
+	var code []byte
+	for _, dump := range dumps {
+		text, err := os.ReadFile(dump)
+		if err != nil {
+			t.Fatal(err)
+		}
+		code = append(code, text...)
+	}
+	for _, op := range []string{"f32x16 = mul_add", "i32x16 = pair_mul_add", "i32x16 = quad_mul_add", "prefetch"} {
+		if !bytes.Contains(code, []byte(op)) {
+			t.Errorf("no kernel has %q", op)
+		}
 	}
 	if v := out.Programs[0].Variants; len(v) != 1 || v[0].Name != "x86-64-v4" || !slices.Contains(v[0].Features, "avx512f") {
 		t.Errorf("got %d variants, the first %s", len(v), v[0].Name)

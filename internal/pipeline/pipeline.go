@@ -27,6 +27,7 @@ var passes = []struct {
 	{"canonicalize", simplify.Canonicalize},
 	{"hoist-invariants", simplify.HoistInvariants},
 	{"fold-into-products", simplify.FoldIntoProducts},
+	{"multiply-bytes", simplify.MultiplyBytes},
 	{"winograd", simplify.Winograd},
 	{"legalize", func(f *hlo.Func) *hlo.Func { return legalize.Func(f, simplify.Rule) }},
 }

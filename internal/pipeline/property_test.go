@@ -241,7 +241,7 @@ var steps = []func(g graph, x *hlo.Value) *hlo.Value{
 	alongAxis(func(g graph, x *hlo.Value, axis int) *hlo.Value {
 		updates := g.input(dtype.F32, x.Shape.With(axis, g.fixed())...)
 		positions := g.input(dtype.I32, dim.Static(slices.Repeat([]int{1}, x.Rank())...).With(axis, updates.Shape[axis])...)
-		return g.Scatter(x, updates, hlo.Along(x.Rank(), axis), oneOf(g, nil, g.Builder.Add), oneOf(g, positions, g.like(dtype.I32, updates)))
+		return g.Scatter(x, updates, hlo.Along(x.Rank(), axis), oneOf(g, nil, g.Add), oneOf(g, positions, g.like(dtype.I32, updates)))
 	}),
 	alongAxis(func(g graph, x *hlo.Value, axis int) *hlo.Value {
 		return g.bounded(g.Prefix(oneOf(g, hlo.Add, hlo.Max), x, axis))

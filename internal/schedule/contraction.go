@@ -30,7 +30,7 @@ type contraction struct {
 	tiling
 	first, second *formula.Node // the factors: read as scalars, and as vectors
 	weights       *formula.Node // a load in the second that is worth prefetching, if any
-	pairs         bool          // a step of depth takes two products
+	group         int64         // the products in a step of depth: 1, or 2 or 4 of integers that fill an I32 together
 	batch, depth  []axis
 	row, column   axis
 
@@ -59,7 +59,7 @@ func isProductOfSymbols(e dim.Expr) bool {
 func newContraction(g *generator) *contraction {
 	r := g.region
 	factors := r.Product.Args[0].Args
-	c := &contraction{generator: g, first: factors[0], second: factors[1]}
+	c := &contraction{generator: g, first: factors[0], second: factors[1], group: 1}
 	lastRow := len(r.Loops) - r.Columns
 	firstRow := lastRow - r.Rows
 	// Rows that are not evenly spaced take divisions to find, which a shallow tile has no time for.
@@ -72,9 +72,13 @@ func newContraction(g *generator) *contraction {
 		c.batch = append(c.batch, newAxis(v))
 	}
 	c.row, c.column, c.depth = newAxis(r.Loops[firstRow:lastRow]...), newAxis(r.Loops[lastRow:]...), merge(r.Product.Vars, factors...)
-	if inner := &c.depth[len(c.depth)-1]; g.lanes == g.machine.Features.PairLanes && pairable(c.first, c.second, *inner) {
-		c.pairs, inner.extent = true, inner.extent.Div(dim.Const(2))
+	inner := &c.depth[len(c.depth)-1]
+	if g.quads != nil {
+		c.group, c.first, c.second = 4, g.quads.activations, g.quads.weights
+	} else if g.lanes == g.machine.Features.PairLanes && pairable(c.first, c.second, *inner) {
+		c.group, c.first = 2, c.first.Args[0]
 	}
+	inner.extent = inner.extent.Div(dim.Const(c.group))
 	for n := range formula.Walk(c.second) {
 		if g.packed[n] && len(n.Tensor.Literal.Data) >= minPrefetchBytes {
 			c.weights = n
@@ -94,13 +98,24 @@ func (c *contraction) slot(row dim.Expr, j int) dim.Expr {
 	return row.Times(int64(c.width())).Plus(int64(j * c.lanes)).Add(c.lane)
 }
 
+// temporaries counts the registers that a step needs beside its factors and sums.
+func (c *contraction) temporaries() int {
+	switch {
+	case c.group == 4:
+		return 2
+	case c.machine.Features.FMA && c.region.Product.DType.Is(dtype.Float):
+		return 0
+	}
+	return 1
+}
+
 // chooseStorage settles the tile, and makes the local arrays.
 func (c *contraction) chooseStorage() {
 	// The rows of a convolution overlap, so they take the room of their innermost axis of depth.
 	t, inner := c.region.Product.DType, estimate(c.depth[len(c.depth)-1].extent)
 	c.tiling = chooseTiling(c.machine, problem{
 		rows: estimate(c.row.extent), columns: estimate(c.column.extent), rowBytes: inner * t.Size(),
-		lanes: c.lanes, elementSize: t.Size(), fused: c.machine.Features.FMA && t.Is(dtype.Float),
+		lanes: c.lanes, elementSize: t.Size(), temporaries: c.temporaries(),
 	})
 	c.column.lanes, c.column.unroll = c.lanes, c.vectors
 	kept := 1

@@ -80,6 +80,9 @@ func newGenerator(p *Plan, name string, m Machine) *generator {
 			g.lanes = m.Lanes / 2
 		}
 	}
+	if p.quads != nil {
+		g.lanes = m.Features.PairLanes
+	}
 	for _, t := range p.face.Buffers {
 		g.memory[t] = g.b.Buffer(kernel.Storage(t.Stored()), t != p.region.Output() && t != p.region.Scratch)
 	}

@@ -32,6 +32,7 @@ type Plan struct {
 	// across says that the lanes of a vector run along the innermost loop. Otherwise they run within reductions.
 	across bool
 	packed map[*formula.Node]bool // the loads of weights that are in panels
+	quads  *quads
 }
 
 // Prepare takes over the regions of a module, and lays out their constants to suit their loops.
@@ -42,6 +43,7 @@ func Prepare(regions []*formula.Region) []*Plan {
 		p := &Plan{region: r, across: vectorisesAcross(r), packed: map[*formula.Node]bool{}}
 		if r.Kind == formula.Contraction {
 			w.packPanels(p)
+			p.packQuads()
 		} else if p.across {
 			w.alignWithLanes(r)
 		}
@@ -61,6 +63,9 @@ func (p *Plan) settleInterface() {
 		}
 		return small
 	})
+	if q := p.quads; q != nil {
+		p.face.Buffers = slices.Insert(p.face.Buffers, 0, q.starts, q.steps, q.rest)
+	}
 }
 
 // Interface says how the kernel is called.
@@ -74,7 +79,7 @@ func (p *Plan) key(values bool) string {
 	leaf := func(n *formula.Node) string {
 		switch t := n.Tensor; {
 		case t != nil && !slices.Contains(p.tables, t):
-			return fmt.Sprint(t.DType, slices.Index(p.face.Buffers, t), slices.Index(p.face.Scalars, t), p.packed[n])
+			return fmt.Sprint(t.DType, slices.Index(p.face.Buffers, t), slices.Index(p.face.Scalars, t), p.packed[n], p.quads != nil)
 		case values:
 			return fmt.Sprintf("%x", valueOf(n))
 		}

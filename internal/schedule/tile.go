@@ -48,14 +48,14 @@ func (c *contraction) accumulate(k chunk, rows []point, base, nth dim.Expr) []*k
 		for r, p := range points[:len(rows)] {
 			scalar := c.scalar(p, k.start.Add(i))
 			for j, vector := range vectors {
-				if sum := sums[r*c.vectors+j]; c.pairs {
-					sum.Set(scalar.PairMulAdd(vector, sum.Get()))
-				} else {
-					sum.Set(scalar.MulAdd(vector, sum.Get()))
-				}
+				sum := sums[r*c.vectors+j]
+				sum.Set(mulAdds[c.group](scalar, vector, sum.Get()))
 			}
 		}
 	})
+	if c.quads != nil {
+		c.addLargeWeights(sums, rows, columns)
+	}
 	values := make([]*kernel.Value, len(sums))
 	for i, sum := range sums {
 		values[i] = sum.Get()
@@ -87,27 +87,33 @@ func (c *contraction) depthLoops(k chunk, points []point, nth dim.Expr, step fun
 	})
 }
 
-// atStep binds the innermost axis of depth. Where a step takes a pair of products, which says the first or the second.
+// mulAdds has the step for each size of group.
+var mulAdds = map[int64]func(x, y, z *kernel.Value) *kernel.Value{
+	1: (*kernel.Value).MulAdd, 2: (*kernel.Value).PairMulAdd, 4: (*kernel.Value).QuadMulAdd,
+}
+
+// atStep binds the innermost axis of depth, to one of the products in a step.
 func (c *contraction) atStep(p point, step dim.Expr, which int64) point {
-	if c.pairs {
-		step = step.Times(2).Plus(which)
-	}
-	return p.with(c.depth[len(c.depth)-1].vars, step)
+	return p.with(c.depth[len(c.depth)-1].vars, step.Times(c.group).Plus(which))
 }
 
 // scalar returns the first factor at a step.
 func (c *contraction) scalar(p point, step dim.Expr) *kernel.Value {
-	if p = c.atStep(p, step, 0); !c.pairs {
-		return c.value(c.first, p)
+	if p = c.atStep(p, step, 0); c.group > 1 {
+		return c.joined(c.first, p)
 	}
-	load := c.first.Args[0]
-	return c.b.Load(c.memory[load.Tensor], c.index(c.exprs(load, p)[0]), 2, nil).Join(dtype.I32)
+	return c.value(c.first, p)
+}
+
+// joined loads a group of integers as one I32.
+func (c *contraction) joined(load *formula.Node, p point) *kernel.Value {
+	return c.b.Load(c.memory[load.Tensor], c.index(c.exprs(load, p)[0]), int(c.group), nil).Join(dtype.I32)
 }
 
 // vector returns the second factor at a step.
 func (c *contraction) vector(p point, step dim.Expr) *kernel.Value {
 	x := c.value(c.second, c.atStep(p, step, 0))
-	if !c.pairs {
+	if c.group != 2 {
 		return x
 	}
 	return x.And(x.Int(0xffff)).Or(c.value(c.second, c.atStep(p, step, 1)).Shl(x.Int(16)))
@@ -130,7 +136,7 @@ func (c *contraction) prefetch(p point, nth dim.Expr) {
 		return
 	}
 	here, _, _ := c.laneStride(c.exprs(c.weights, p)[0])
-	panel := formula.Extents(c.region.Product.Vars).Count().Times(panelWidth)
+	panel := c.weights.Tensor.Shape[2:].Count()
 	line := cacheLine / c.weights.DType.Size()
 	lines := max(depthUnroll*panelWidth/line, 1) // that a group reads of one panel
 	each := (lines + tiles - 1) / tiles

@@ -39,16 +39,13 @@ type problem struct {
 	rows, columns      int
 	rowBytes           int // that each row of the first factor brings into the cache
 	lanes, elementSize int
-	fused              bool // a product needs no register of its own
+	temporaries        int // the registers that forming a product takes
 }
 
 // chooseTiling picks the tile that takes the fewest cycles for each step of depth.
 func chooseTiling(m Machine, p problem) tiling {
 	rows, columns, lanes := p.rows, p.columns, p.lanes
-	registers := m.Registers - 1 // one holds the element that is broadcast
-	if !p.fused {
-		registers--
-	}
+	registers := m.Registers - p.temporaries - 1 // one holds the element that is broadcast
 	cycles := func(height, vectors int) float64 {
 		if height == 0 {
 			return 0

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/formula"
-	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/literal"
 )
 
@@ -54,7 +53,7 @@ func (p *Plan) moveOut(n *formula.Node) {
 		x := literal.New(n.DType)
 		x.SetBits(0, n.Bits)
 		n.Kind, n.Bits, n.Exprs = formula.Load, 0, []dim.Expr{dim.Zero}
-		n.Tensor = &formula.Tensor{Type: hlo.TypeOf(x), Literal: x}
+		n.Tensor = constant(x)
 	}
 	p.outside = append(p.outside, n.Tensor)
 }

@@ -21,7 +21,7 @@ type weights map[string]*formula.Tensor
 // packPanels lays out each constant of a contraction's second factor so that a tile reads it from start to end.
 func (w weights) packPanels(p *Plan) {
 	r := p.region
-	outer, columns := r.Loops[:len(r.Loops)-r.Columns], r.Loops[len(r.Loops)-r.Columns:]
+	outer, columns := r.Loops[:len(r.Loops)-r.Columns], p.columns()
 	for n := range formula.Walk(r.Product.Args[0].Args[1]) {
 		if n.DependsOn(columns...) && n.DependsOn(r.Product.Vars...) {
 			p.packed[n] = w.arrange(n, used(n, outer), used(n, r.Product.Vars), columns, panelWidth)
@@ -73,13 +73,16 @@ func (w weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, widt
 
 	key := fmt.Sprintf("%p %v %d %x", source.Data, source.DType, width, dim.AppendKey(nil, slices.Concat(n.Exprs, outer, depth, columns)...))
 	if w[key] == nil {
-		x := panels(source, int(start), offsets[0], offsets[1], offsets[2], width)
-		w[key] = &formula.Tensor{ID: n.Tensor.ID, Type: hlo.TypeOf(x), Order: hlo.Range(len(x.Shape)), Literal: x}
+		w[key] = constant(panels(source, int(start), offsets[0], offsets[1], offsets[2], width))
 	}
 	column, span := extents[2].Flatten(columns), dim.Const(width)
 	n.Tensor = w[key]
 	n.Exprs = []dim.Expr{n.Tensor.Position([]dim.Expr{extents[0].Flatten(outer), column.Div(span), extents[1].Flatten(depth), column.Mod(span)})}
 	return true
+}
+
+func constant(x *literal.Tensor) *formula.Tensor {
+	return &formula.Tensor{Type: hlo.TypeOf(x), Order: hlo.Range(len(x.Shape)), Literal: x}
 }
 
 // enumerate lists what vars add to a position, for each of their values in order, and returns the rest of it.

@@ -59,12 +59,12 @@ func asDequantized(b *hlo.Builder, v *hlo.Value) (d dequantized, ok bool) {
 		return d, false
 	}
 	args := []*hlo.Value{d.integers}
-	switch {
-	case v.Op == hlo.Transpose:
+	switch v.Op {
+	case hlo.Transpose:
 		d.axes = hlo.Pick(hlo.Inverse(v.Axes()), d.axes)
-	case v.Op == hlo.Reshape:
+	case hlo.Reshape:
 		d.scale, ok = d.reshaped(b, v.Args[0].Shape, v.Shape)
-	case v.Op == hlo.Pad:
+	case hlo.Pad:
 		padding := v.Args[1].Splat()
 		args, ok = append(args, b.Int(dtype.I16, 0)), len(d.axes) == 0 && padding != nil && padding.Float(0) == 0
 	default:

@@ -82,8 +82,8 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		return f.choose(f.name(v.Args[0]), v)
 	case kernel.Convert:
 		return f.convert(v.Args[0], v.Type)
-	case kernel.PairMulAdd:
-		return f.pairMulAdd(v)
+	case kernel.PairMulAdd, kernel.QuadMulAdd:
+		return f.groupMulAdd(v)
 	case kernel.Assemble:
 		vector := "poison"
 		for i, lane := range v.Args {
@@ -112,17 +112,24 @@ func (f *function) arithmetic(v *kernel.Value) string {
 	panic(fmt.Sprintf("llvm: no translation of %v", v.Op))
 }
 
-var pairIntrinsics = map[int]string{4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}
+// The instructions that multiply pairs of I16, and pairs of bytes, by their lanes of I32.
+var (
+	wordPairs = map[int]string{4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}
+	bytePairs = map[int]string{8: "x86.avx2.pmadd.ub.sw", 16: "x86.avx512.pmaddubs.w.512"}
+)
 
-func (f *function) pairMulAdd(v *kernel.Value) string {
-	halves := func(x *kernel.Value) [2]string {
-		t := vectorOf("i16", 2*v.Type.Lanes)
-		return [2]string{t, f.let("bitcast %s to %s", f.typed(x), t)}
+func (f *function) groupMulAdd(v *kernel.Value) string {
+	t, lanes := typeName(v.Type), v.Type.Lanes
+	words, bytes := kernel.Type{Elem: dtype.I16, Lanes: 2 * lanes}, kernel.Type{Elem: dtype.I8, Lanes: 4 * lanes}
+	as := func(x *kernel.Value, t kernel.Type) [2]string {
+		return [2]string{typeName(t), f.let("bitcast %s to %s", f.typed(x), typeName(t))}
 	}
-	t := typeName(v.Type)
-	products := f.call(t, pairIntrinsics[v.Type.Lanes], halves(v.Args[0]), halves(v.Args[1]))
+	x, y := as(v.Args[0], words), as(v.Args[1], words)
+	if v.Op == kernel.QuadMulAdd {
+		x[1], y[1] = f.call(x[0], bytePairs[lanes], as(v.Args[0], bytes), as(v.Args[1], bytes)), constant(words, 1)
+	}
 	// The freeze keeps the sums of successive steps from being reassociated.
-	return f.let("freeze %s %s", t, f.let("add %s, %s", f.typed(v.Args[2]), products))
+	return f.let("freeze %s %s", t, f.let("add %s, %s", f.typed(v.Args[2]), f.call(t, wordPairs[lanes], x, y)))
 }
 
 func (f *function) binary(s spelling, x, y *kernel.Value) string {

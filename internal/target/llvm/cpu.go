@@ -26,7 +26,7 @@ var (
 
 // CPUs lists the families that code is generated for, the best of each architecture first.
 var CPUs = []CPU{
-	{"x86-64-v4", "amd64", x86Triple, x86V4Requires, kernel.Features{FMA: true, Rounding: true, Half: true, PairLanes: 16}, 16, 32},
-	{"x86-64-v3", "amd64", x86Triple, x86V3Requires, kernel.Features{FMA: true, Rounding: true, Half: true, PairLanes: 8}, 8, 16},
+	{"x86-64-v4", "amd64", x86Triple, x86V4Requires, kernel.Features{FMA: true, Rounding: true, Half: true, PairLanes: 16, Quads: true}, 16, 32},
+	{"x86-64-v3", "amd64", x86Triple, x86V3Requires, kernel.Features{FMA: true, Rounding: true, Half: true, PairLanes: 8, Quads: true}, 8, 16},
 	{"x86-64", "amd64", x86Triple, nil, kernel.Features{PairLanes: 4}, 4, 16},
 }
