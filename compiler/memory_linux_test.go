@@ -20,6 +20,34 @@ func residentBytes(t *testing.T) int {
 	return resident * os.Getpagesize()
 }
 
+func TestALoopFillsItsResultInPlace(t *testing.T) {
+	// The limit leaves no room for a temporary as large as the result, and the caller's tensor does not count.
+	m := load(t, compile(t, write(t, filepath.Join(t.TempDir(), "fill.mlir"), `
+func.func @main(%x: tensor<1xi32>, %n: tensor<i32>) -> tensor<1000xi32> {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %start = stablehlo.iota dim = 0 : tensor<1000xi32>
+  %wide = stablehlo.broadcast_in_dim %n, dims = [] : (tensor<i32>) -> tensor<1000xi32>
+  %sum = stablehlo.add %start, %wide : tensor<1000xi32>
+  %r:2 = stablehlo.while(%i = %zero, %all = %sum) : tensor<i32>, tensor<1000xi32>
+  cond {
+    %more = stablehlo.compare LT, %i, %n, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %updated = stablehlo.dynamic_update_slice %all, %x, %i : (tensor<1000xi32>, tensor<1xi32>, tensor<i32>) -> tensor<1000xi32>
+    %next = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %next, %updated : tensor<i32>, tensor<1000xi32>
+  }
+  return %r#1 : tensor<1000xi32>
+}`), host), tenon.WithMemoryLimit(1000))
+	got := make([]int32, 1000)
+	outputs := []*tenon.Tensor{must(tenon.NewTensor(got, 1000))(t)}
+	x, n := must(tenon.NewTensor([]int32{-1}, 1))(t), must(tenon.NewTensor([]int32{2}))(t)
+	if err := m.Functions()[0].RunInto(t.Context(), outputs, x, n); err != nil || [4]int32(got) != [4]int32{-1, -1, 4, 5} {
+		t.Errorf("got %v, %v", got[:4], err)
+	}
+}
+
 func TestMemoryIsFlatOverCallsOfVaryingSizes(t *testing.T) {
 	// The product is a temporary of up to 64 kB, so a leak would come to some hundreds of megabytes.
 	m := load(t, compile(t, write(t, filepath.Join(t.TempDir(), "twice.mlir"), `

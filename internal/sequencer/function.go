@@ -42,17 +42,39 @@ func (p *program) function(source *partition.Func) format.Function {
 		for _, t := range body.Results {
 			f.returned[t] = true
 		}
-		for _, step := range slices.Backward(body.Steps) {
-			if step.Base != nil && f.returned[step.Out[0]] {
-				f.returned[step.Base] = true
-			}
-		}
+		markSources(body, f.returned)
 	}
 	f.steps(body, body.Params, func(map[*formula.Tensor]bool) {
 		ints, buffers := f.passed(body.Results)
 		f.emit(format.OpReturn, 0, ints, buffers)
 	})
 	return f.Function
+}
+
+// markSources marks the tensors whose buffers become those of marked ones: through an update, a branch, or a loop
+// that updates what it carries.
+func markSources(b *partition.Block, marked map[*formula.Tensor]bool) {
+	for _, step := range slices.Backward(b.Steps) {
+		for i, out := range step.Out {
+			switch {
+			case !marked[out] || out.Host:
+			case step.Base != nil:
+				marked[step.Base] = true
+			case step.Region != nil:
+			case step.Value.Op == hlo.Case:
+				for _, branch := range step.Blocks {
+					marked[branch.Results[i]] = true
+					markSources(branch, marked)
+				}
+			case step.Value.Op == hlo.While:
+				body := step.Blocks[1]
+				carried := map[*formula.Tensor]bool{body.Results[i]: true}
+				if markSources(body, carried); carried[body.Params[i]] {
+					marked[step.In[i]] = true
+				}
+			}
+		}
+	}
 }
 
 func (f *function) newInt() register    { f.Ints++; return register(f.Ints - 1) }
