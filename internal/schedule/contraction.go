@@ -150,7 +150,7 @@ func (c *contraction) generate() {
 // rowTile does one chunk of one tile, which is the nth of its block.
 func (c *contraction) rowTile(k chunk, tile, nth dim.Expr) {
 	top := tile.Times(int64(c.rows))
-	if c.totalDepth() > 2*shallow || len(k.last) > 0 || c.weight(c.region.Body, c.region.Product) > maxEpilogueInRegisters {
+	if c.totalDepth() > 2*shallow || len(k.last) > 0 || weight(c.region.Body, c.region.Product) > maxEpilogueInRegisters {
 		c.throughMemory(k, top, nth, false)
 		return
 	}
@@ -213,6 +213,9 @@ func (c *contraction) throughMemory(k chunk, top, nth dim.Expr, short bool) {
 	choose(slices.Compact(heights))
 
 	count, together := dim.Min(left, dim.Const(c.rows)), min(max(c.chains()/c.vectors, 1), c.rows)
+	if c.rows%together != 0 {
+		together = c.rows
+	}
 	c.branch(k.last, func() {
 		c.each(count.CeilDiv(dim.Const(together)), func(group dim.Expr) {
 			var rows []point
@@ -232,4 +235,4 @@ func (c *contraction) throughMemory(k chunk, top, nth dim.Expr, short bool) {
 }
 
 // chains is how many vectors go through the epilogue side by side.
-func (c *contraction) chains() int { return c.sideBySide(c.weight(c.region.Body, c.region.Product)) }
+func (c *contraction) chains() int { return c.sideBySide(weight(c.region.Body, c.region.Product)) }

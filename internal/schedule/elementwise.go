@@ -20,7 +20,7 @@ const (
 )
 
 // weight estimates the instructions of n, less those of a node under it, which may be nil.
-func (g *generator) weight(n, without *formula.Node) int {
+func weight(n, without *formula.Node) int {
 	total := 0
 	for x := range formula.Walk(n) {
 		if total++; x.Op.Is(hlo.Costly) && x.Op != hlo.Div {
@@ -28,7 +28,7 @@ func (g *generator) weight(n, without *formula.Node) int {
 		}
 	}
 	if without != nil {
-		total -= g.weight(without, nil)
+		total -= weight(without, nil)
 	}
 	return total
 }
@@ -132,14 +132,14 @@ func (g *generator) chooseTiles(axes []axis) {
 			reduction = n
 		}
 	}
-	weight := g.weight(g.region.Body, nil)
+	size := weight(g.region.Body, nil)
 	if reduction == nil {
-		if g.region.Kind == formula.Map && g.region.Unrolled == 0 && !g.reduces[g.region.Body] && g.isLongChain(g.region.Body) {
-			last.unroll = min(g.sideBySide(weight), max(estimate(last.extent)/g.lanes, 1))
+		if g.isChain() {
+			last.unroll = min(g.sideBySide(size), max(estimate(last.extent)/g.lanes, 1))
 		}
 		return
 	}
-	most := min(g.machine.Registers/2, max(maxUnrolledWeight/weight, 1))
+	most := min(g.machine.Registers/2, max(maxUnrolledWeight/size, 1))
 	// A window is unrolled along the axis that it slides on, where neighbours share loads and weights.
 	if len(axes) > 1 && slides(reduction, axes[len(axes)-2]) {
 		if taps, _ := reduction.Vars[len(reduction.Vars)-1].Extent().Value(); taps > 3 {
@@ -151,16 +151,19 @@ func (g *generator) chooseTiles(axes []axis) {
 	last.unroll = evenUnroll(last.extent.Div(dim.Const(g.lanes)), most)
 }
 
-// isLongChain reports whether n is costly arithmetic with no branches.
-func (g *generator) isLongChain(n *formula.Node) (costly bool) {
-	for x := range formula.Walk(n) {
-		if x.Kind == formula.Choose {
+// isChain reports whether the region is a map of costly arithmetic, with no loops or branches within.
+func (p *Plan) isChain() (costly bool) {
+	for n := range p.region.Nodes() {
+		if n.Kind == formula.Choose || n.Loops() {
 			return false
 		}
-		costly = costly || x.Op.Is(hlo.Costly)
+		costly = costly || n.Op.Is(hlo.Costly)
 	}
-	return costly
+	return costly && p.region.Kind == formula.Map
 }
+
+// Ordered reports whether the kernel is so long a chain that it relies on its operations staying in their order.
+func (p *Plan) Ordered() bool { return p.isChain() && weight(p.region.Body, nil) > 8*costlyWeight }
 
 // slides reports whether a reduction's innermost loop moves a load as the axis does, to within a small factor.
 func slides(reduction *formula.Node, a axis) bool {

@@ -105,22 +105,47 @@ func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names 
 	return variants, nil
 }
 
+// A batch is the kernels of one run of clang.
+type batch struct {
+	plans []*schedule.Plan
+	names []string
+	flags []string
+}
+
+// batches always returns at least one, so that there is something to link.
+func batches(kernels []target.Kernel, names []string) []*batch {
+	all := []*batch{{}}
+	open := map[bool]*batch{false: all[0]}
+	for i, k := range kernels {
+		plan := k.(*schedule.Plan)
+		ordered := plan.Ordered()
+		if open[ordered] == nil || len(open[ordered].plans) == kernelsPerObject {
+			if open[ordered] = new(batch); ordered {
+				open[ordered].flags = llvm.KeepOrder
+			}
+			all = append(all, open[ordered])
+		}
+		b := open[ordered]
+		b.plans, b.names = append(b.plans, plan), append(b.names, names[i])
+	}
+	return all
+}
+
 // compileAll returns the object files for each CPU.
 func (c *compilation) compileAll(ctx context.Context, dir string, kernels []target.Kernel, names []string) ([][]string, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	var mu sync.Mutex
-	done, objects := 0, make([][]string, len(c.cpus))
+	done, objects, all := 0, make([][]string, len(c.cpus)), batches(kernels, names)
 	for i, cpu := range c.cpus {
-		for first := 0; first == 0 || first < len(kernels); first += kernelsPerObject {
-			end := min(first+kernelsPerObject, len(kernels))
-			object := filepath.Join(dir, fmt.Sprintf("%s.%d.o", cpu.Name, first/kernelsPerObject))
+		for j, b := range all {
+			object := filepath.Join(dir, fmt.Sprintf("%s.%d.o", cpu.Name, j))
 			objects[i] = append(objects[i], object)
 			group.Go(func() error {
-				err := c.compile(ctx, cpu, kernels[first:end], names[first:end], object)
+				err := c.compile(ctx, cpu, b, object)
 				mu.Lock()
 				defer mu.Unlock()
-				done += end - first
+				done += len(b.plans)
 				c.Progress(done, len(kernels)*len(c.cpus))
 				return err
 			})
@@ -129,11 +154,11 @@ func (c *compilation) compileAll(ctx context.Context, dir string, kernels []targ
 	return objects, group.Wait()
 }
 
-func (c *compilation) compile(ctx context.Context, cpu llvm.CPU, kernels []target.Kernel, names []string, object string) error {
-	funcs := make([]*kernel.Func, len(kernels))
-	for i, k := range kernels {
+func (c *compilation) compile(ctx context.Context, cpu llvm.CPU, b *batch, object string) error {
+	funcs := make([]*kernel.Func, len(b.plans))
+	for i, plan := range b.plans {
 		var err error
-		if funcs[i], err = generate(k.(*schedule.Plan), names[i], cpu); err != nil {
+		if funcs[i], err = generate(plan, b.names[i], cpu); err != nil {
 			return err
 		}
 	}
@@ -148,7 +173,7 @@ func (c *compilation) compile(ctx context.Context, cpu llvm.CPU, kernels []targe
 			return err
 		}
 	}
-	return c.tools.Compile(ctx, module, cpu, object)
+	return c.tools.Compile(ctx, module, cpu, object, b.flags...)
 }
 
 func generate(plan *schedule.Plan, name string, cpu llvm.CPU) (f *kernel.Func, err error) {

@@ -89,8 +89,11 @@ func clangVersion(path string) (string, error) {
 	return line, nil
 }
 
+// KeepOrder is the flags for Compile that stop LLVM from pulling interleaved chains of arithmetic apart again.
+var KeepOrder = []string{"-mllvm", "-enable-misched=false"}
+
 // Compile turns a module that Emit wrote into an object file for a CPU.
-func (t *Toolchain) Compile(ctx context.Context, module string, cpu CPU, object string) error {
+func (t *Toolchain) Compile(ctx context.Context, module string, cpu CPU, object string, flags ...string) error {
 	// Kernels arrive tiled, unrolled and vectorised, so LLVM's attempts at those would only cost time.
 	args := []string{"-x", "ir", "-", "-c", "-o", object, "--target=" + cpu.Triple, "-march=" + cpu.Name,
 		"-O2", "-fPIC", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-ffp-contract=off", "-Wno-override-module"}
@@ -98,7 +101,7 @@ func (t *Toolchain) Compile(ctx context.Context, module string, cpu CPU, object 
 		// Reassociating the integer sums of a tile's successive steps would take more registers than there are.
 		args = append(args, "-mllvm", "-x86-machine-combiner=false")
 	}
-	_, err := run(ctx, module, t.Clang, args...)
+	_, err := run(ctx, module, t.Clang, append(args, flags...)...)
 	return err
 }
 
