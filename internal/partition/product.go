@@ -128,11 +128,15 @@ func (p *partitioner) markOperands(v *hlo.Value) {
 func (p *partitioner) markScalarFactor(d *product) {
 	vars := d.vars(&formula.Builder{})
 	x, index := d.factors[0], hlo.Pick(vars, d.labels[0])
-	if x.Op == hlo.Convert && x.Args[0].DType == dtype.U8 && x.DType == dtype.I16 && p.of(d.factors[1]).constant {
-		p.of(x).trivial, x = 1, x.Args[0] // Bytes are multiplied as they are.
-	}
 	var reshape *hlo.Value
-	for ; isPlainView(x) && !p.of(x).stored; x = x.Args[0] {
+	for ; !p.of(x).stored; x = x.Args[0] {
+		if x.Op == hlo.Convert && x.Args[0].DType == dtype.U8 && x.DType == dtype.I16 && p.of(d.factors[1]).constant {
+			p.of(x).trivial = 1 // Bytes are multiplied as they are.
+			continue
+		}
+		if !isPlainView(x) {
+			break
+		}
 		if index = viewIndex(x, index); x.Op == hlo.Reshape && reshape == nil {
 			reshape = x
 		}

@@ -107,6 +107,11 @@ var structures = []struct {
 		return g.Conv(dtype.I32, x, g.quantised(40, 12, 3, 3), 2, []int64{1, 2}, []int64{1, 1})
 	}, "map contraction", at(1, 1, 5, 7)},
 
+	{"a depthwise convolution of bytes", func(g graph) *hlo.Value {
+		x := g.Convert(g.input(dtype.U8, c(1), c(9), m, n), dtype.I16)
+		return g.Conv(dtype.I32, g.padded(x, 0, map[int]int{2: 1, 3: 1}), g.quantised(9, 1, 3, 3), 9, []int64{1, 1}, []int64{1, 1})
+	}, "map reduction", at(1, 1, 5, 17)},
+
 	{"weights in half precision", func(g graph) *hlo.Value {
 		return g.matmul(f32, g.input(f32, m, c(100)), g.Convert(g.weights(dtype.F16, c(100), c(45)), f32))
 	}, "contraction", at(1, 0, 7, 0)},

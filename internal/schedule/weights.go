@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/formula"
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 // panelWidth is the number of columns that lie together in packed weights. It suits vectors of 4, 8 and 16 lanes.
@@ -74,6 +75,7 @@ func (w weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, widt
 	key := fmt.Sprintf("%p %v %d %x", source.Data, source.DType, width, dim.AppendKey(nil, slices.Concat(n.Exprs, outer, depth, columns)...))
 	if w[key] == nil {
 		w[key] = constant(panels(source, int(start), offsets[0], offsets[1], offsets[2], width))
+		mem.Evict(source.Data) // or a large model would be in memory twice
 	}
 	column, span := extents[2].Flatten(columns), dim.Const(width)
 	n.Tensor = w[key]

@@ -15,7 +15,8 @@ import (
 const maxLargePairs = 0.005
 
 // MultiplyBytes takes the zero point out of products of quantised activations and weights that fit in I8, so that
-// their factors are plain bytes: Σ (a - z) w is Σ a w - z Σ w.
+// their factors are plain bytes: Σ (a - z) w is Σ a w - z Σ w. A product that is too shallow to gain by that is done in
+// floats, which hold its sums exactly.
 func MultiplyBytes(f *hlo.Func) *hlo.Func {
 	return hlo.Rewrite(f, Rule, func(r *hlo.Rewriter, v *hlo.Value) *hlo.Value {
 		if v.Op != hlo.Dot || v.DType != dtype.I32 || v.Args[0].DType != dtype.I16 {
@@ -25,21 +26,35 @@ func MultiplyBytes(f *hlo.Func) *hlo.Func {
 		depth := slices.DeleteFunc(hlo.Range(len(attr.Right)), func(axis int) bool { return attr.Right[axis] < v.Rank() })
 		steps, _ := v.Args[1].Shape.Pick(depth).Count().Value()
 		activations, zero := unsignedBytes(r.Builder, r.New(v.Args[0]))
-		if activations == nil || steps < minIntegerDepth || steps%4 != 0 || !r.New(v.Args[1]).IsConstant() {
+		if activations == nil || !r.New(v.Args[1]).IsConstant() {
 			return nil
 		}
 		wide, ok := eval.Constant(r.New(v.Args[1]))
 		if !ok {
 			return nil
 		}
+		if steps < minIntegerDepth && exactInFloats(wide, steps) {
+			y := r.Emit(hlo.Dot, hlo.Type{DType: dtype.F32, Shape: v.Shape}, attr,
+				r.Convert(r.New(v.Args[0]), dtype.F32), r.Convert(r.New(v.Args[1]), dtype.F32))
+			return r.Convert(y, v.DType)
+		}
 		weights, sums, ok := signedBytes(wide, depth)
-		if !ok {
+		if !ok || steps%4 != 0 {
 			return nil
 		}
 		y := r.Emit(hlo.Dot, v.Type, attr, r.Convert(activations, dtype.I16), r.Convert(r.Const(weights), dtype.I16))
 		columns := hlo.Pick(attr.Right, hlo.Others(len(attr.Right), depth))
 		return r.Sub(y, r.Mul(r.Convert(zero, dtype.I32), r.Broadcast(r.Const(sums), v.Shape, columns)))
 	})
+}
+
+func exactInFloats(weights *literal.Tensor, steps int64) bool {
+	for i := range weights.Len() {
+		if w := weights.Int(i); max(w, -w)*math.MaxUint8*steps >= 1<<24 {
+			return false
+		}
+	}
+	return true
 }
 
 // unsignedBytes writes an I16 tensor as U8 less a U8 scalar. It returns nil if it is not of that form.

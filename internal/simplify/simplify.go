@@ -36,7 +36,7 @@ var (
 		hlo.Update:    {dropWholeUpdate},
 		hlo.Reduce:    {dropUnitReduce},
 		hlo.Dot:       {oneHotAsGather, multiplyIntegers},
-		hlo.Convert:   {mergeConverts},
+		hlo.Convert:   {mergeConverts, convertBeforeWindow},
 		hlo.Neg:       {cancelInvolution},
 		hlo.Not:       {cancelInvolution},
 		hlo.Add:       {dropIdentity},

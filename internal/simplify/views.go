@@ -175,6 +175,14 @@ func dropUnitReduce(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	return nil
 }
 
+// convertBeforeWindow converts each element once, not once for each window that shows it.
+func convertBeforeWindow(b *hlo.Builder, v *hlo.Value) *hlo.Value {
+	if x := v.Args[0]; x.Op == hlo.Window {
+		return b.Emit(hlo.Window, v.Type, x.Attr, b.Convert(x.Args[0], v.DType))
+	}
+	return nil
+}
+
 func allBroadcast(values []*hlo.Value) bool {
 	return !slices.ContainsFunc(values, func(x *hlo.Value) bool { return x.Op != hlo.Broadcast })
 }
