@@ -92,7 +92,9 @@ func (p *partitioner) productUnder(v *hlo.Value) *hlo.Value {
 		}
 		return nil
 	}
-	if v.Op.Is(hlo.Elementwise) || v.Op == hlo.Reshape || v.Op == hlo.Transpose {
+	// A broadcast that adds no axis is there only because a mask's sizes have other names.
+	nominal := v.Op == hlo.Broadcast && len(v.Shape.NonUnit()) == v.Args[0].Rank()
+	if v.Op.Is(hlo.Elementwise) || v.Op == hlo.Reshape || v.Op == hlo.Transpose || nominal {
 		for _, x := range v.Args {
 			if p.private(x, 1) && p.of(x).block == p.of(v).block {
 				if dot := p.productUnder(x); dot != nil {

@@ -112,6 +112,12 @@ var structures = []struct {
 		return g.Conv(dtype.I32, g.padded(x, 0, map[int]int{2: 1, 3: 1}), g.quantised(9, 1, 3, 3), 9, []int64{1, 1}, []int64{1, 1})
 	}, "map reduction", at(1, 1, 5, 17)},
 
+	{"weights of four bits, with a scale for each block", func(g graph) *hlo.Value {
+		w := g.Convert(g.weights(dtype.I4, c(1030), c(3), c(96)), f32)
+		w = g.Reshape(g.Mul(w, g.Broadcast(g.weights(f32, c(1030), c(3)), w.Shape, []int{0, 1})), dim.Static(1030, 288))
+		return g.matmul(f32, g.input(f32, m, c(288)), g.Transpose(w, 1, 0))
+	}, "contraction", at(1, 0, 2, 0, 7, 0)},
+
 	{"weights in half precision", func(g graph) *hlo.Value {
 		return g.matmul(f32, g.input(f32, m, c(100)), g.Convert(g.weights(dtype.F16, c(100), c(45)), f32))
 	}, "contraction", at(1, 0, 7, 0)},
@@ -160,6 +166,11 @@ var structures = []struct {
 		weights := g.softmax(g.Select(seen, scores, g.f32(math.Inf(-1))), 1)
 		return g.matmul(f32, g.Select(g.Map(hlo.Ne, weights, weights), g.f32(0), weights), g.input(f32, n, c(5)))
 	}, "attention", attentionSizes},
+
+	{"attention with a mask whose size has another name", func(g graph) *hlo.Value {
+		sides := g.BroadcastAll(g.matmul(f32, g.input(f32, c(19), c(8)), g.input(f32, c(8), n)), g.input(f32, m))
+		return g.matmul(f32, g.softmax(g.Add(sides[0], sides[1]), 1), g.input(f32, n, c(5)))
+	}, "attention", at(1, 1, 1, 20, 20, 20, 0, 0)},
 
 	{"a convolution of dequantised tensors", func(g graph) *hlo.Value {
 		x := g.Convert(g.Transpose(g.input(dtype.U8, c(1), m, n, c(16)), 0, 3, 1, 2), f32)

@@ -79,9 +79,10 @@ func newContraction(g *generator) *contraction {
 		c.group, c.first = 2, c.first.Args[0]
 	}
 	inner.extent = inner.extent.Div(dim.Const(c.group))
+	largest := minPrefetchBytes
 	for n := range formula.Walk(c.second) {
-		if g.packed[n] && len(n.Tensor.Literal.Data) >= minPrefetchBytes {
-			c.weights = n
+		if g.packed[n] && len(n.Tensor.Literal.Data) >= largest {
+			c.weights, largest = n, len(n.Tensor.Literal.Data)
 		}
 	}
 	return c
@@ -120,6 +121,9 @@ func (c *contraction) chooseStorage() {
 	c.column.lanes, c.column.unroll = c.lanes, c.vectors
 	kept := 1
 	if !c.packed[c.second] && !c.row.extent.AtMost(dim.Const(c.rows)) {
+		if c.second.Kind != formula.Load {
+			c.blockTiles = maxBlockRows / c.rows // Each block computes the panel again, which costs more than missing the cache.
+		}
 		steps := extents(c.depth).Count()
 		if c.undivided = steps.IsConst() && estimate(steps) <= 2*c.chunk; c.undivided {
 			c.chunk = estimate(steps)

@@ -63,7 +63,8 @@ func (c *contraction) chunks(p point, panel dim.Expr, body func(chunk)) {
 func (c *contraction) copyPanel(k chunk) {
 	fill := func(columns []point) {
 		c.nest(k.outer, columns, func(columns []point) {
-			c.each(k.length, func(i dim.Expr) {
+			// Two steps at a time, since weights of four bits come in pairs.
+			c.unrolled(k.length, 2, func(dim.Expr) {}, func(i dim.Expr) {
 				for j, p := range columns {
 					c.store(c.panel, c.slot(k.row(p, i), j), c.vector(p, k.start.Add(i)), nil)
 				}

@@ -51,15 +51,23 @@ func used(n *formula.Node, vars []dim.Expr) []dim.Expr {
 // arrange makes a load of a constant read a copy laid out as (outer, panel, depth, column within panel), with the last
 // panel filled out by zeros. It reports false, and changes nothing, if n is not a load by fixed strides within a constant.
 func (w weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, width int) bool {
-	if n.Kind != formula.Load || n.Tensor.Literal == nil || n.Tensor.Packed || n.Tensor.DType.Is(dtype.Complex) {
+	if n.Kind != formula.Load || n.Tensor.Literal == nil || n.Tensor.DType.Is(dtype.Complex) {
 		return false
 	}
 	source, position := n.Tensor.Literal, n.Exprs[0]
+	if n.Tensor.Packed {
+		source = &literal.Tensor{DType: dtype.U8, Data: source.Packed()}
+	}
+	depth, steps := slices.Clone(depth), slices.Clone(depth)
+	for i := range depth {
+		position, depth[i], steps[i] = byBlocks(position, depth[i])
+	}
 	extents := [3]dim.Shape{formula.Extents(outer), formula.Extents(depth), formula.Extents(columns)}
 	if !extents[0].Count().Mul(extents[1].Count()).Mul(extents[2].Count()).AtMost(dim.Const(source.Len())) ||
 		!position.Within(dim.Const(source.Len())) {
 		return false
 	}
+	original := position
 	var offsets [3][]int
 	for i, vars := range [][]dim.Expr{outer, depth, columns} {
 		var ok bool
@@ -72,15 +80,32 @@ func (w weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, widt
 		return false
 	}
 
-	key := fmt.Sprintf("%p %v %d %x", source.Data, source.DType, width, dim.AppendKey(nil, slices.Concat(n.Exprs, outer, depth, columns)...))
+	key := fmt.Sprintf("%p %v %d %x", n.Tensor.Literal.Data, source.DType, width, dim.AppendKey(nil, slices.Concat([]dim.Expr{original}, outer, depth, columns)...))
 	if w[key] == nil {
 		w[key] = constant(panels(source, int(start), offsets[0], offsets[1], offsets[2], width))
 		mem.Evict(source.Data) // or a large model would be in memory twice
 	}
 	column, span := extents[2].Flatten(columns), dim.Const(width)
 	n.Tensor = w[key]
-	n.Exprs = []dim.Expr{n.Tensor.Position([]dim.Expr{extents[0].Flatten(outer), column.Div(span), extents[1].Flatten(depth), column.Mod(span)})}
+	n.Exprs = []dim.Expr{n.Tensor.Position([]dim.Expr{extents[0].Flatten(outer), column.Div(span), extents[1].Flatten(steps), column.Mod(span)})}
 	return true
+}
+
+// byBlocks rewrites a position that moves only once in each block of a variable's values, as those of packed nibbles and
+// of their scales do, in terms of a variable for the block. It also returns that variable's value.
+func byBlocks(position, v dim.Expr) (rewritten, block, value dim.Expr) {
+	for _, term := range position.Terms() {
+		for _, a := range term.Atoms {
+			if kind, x, size := a.Atom(); kind == dim.Quotient && x == v && size.IsConst() {
+				name, _ := v.Name()
+				block, within := dim.Index(name+".block", v.Extent().CeilDiv(size)), dim.Index(name+".within", size)
+				if e := position.Substitute(dim.Bindings{v: block.Mul(size).Add(within)}); !e.Mentions(within) {
+					return e, block, a
+				}
+			}
+		}
+	}
+	return position, v, v
 }
 
 func constant(x *literal.Tensor) *formula.Tensor {
