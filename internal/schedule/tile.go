@@ -15,7 +15,8 @@ const (
 	maxUnrolledDepth = 32
 	// minPrefetchBytes is the size of weights that are not expected to stay in cache.
 	minPrefetchBytes = 128 << 10
-	cacheLine        = 64
+	// streams is how many places in memory a core must read from at once to get all of its bandwidth.
+	streams = 4
 )
 
 // accumulate is the inner loop. It returns the tile's sums, row by row, over one chunk and those before it, which are
@@ -129,22 +130,24 @@ func pairable(first, second *formula.Node, inner axis) bool {
 }
 
 // prefetch has the first tiles of a block fetch the next panel of weights, a little in each group of steps, so that
-// memory is busy all the time and no tile waits for it.
+// memory is busy all the time and no tile waits for it. The panel is cut into parts that are read side by side, since
+// memory gives more to several streams than to one. Each tile takes one, or all if there are few tiles.
 func (c *contraction) prefetch(p point, nth dim.Expr) {
-	tiles := (estimate(c.row.extent) + c.rows - 1) / c.rows
-	if c.weights == nil || tiles == 1 {
+	if c.weights == nil || c.vectors*c.lanes >= streams*panelWidth && c.row.extent.AtMost(dim.Const(c.rows)) {
 		return
 	}
 	here, _, _ := c.laneStride(c.exprs(c.weights, p)[0])
-	panel := c.weights.Tensor.Shape[2:].Count()
-	line := cacheLine / c.weights.DType.Size()
-	lines := max(depthUnroll*panelWidth/line, 1) // that a group reads of one panel
-	each := (lines + tiles - 1) / tiles
-	first := dim.Min(nth.Times(int64(each)), dim.Const(lines-each))
-	span := int64(c.width()+panelWidth-1) / panelWidth
-	for i := range span {
-		for j := range int64(each) {
-			c.b.Prefetch(c.memory[c.weights.Tensor], c.index(here.Add(panel.Times(span+i)).Add(first.Plus(j).Times(int64(line)))))
+	first, _, _ := c.laneStride(c.exprs(c.weights, p.with(c.region.Product.Vars, dim.Zero))[0])
+	panel, span := c.weights.Tensor.Shape[2:].Count(), int64(c.width()+panelWidth-1)/panelWidth
+	fetch := func(part dim.Expr) {
+		position := first.Add(here.Sub(first).Div(dim.Const(streams))).Add(part.Mul(panel.Div(dim.Const(streams))))
+		for i := range span {
+			c.b.Prefetch(c.memory[c.weights.Tensor], c.index(position.Add(panel.Times(span+i))))
 		}
 	}
+	c.branch([]dim.Expr{c.row.extent.Plus(-int64((streams-1)*c.rows) - 1)}, func() { fetch(dim.Min(nth, dim.Const(streams-1))) }, func() {
+		for part := range streams {
+			fetch(dim.Const(part))
+		}
+	})
 }
