@@ -54,8 +54,8 @@ const (
 	Scatter
 	// Prefix stores, along the last loop, each Body combined with all before it.
 	Prefix
-	// Sort stores, along the last loop, the values of that loop in stable order. Body says if the first of Pair comes
-	// before the second. Scratch is as large as the output.
+	// Sort stores, along the last loop, the values of a variable of Pair in stable order. Body says if the first of Pair
+	// comes before the second. Either it stores them all, and has a Scratch as large as the output, or only a few.
 	Sort
 )
 

@@ -21,6 +21,9 @@ func (r *Region) Interface() *Interface {
 	var face Interface
 	own := slices.Concat(r.Loops, r.Pair[:])
 	var exprs []dim.Expr
+	if r.Kind == Sort {
+		exprs = Extents(r.Pair[:])
+	}
 	for n := range r.Nodes() {
 		own, exprs = append(own, n.Vars...), append(exprs, n.Exprs...)
 		switch {
@@ -69,6 +72,9 @@ func (r *Region) work() dim.Expr {
 	cost := dim.Const(memoryCost).Add(r.cost(r.Body, r.Loops, map[*Node]bool{}))
 	if r.Kind == Sort {
 		cost = cost.Plus(sortCost)
+	}
+	if last := len(r.Loops) - 1; r.Kind == Sort && r.Scratch == nil {
+		cost = cost.Add(r.Pair[0].Extent().Times(perNanosecond).Div(dim.Max(r.Loops[last].Extent(), dim.One)))
 	}
 	return Extents(r.Loops).Count().Mul(cost).CeilDiv(dim.Const(perNanosecond))
 }

@@ -27,6 +27,8 @@ func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) str
 		if r.Unrolled > 0 {
 			fmt.Fprint(&text, " unrolled=", r.Unrolled)
 		}
+	case Sort:
+		vars(r.Pair[:1])
 	case Prefix:
 		fmt.Fprint(&text, " ", r.Combine)
 	}

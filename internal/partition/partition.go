@@ -118,6 +118,8 @@ func (p *partitioner) survey(b *hlo.Block) {
 			}
 		case hlo.Prefix, hlo.Argsort:
 			info.stored = true
+		case hlo.Slice:
+			info.stored = info.stored || isSelection(v)
 		}
 		if info.host && v.Op.Is(hlo.Elementwise) {
 			p.markBoundary(v.Args)

@@ -10,7 +10,7 @@ import (
 )
 
 // minColumns is the least width at which a tile of vectors beats one dot product for each element.
-const minColumns = 4
+const minColumns = 2
 
 // A product is a Dot with its labels sorted by role. Labels of size 1 have none.
 type product struct {

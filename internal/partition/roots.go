@@ -102,23 +102,38 @@ func (p *partitioner) prefix(v *hlo.Value, r *region) func() *formula.Region {
 	}
 }
 
-func (p *partitioner) sort(v *hlo.Value, r *region) func() *formula.Region {
-	axis := v.Attr.(int)
+// maxSelection bounds the positions that are found by insertion, without sorting the rest.
+const maxSelection = 256
+
+// isSelection reports whether v is the first few positions of an Argsort.
+func isSelection(v *hlo.Value) bool {
+	if !isCrop(v) || v.Args[0].Op != hlo.Argsort {
+		return false
+	}
+	order, axis := v.Args[0], v.Args[0].Attr.(int)
+	return v.Shape[axis].AtMost(dim.Const(maxSelection)) && v.Shape.With(axis, order.Shape[axis]).Equal(order.Shape)
+}
+
+// sort stores v, which is an Argsort or a selection from it.
+func (p *partitioner) sort(v, order *hlo.Value, r *region) func() *formula.Region {
+	axis := order.Attr.(int)
 	a := p.along(v, axis, r)
-	pair := [2]dim.Expr{r.Loop(v.Shape[axis]), r.Loop(v.Shape[axis])}
+	pair := [2]dim.Expr{r.Loop(order.Shape[axis]), r.Loop(order.Shape[axis])}
 	var keys []*access
-	for _, key := range v.Args {
+	for _, key := range order.Args {
 		for _, position := range pair {
 			element := a.at(dim.Shape(a.index).With(axis, position))
 			element.repeats = true
 			keys = append(keys, p.request(key, element))
 		}
 	}
-	less := p.scalarBlock(v, a)
+	less := p.scalarBlock(order, a)
 	return func() *formula.Region {
 		region := a.store(formula.Sort, p.tensor(v), a.index, less(nodes(keys)...)[0])
-		scratch := *p.tensor(v)
-		region.Pair, region.Scratch = pair, &scratch
+		if region.Pair = pair; v == order {
+			scratch := *p.tensor(v)
+			region.Scratch = &scratch
+		}
 		return region
 	}
 }

@@ -103,7 +103,9 @@ func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
 	case v.Op == hlo.Prefix:
 		build = p.prefix(v, r)
 	case v.Op == hlo.Argsort:
-		build = p.sort(v, r)
+		build = p.sort(v, v, r)
+	case isSelection(v):
+		build = p.sort(v, v.Args[0], r)
 	default:
 		build = p.elements(v, r)
 	}

@@ -180,6 +180,16 @@ var structures = []struct {
 		return g.Conv(f32, x, w, 1, []int64{1, 1}, []int64{1, 1})
 	}, "map contraction", at(1, 1, 5, 7)},
 
+	{"the first few of a sort", func(g graph) *hlo.Value {
+		order := g.Argsort([]*hlo.Value{g.input(dtype.I32, m, n)}, 1, func(a, b []*hlo.Value) *hlo.Value { return g.Map(hlo.Lt, a[0], b[0]) })
+		return g.SliceAxis(order, 1, dim.Zero, dim.Min(n, c(5)))
+	}, "sort", at(0, 3, 2, 0, 1, 1, 2, 5, 3, 6, 3, 200)},
+
+	{"convolutions to one channel and to three", func(g graph) *hlo.Value {
+		x := g.conv(g.input(f32, c(1), c(3), m, n), 20, 1, 1, 9, 9)
+		return g.Mul(g.conv(x, 3, 1, 1, 3, 3), g.BroadcastTo(g.conv(x, 1, 1, 1, 3, 3), x.Shape.With(1, c(3))))
+	}, "map contraction map reduction contraction", at(1, 1, 5, 19)},
+
 	{"a recurrence", func(g graph) *hlo.Value {
 		xs, w, zero := g.input(f32, c(9), c(4), c(32)), g.input(f32, c(32), c(32)), g.Builder.Int(dtype.I32, 0)
 		return g.While([]*hlo.Value{zero, w, g.input(f32, c(4), c(32)), xs},

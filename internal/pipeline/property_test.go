@@ -248,7 +248,7 @@ var steps = []func(g graph, x *hlo.Value) *hlo.Value{
 	}),
 	alongAxis(func(g graph, x *hlo.Value, axis int) *hlo.Value {
 		order := g.Argsort([]*hlo.Value{g.like(dtype.I32, x)}, axis, func(a, b []*hlo.Value) *hlo.Value { return g.Map(hlo.Lt, a[0], b[0]) })
-		return g.TakeAlong(x, axis, order)
+		return g.TakeAlong(x, axis, oneOf(g, order, g.SliceAxis(order, axis, dim.Zero, dim.Min(x.Shape[axis], g.fixed()))))
 	}),
 	alongAxis(func(g graph, x *hlo.Value, axis int) *hlo.Value {
 		return g.Fold([]*hlo.Value{g.like(dtype.I32, x), x}, []*hlo.Value{g.Builder.Int(dtype.I32, -9), g.f32(0)}, []int{axis},

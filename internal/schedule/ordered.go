@@ -24,46 +24,88 @@ func (g *generator) prefix() {
 	})
 }
 
-// sort is a merge sort from the bottom up. It stays within its buffers whatever the comparison answers.
-func (g *generator) sort() {
-	r, b := g.region, g.b
-	output, scratch, one := g.memory[r.Output()], g.memory[r.Scratch], b.Index(1)
-	g.eachRow(func(p point, along axis) {
-		n := g.index(along.extent)
-		within := func(i *kernel.Value) dim.Expr { return g.name(i, dim.Zero, along.extent.Plus(-1)) }
-		slot := func(i *kernel.Value) *kernel.Value {
-			return g.index(g.exprs(r.Target, p.with(along.vars, within(i)))[0])
-		}
-		loop := func(from, to *kernel.Value, body func(*kernel.Value)) {
-			b.For(from, to, 1, func(i *kernel.Value) { g.scoped(func() { body(i) })() })
-		}
-		before := func(x, y *kernel.Value) *kernel.Value {
-			return g.value(r.Body, p.with(r.Pair[:1], within(x)).with(r.Pair[1:], within(y)))
-		}
-		mergeRuns := func(from, to *kernel.Memory, width *kernel.Value) {
-			span := width.Add(width)
-			loop(b.Index(0), n.Add(span).Sub(one).Div(span), func(run *kernel.Value) {
-				start := run.Mul(span)
-				middle, end := start.Add(width).Min(n), start.Add(span).Min(n)
-				left, right := b.Variable(start), b.Variable(middle)
-				loop(start, end, func(k *kernel.Value) {
-					i, j := left.Get(), right.Get()
-					x, y := b.Load(from, slot(i.Min(n.Sub(one))), 1, nil), b.Load(from, slot(j.Min(n.Sub(one))), 1, nil)
-					fromRight := middle.Le(i).Or(j.Lt(end).And(before(y, x)))
-					b.Store(to, slot(k), fromRight.Select(y, x), nil)
-					left.Set(fromRight.Select(i, i.Add(one)))
-					right.Set(fromRight.Select(j.Add(one), j))
-				})
-			})
-		}
+// A sorter orders the positions of one row. It stays within its buffers whatever the comparison answers.
+type sorter struct {
+	*generator
+	row    point
+	along  axis
+	output *kernel.Memory
+	one    *kernel.Value
+}
 
-		loop(b.Index(0), n, func(i *kernel.Value) { b.Store(output, slot(i), i, nil) })
-		width := b.Variable(one)
-		b.While(func() *kernel.Value { return width.Get().Lt(n) }, g.scoped(func() {
-			w := width.Get()
-			mergeRuns(output, scratch, w)
-			mergeRuns(scratch, output, w.Add(w))
-			width.Set(w.Mul(b.Index(4)))
+func (g *generator) sort() {
+	g.eachRow(func(p point, along axis) {
+		s := sorter{g, p, along, g.memory[g.region.Output()], g.b.Index(1)}
+		if g.region.Scratch == nil {
+			s.insertionSort()
+		} else {
+			s.mergeSort()
+		}
+	})
+}
+
+// slot returns the position in the output of a place in the row.
+func (s sorter) slot(i *kernel.Value) *kernel.Value {
+	return s.index(s.exprs(s.region.Target, s.row.with(s.along.vars, s.name(i, dim.Zero, s.along.extent.Plus(-1))))[0])
+}
+
+func (s sorter) before(x, y *kernel.Value) *kernel.Value {
+	pair := s.region.Pair
+	last := pair[0].Extent().Plus(-1)
+	return s.value(s.region.Body, s.row.with(pair[:1], s.name(x, dim.Zero, last)).with(pair[1:], s.name(y, dim.Zero, last)))
+}
+
+func (s sorter) repeat(from, to *kernel.Value, body func(*kernel.Value)) {
+	s.b.For(from, to, 1, func(i *kernel.Value) { s.scoped(func() { body(i) })() })
+}
+
+// insertionSort keeps the first few. Most elements of a long row take one comparison, with the last of those.
+func (s sorter) insertionSort() {
+	b, zero, kept := s.b, s.b.Index(0), s.index(s.along.extent)
+	b.Store(s.output, s.slot(zero), zero, nil)
+	s.repeat(s.one, s.index(s.region.Pair[0].Extent()), func(i *kernel.Value) {
+		place := b.Variable(i.Min(kept))
+		put := func(x *kernel.Value) {
+			b.If(place.Get().Lt(kept), s.scoped(func() { b.Store(s.output, s.slot(place.Get()), x, nil) }), nil)
+		}
+		previous := func() *kernel.Value { return b.Load(s.output, s.slot(place.Get().Sub(s.one).Max(zero)), 1, nil) }
+		b.While(func() (moves *kernel.Value) {
+			s.scoped(func() { moves = zero.Lt(place.Get()).And(s.before(i, previous())) })()
+			return moves
+		}, s.scoped(func() {
+			put(previous())
+			place.Set(place.Get().Sub(s.one))
 		}))
+		put(i)
+	})
+}
+
+// mergeSort works from the bottom up.
+func (s sorter) mergeSort() {
+	b, scratch, n := s.b, s.memory[s.region.Scratch], s.index(s.along.extent)
+	s.repeat(b.Index(0), n, func(i *kernel.Value) { b.Store(s.output, s.slot(i), i, nil) })
+	width := b.Variable(s.one)
+	b.While(func() *kernel.Value { return width.Get().Lt(n) }, s.scoped(func() {
+		w := width.Get()
+		s.mergeRuns(s.output, scratch, w)
+		s.mergeRuns(scratch, s.output, w.Add(w))
+		width.Set(w.Mul(b.Index(4)))
+	}))
+}
+
+func (s sorter) mergeRuns(from, to *kernel.Memory, width *kernel.Value) {
+	b, n, span := s.b, s.index(s.along.extent), width.Add(width)
+	s.repeat(b.Index(0), n.Add(span).Sub(s.one).Div(span), func(run *kernel.Value) {
+		start := run.Mul(span)
+		middle, end := start.Add(width).Min(n), start.Add(span).Min(n)
+		left, right := b.Variable(start), b.Variable(middle)
+		s.repeat(start, end, func(k *kernel.Value) {
+			i, j := left.Get(), right.Get()
+			x, y := b.Load(from, s.slot(i.Min(n.Sub(s.one))), 1, nil), b.Load(from, s.slot(j.Min(n.Sub(s.one))), 1, nil)
+			fromRight := middle.Le(i).Or(j.Lt(end).And(s.before(y, x)))
+			b.Store(to, s.slot(k), fromRight.Select(y, x), nil)
+			left.Set(fromRight.Select(i, i.Add(s.one)))
+			right.Set(fromRight.Select(j.Add(s.one), j))
+		})
 	})
 }

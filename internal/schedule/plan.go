@@ -32,6 +32,7 @@ type Plan struct {
 	// across says that the lanes of a vector run along the innermost loop. Otherwise they run within reductions.
 	across bool
 	packed map[*formula.Node]bool // the loads of weights that are in panels
+	rolled bool                   // the outermost loop of depth must not be unrolled
 	quads  *quads
 }
 
@@ -42,16 +43,39 @@ func Prepare(regions []*formula.Region) []*Plan {
 	for i, r := range regions {
 		p := &Plan{region: r, across: vectorisesAcross(r), packed: map[*formula.Node]bool{}}
 		if r.Kind == formula.Contraction {
+			p.separateOverlap()
 			w.packPanels(p)
 			p.packQuads()
 		} else if p.across {
-			w.alignWithLanes(r)
+			w.alignWithLanes(r.Nodes(), r.Loops[len(r.Loops)-1])
+		} else if r.Kind == formula.Map {
+			for n := range r.Nodes() {
+				if vectorisesWithin(n) {
+					w.alignWithLanes(formula.Walk(n), n.Vars[len(n.Vars)-1])
+				}
+			}
 		}
 		p.settleInterface()
 		plans[i] = p
 	}
 	unify(plans)
 	return plans
+}
+
+// separateOverlap makes the innermost loop of a contraction's depth its outermost, if neighbouring rows read the same
+// elements along it, as those of a convolution over planes do. Unrolled, it would have its loads merged, and kept in
+// more registers than there are.
+func (p *Plan) separateOverlap() {
+	r := p.region
+	first, depth := r.Product.Args[0].Args[0], r.Product.Vars
+	if first.Kind != formula.Load || r.Rows == 0 || len(depth) < 2 {
+		return
+	}
+	last := depth[len(depth)-1]
+	rowStride, _ := first.Exprs[0].Stride(r.Loops[len(r.Loops)-r.Columns-1])
+	if stride, _ := first.Exprs[0].Stride(last); rowStride.Within(stride.Mul(last.Extent())) {
+		r.Product.Vars, p.rolled = append([]dim.Expr{last}, depth[:len(depth)-1]...), true
+	}
 }
 
 func (p *Plan) settleInterface() {

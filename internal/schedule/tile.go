@@ -66,19 +66,24 @@ func (c *contraction) accumulate(k chunk, rows []point, base, nth dim.Expr) []*k
 
 // depthLoops runs step for each step of a chunk, with the outer axes of depth bound in the points.
 func (c *contraction) depthLoops(k chunk, points []point, nth dim.Expr, step func(points []point, i dim.Expr)) {
-	var outer []dim.Expr
-	for _, a := range k.outer {
+	looped, outer := k.outer[:0], []dim.Expr(nil)
+	if c.rolled {
+		looped = k.outer[:min(len(k.outer), 1)]
+	}
+	for _, a := range k.outer[len(looped):] {
 		outer = append(outer, a.vars...)
 	}
 	length, static := k.length.Value()
 	if runs, few := formula.Extents(outer).Count().Value(); static && few && len(outer) > 0 && runs*length <= maxUnrolledDepth {
-		for i := range runs * length {
-			step(newAxis(outer...).bind(points, dim.Const(i/length)), dim.Const(i%length))
-		}
+		c.nest(looped, points, func(points []point) {
+			for i := range runs * length {
+				step(newAxis(outer...).bind(points, dim.Const(i/length)), dim.Const(i%length))
+			}
+		})
 		return
 	}
 	unroll := int64(depthUnroll)
-	if static && length > 0 && length <= maxTaps {
+	if static && length > 0 && length <= maxUnrolledDepth/2 {
 		unroll = length
 	}
 	c.nest(k.outer, points, func(points []point) {

@@ -3,6 +3,7 @@ package schedule
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dim"
@@ -30,10 +31,9 @@ func (w weights) packPanels(p *Plan) {
 	}
 }
 
-// alignWithLanes transposes the constants that vectors would otherwise have to gather from.
-func (w weights) alignWithLanes(r *formula.Region) {
-	last := r.Loops[len(r.Loops)-1]
-	for n := range r.Nodes() {
+// alignWithLanes transposes the constants that vectors along a variable would otherwise have to gather from.
+func (w weights) alignWithLanes(nodes iter.Seq[*formula.Node], last dim.Expr) {
+	for n := range nodes {
 		if n.Kind != formula.Load || !n.DependsOn(last) || consecutive(n, last) {
 			continue
 		}

@@ -1,6 +1,8 @@
 package onnx
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/hlo"
@@ -110,21 +112,50 @@ func batchNorm(n *node) *tensor {
 }
 
 func instanceNorm(n *node) *tensor {
-	x := n.atLeast(0, 2)
-	y, _, _ := n.standardize(x, span(2, x.Rank()), n.float("epsilon", 1e-5))
+	x, epsilon := n.atLeast(0, 2), n.float("epsilon", 1e-5)
+	// PyTorch writes a group norm as this, on a reshape that gives each group one channel.
+	if x.Op == hlo.Reshape && x.Args[0].Rank() > 2 && x.Args[0].Shape[0] == x.Shape[0] && x.Shape[1].IsConst() && x.Shape[1] != dim.Zero {
+		if whole, groups := x.Args[0], x.Shape[1]; whole.Shape[1].Mod(groups) == dim.Zero {
+			return n.Reshape(n.scaledGroups(whole, groups, epsilon, groups), x.Shape)
+		}
+	}
+	y, _, _ := n.standardize(x, span(2, x.Rank()), epsilon)
 	return n.affine(y, n.spread(n.in(1), y, 1), n.spread(n.in(2), y, 1))
 }
 
 func groupNorm(n *node) *tensor {
 	x, groups := n.atLeast(0, 2), dim.Const(n.count("num_groups", 0))
 	n.ignore("stash_type")
-	y := n.splitAxis(x, 1, groups, x.Shape[1].Div(groups))
-	y, _, _ = n.standardize(y, span(2, y.Rank()), n.float("epsilon", 1e-5))
 	// Until opset 21 there was a scale for each group, not for each channel.
+	scales := groups
 	if n.opset >= 21 || n.in(1).Shape.Count() != groups {
-		y = n.Reshape(y, x.Shape)
+		scales = x.Shape[1]
 	}
-	return n.Reshape(n.affine(y, n.spread(n.in(1), y, 1), n.spread(n.in(2), y, 1)), x.Shape)
+	return n.scaledGroups(x, groups, n.float("epsilon", 1e-5), scales)
+}
+
+// scaledGroups standardises groups of channels, and applies so many scales and biases. All that is not of x's size is
+// by channel, so that the work suits any layout of x.
+func (n *node) scaledGroups(x *tensor, groups dim.Expr, epsilon float64, scales dim.Expr) *tensor {
+	channels, space := x.Shape[1], span(2, x.Rank())
+	// repeated gives the last axis of y, which has one element for each group, one for each channel.
+	repeated := func(y *tensor) *tensor {
+		last := y.Rank() - 1
+		shape := append(slices.Clone(y.Shape), channels.Div(y.Shape[last]))
+		return n.Reshape(n.Broadcast(y, shape, hlo.Range(y.Rank())), y.Shape.With(last, channels))
+	}
+	groupMean := func(y *tensor) *tensor {
+		if len(space) > 0 {
+			y = n.mean(y, space...)
+		}
+		each := channels.Div(groups)
+		return n.Div(repeated(n.Reduce(hlo.Add, n.splitAxis(y, 1, groups, each), 2)), n.Size(y.DType, each))
+	}
+	overSpace := func(y *tensor) *tensor { return n.Broadcast(y, x.Shape, []int{0, 1}) }
+	parameter := func(i int) *tensor { return n.spread(repeated(n.Reshape(n.in(i), dim.Shape{scales})), x, 1) }
+	centred := n.Sub(x, overSpace(groupMean(x)))
+	y := n.Mul(centred, overSpace(n.inverseDeviation(groupMean(n.square(centred)), epsilon)))
+	return n.affine(y, parameter(1), parameter(2))
 }
 
 func lpNorm(n *node) *tensor {
