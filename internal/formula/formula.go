@@ -19,14 +19,30 @@ type Tensor struct {
 	ID int // of the value that it holds, for printing
 	hlo.Type
 	Order   []int           // the axes as they lie in memory, outermost first
+	Planes  int             // how many of those count planes, which lie a little apart so as not to share cache sets
 	Packed  bool            // its elements, which are under a byte, share bytes
 	Host    bool            // it is an integer or Bool scalar in a register
 	Literal *literal.Tensor // its value, if it is constant
 }
 
+// planeGap is the elements between planes: an odd number of cache lines.
+const planeGap = 5 * 16
+
 // Position returns how many elements lie before the one at index.
 func (t *Tensor) Position(index []dim.Expr) dim.Expr {
-	return t.Shape.Pick(t.Order).Flatten(hlo.Pick(index, t.Order))
+	shape, index := t.Shape.Pick(t.Order), hlo.Pick(index, t.Order)
+	return shape.Flatten(index).Add(shape[:t.Planes].Flatten(index).Times(planeGap))
+}
+
+// Extent returns sizes whose product is the number of Stored numbers, or of complex pairs, that t takes up.
+func (t *Tensor) Extent() dim.Shape {
+	switch shape := t.Shape.Pick(t.Order); {
+	case t.Packed:
+		return dim.Shape{shape.Count().CeilDiv(dim.Const(t.DType.PerByte()))}
+	case t.Planes > 0:
+		return append(shape[:t.Planes:t.Planes], shape[t.Planes:].Count().Plus(planeGap))
+	}
+	return t.Shape
 }
 
 // Stored is the type of the numbers that a kernel loads from t, and stores in it.

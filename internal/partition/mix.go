@@ -35,6 +35,27 @@ func mixedOrder(order []int, axis int) []int {
 	return append([]int{axis}, slices.DeleteFunc(slices.Clone(order), func(other int) bool { return other == axis })...)
 }
 
+// aliasing is the distance in elements whose multiples fall in few sets of a cache.
+const aliasing = 512
+
+// planes counts the outer axes of a value that a chain writes or reads all at once, if they would evict each other.
+func (p *partitioner) planes(v *hlo.Value) int {
+	info, chain := p.of(v), v
+	if v.Op != hlo.Mix && len(info.users) == 1 {
+		for chain = info.users[0]; p.continuesMix(chain); {
+			chain = p.of(chain).users[0]
+		}
+	}
+	if chain.Op != hlo.Mix || info.rowMajor || v.Op != hlo.Mix && v.Op != hlo.Dot {
+		return 0
+	}
+	planes := slices.Max(append(hlo.Pick(hlo.Inverse(info.order), p.mixedAxes(chain)), -1)) + 1
+	if v.Shape.Pick(info.order[planes:]).Count().Mod(dim.Const(aliasing)) != dim.Zero {
+		return 0
+	}
+	return planes
+}
+
 func (p *partitioner) mix(v *hlo.Value, a *access) thunk {
 	attr, b := v.Attr.(hlo.MixAttr), a.region
 	var column []*access

@@ -187,7 +187,7 @@ func (p *partitioner) tensor(v *hlo.Value) *formula.Tensor {
 	info := p.of(v)
 	if info.tensors == nil {
 		t := &formula.Tensor{ID: v.ID, Type: v.Type, Order: info.order, Host: info.host, Literal: v.Literal()}
-		t.Packed = t.Literal != nil && v.DType.PerByte() > 1
+		t.Packed, t.Planes = t.Literal != nil && v.DType.PerByte() > 1, p.planes(v)
 		info.tensors = []*formula.Tensor{t}
 	}
 	return info.tensors[0]

@@ -222,12 +222,9 @@ func (f *function) dispatch(step *partition.Step, give giver) {
 }
 
 func (f *function) allocate(t *formula.Tensor, r register) {
-	op, bytes, shape := format.OpAlloc, t.DType.Size(), t.Shape
+	op, bytes, shape := format.OpAlloc, t.DType.Size(), t.Extent()
 	if f.returned[t] {
 		op = format.OpOutput
-	}
-	if t.Packed {
-		shape = dim.Shape{shape.Count().CeilDiv(dim.Const(t.DType.PerByte()))}
 	}
 	var factors []register
 	for _, size := range shape {
