@@ -76,7 +76,14 @@ func (r *Region) work() dim.Expr {
 	if last := len(r.Loops) - 1; r.Kind == Sort && r.Scratch == nil {
 		cost = cost.Add(r.Pair[0].Extent().Times(perNanosecond).Div(dim.Max(r.Loops[last].Extent(), dim.One)))
 	}
-	return Extents(r.Loops).Count().Mul(cost).CeilDiv(dim.Const(perNanosecond))
+	total := Extents(r.Loops).Count().Mul(cost)
+	if r.Kind == Contraction || r.Kind == Attention {
+		// With few rows, the time goes into reading the second factor.
+		rows := r.Loops[len(r.Loops)-r.Columns-r.Rows:][:r.Rows]
+		others := slices.DeleteFunc(slices.Concat(r.Loops, r.Product.Vars), func(v dim.Expr) bool { return slices.Contains(rows, v) })
+		total = total.Add(Extents(others).Count().Times(memoryCost).Mul(dim.Min(Extents(rows).Count(), dim.One)))
+	}
+	return total.CeilDiv(dim.Const(perNanosecond))
 }
 
 // cost estimates what n adds to each iteration of loops.
