@@ -29,13 +29,13 @@ const (
 //
 // Lanes run along the queries. A softmax is then a plain loop over vectors, and keys and values are read as scalars.
 type attention struct {
-	*generator
+	panels
 	score, weighted *formula.Node
 	product         *formula.Node // under score, with its two factors; nil if it is not of that form
 	ofQuery, ofKey  *formula.Node
 
 	query, key, feature, column axis
-	height, vectors             int // of a tile
+	height                      int // of a tile
 	features, columns           int
 
 	queries, keys, values, weights *kernel.Memory
@@ -46,7 +46,7 @@ func (g *generator) attention() {
 	r := g.region
 	lastRow := len(r.Loops) - r.Columns - 1
 	a := &attention{
-		generator: g, score: r.Product.Args[0], weighted: r.Product.Args[1], height: 6, vectors: 2,
+		panels: panels{g, 2}, score: r.Product.Args[0], weighted: r.Product.Args[1], height: 6,
 		query: newAxis(r.Loops[lastRow]), key: newAxis(r.Product.Vars...), column: newAxis(r.Loops[lastRow+1:]...), feature: newAxis(),
 	}
 	if g.machine.Registers > 16 {
@@ -69,14 +69,14 @@ func (g *generator) attention() {
 	a.limits = g.b.Local(dtype.I64, blockQueries/a.width())
 
 	batch := merge(r.Loops[:lastRow], r.Body, r.Target)
-	panels := a.query.extent.CeilDiv(dim.Const(a.width()))
-	blocks := panels.CeilDiv(dim.Const(blockQueries / a.width()))
+	total := a.query.extent.CeilDiv(dim.Const(a.width()))
+	blocks := total.CeilDiv(dim.Const(blockQueries / a.width()))
 	g.share(append(extents(batch), blocks), func(outer []dim.Expr) func(dim.Expr) {
 		return func(block dim.Expr) {
 			p := at(batch, outer)
 			g.branch([]dim.Expr{a.query.extent.Plus(-maxLoneQueries - 1)}, func() {
-				first := g.settle(block.Mul(panels).Div(blocks), panels)
-				count := g.settle(block.Plus(1).Mul(panels).Div(blocks).Sub(first), dim.Const(blockQueries/a.width()+1))
+				first := g.settle(block.Mul(total).Div(blocks), total)
+				count := g.settle(block.Plus(1).Mul(total).Div(blocks).Sub(first), dim.Const(blockQueries/a.width()+1))
 				a.block(p, first, count)
 			}, func() {
 				g.each(a.query.extent, func(i dim.Expr) { a.loneQuery(p.with(a.query.vars, i)) })
@@ -94,13 +94,7 @@ func (a axis) most() int {
 	return n
 }
 
-func (a *attention) width() int { return a.vectors * a.lanes }
 func (a *attention) chunk() int { return chunkTiles * a.height }
-
-// slot is the position of the j'th vector of a row, in a local array that is one panel wide.
-func (a *attention) slot(row dim.Expr, j int) dim.Expr {
-	return row.Times(int64(a.width())).Plus(int64(j * a.lanes)).Add(a.lane)
-}
 
 func (a *attention) constant(x float64) *kernel.Value {
 	return a.b.Float(kernel.Type{Elem: dtype.F32, Lanes: a.lanes}, x)
@@ -118,7 +112,7 @@ func (a *attention) block(p point, first, count dim.Expr) {
 	// Each panel's points are generated for a whole panel, and again for the last.
 	eachPanel := func(body func(panel dim.Expr, queries []point)) {
 		a.each(count, func(panel dim.Expr) {
-			a.eachForm(a.query, a.vectors, a.settle(first.Add(panel), a.query.extent), p, func(queries []point) { body(panel, queries) })
+			a.eachForm(a.query, a.settle(first.Add(panel), a.query.extent), p, func(queries []point) { body(panel, queries) })
 		})
 	}
 	reach := a.b.Variable(a.b.Index(0))
@@ -249,7 +243,7 @@ func (a *attention) exponentiate(p point, panel, nth, start, length dim.Expr) (d
 		before[j] = a.load(a.maxima, a.slot(nth, j), nil)
 		greatest[j] = a.b.Variable(before[j])
 	}
-	a.eachForm(a.query, a.vectors, panel, p, func(queries []point) {
+	a.eachForm(a.query, panel, p, func(queries []point) {
 		a.each(length, func(key dim.Expr) {
 			for j, p := range a.key.bind(queries, a.settle(start.Add(key), a.key.extent)) {
 				if a.product != nil {

@@ -26,7 +26,7 @@ const (
 //				accumulate the tile in registers
 //				after the last chunk, run the epilogue on it
 type contraction struct {
-	*generator
+	panels
 	tiling
 	first, second *formula.Node // the factors: read as scalars, and as vectors
 	weights       *formula.Node // a load in the second that is worth prefetching, if any
@@ -59,7 +59,7 @@ func isProductOfSymbols(e dim.Expr) bool {
 func newContraction(g *generator) *contraction {
 	r := g.region
 	factors := r.Product.Args[0].Args
-	c := &contraction{generator: g, first: factors[0], second: factors[1], group: 1}
+	c := &contraction{panels: panels{generator: g}, first: factors[0], second: factors[1], group: 1}
 	lastRow := len(r.Loops) - r.Columns
 	firstRow := lastRow - r.Rows
 	// Rows that are not evenly spaced take divisions to find, which a shallow tile has no time for.
@@ -92,13 +92,6 @@ func (c *contraction) totalDepth() int {
 	return estimate(formula.Extents(c.region.Product.Vars).Count())
 }
 
-func (c *contraction) width() int { return c.vectors * c.lanes }
-
-// slot is the position of the j'th vector from the start of a row, in a local array that is one panel wide.
-func (c *contraction) slot(row dim.Expr, j int) dim.Expr {
-	return row.Times(int64(c.width())).Plus(int64(j * c.lanes)).Add(c.lane)
-}
-
 // temporaries counts the registers that a step needs beside its factors and sums.
 func (c *contraction) temporaries() int {
 	switch {
@@ -114,7 +107,7 @@ func (c *contraction) temporaries() int {
 func (c *contraction) chooseStorage() {
 	// The rows of a convolution overlap, so they take the room of their innermost axis of depth.
 	t, inner := c.region.Product.DType, estimate(c.depth[len(c.depth)-1].extent)
-	c.tiling = chooseTiling(c.machine, problem{
+	c.tiling, c.vectors = chooseTiling(c.machine, problem{
 		rows: estimate(c.row.extent), columns: estimate(c.column.extent), rowBytes: inner * t.Size(),
 		lanes: c.lanes, elementSize: t.Size(), temporaries: c.temporaries(),
 	})
@@ -161,7 +154,7 @@ func (c *contraction) rowTile(k chunk, tile, nth dim.Expr) {
 	wide := fits(k.panel, c.width(), c.column.extent)
 	c.branch(append(fits(tile, c.rows, c.row.extent), wide...), func() {
 		rows := c.rowsFrom(k.point, top, c.rows, false)
-		sums, points := c.accumulate(k, rows, dim.Zero, nth), c.wholePanel(c.column, c.vectors, k.panel, rows)
+		sums, points := c.accumulate(k, rows, dim.Zero, nth), c.wholePanel(c.column, k.panel, rows)
 		for group := range slices.Chunk(hlo.Range(len(points)), c.chains()) {
 			c.b.Interleave(len(group), func(i int) { c.finish(points[group[i]], sums[group[i]]) })
 		}

@@ -15,10 +15,14 @@ const maxLoneQueries = 3
 func (a *attention) loneQuery(p point) {
 	lanes, chunk := dim.Const(a.lanes), dim.Const(a.chunk())
 	column := a.column
-	column.lanes = a.lanes
+	column.lanes, column.unroll = a.lanes, min(a.columns/a.lanes, a.machine.Registers/2)
 	eachColumn := func(p point, body func(p point, position dim.Expr)) {
 		a.each(column.tiles(), func(tile dim.Expr) {
-			a.tile(column, tile, []point{p}, func(points []point) { body(points[0], column.position(points[0])) })
+			a.tile(column, tile, []point{p}, func(points []point) {
+				for _, p := range points {
+					body(p, column.position(p))
+				}
+			})
 		})
 	}
 	eachColumn(p, func(_ point, position dim.Expr) { a.store(a.totals, position, a.constant(0), nil) })

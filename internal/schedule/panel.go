@@ -2,76 +2,17 @@ package schedule
 
 import "github.com/tenon/tenon/internal/dim"
 
-// A chunk is a part of a contraction's depth, for one panel.
-type chunk struct {
-	point                    // binds the batch, and all but the innermost axis of depth if there are several chunks
-	panel         dim.Expr   // which
-	outer         []axis     // of depth, left to loop over
-	start, length dim.Expr   // in steps along the innermost axis of depth
-	first, last   []dim.Expr // the margins that say so, unless it is the only one
+// panels is a generator that cuts an axis into panels of so many vectors.
+type panels struct {
+	*generator
+	vectors int
 }
 
-// row returns where in the panel a step is, at a point that binds the outer axes of depth.
-func (k chunk) row(p point, step dim.Expr) dim.Expr {
-	run := dim.Zero
-	for _, a := range k.outer {
-		run = run.Mul(a.extent).Add(a.position(p))
-	}
-	return run.Mul(k.length).Add(step)
-}
+func (g panels) width() int { return g.vectors * g.lanes }
 
-func (c *contraction) chunkCounts() dim.Shape {
-	counts := extents(c.depth)
-	counts[len(counts)-1] = counts[len(counts)-1].CeilDiv(dim.Const(c.chunk))
-	return counts
-}
-
-// chunks runs body for each chunk of a panel, once that is ready to be read.
-func (c *contraction) chunks(p point, panel dim.Expr, body func(chunk)) {
-	outer, inner := c.depth[:len(c.depth)-1], c.depth[len(c.depth)-1]
-	if c.panel == nil || c.undivided {
-		k := chunk{point: p, panel: panel, outer: outer, length: inner.extent}
-		if c.undivided {
-			c.copyPanel(k)
-		}
-		body(k)
-		return
-	}
-	// With no depth there is still one chunk, of no length, to store the zeros.
-	counts := c.chunkCounts()
-	steps := dim.Max(counts.Count(), dim.One)
-	c.each(steps, func(step dim.Expr) {
-		k := chunk{point: p, panel: panel}
-		if steps != dim.One {
-			k.first, k.last = []dim.Expr{step.Neg()}, []dim.Expr{step.Sub(steps).Plus(1)}
-		}
-		index := counts.Unflatten(step)
-		for i, a := range outer {
-			k.point = k.with(a.vars, c.settle(index[i], a.extent))
-		}
-		k.start = c.settle(index[len(outer)], counts[len(outer)]).Times(int64(c.chunk))
-		if k.length = dim.Const(c.chunk); inner.extent.Mod(k.length) != dim.Zero {
-			k.length = dim.Min(k.length, inner.extent.Sub(k.start))
-		}
-		k.length = c.settle(k.length.Mul(dim.Min(counts.Count(), dim.One)), dim.Const(c.chunk+1))
-		c.copyPanel(k)
-		body(k)
-	})
-}
-
-// copyPanel computes a chunk of the second factor, whatever that is made of, into consecutive memory.
-func (c *contraction) copyPanel(k chunk) {
-	fill := func(columns []point) {
-		c.nest(k.outer, columns, func(columns []point) {
-			// Two steps at a time, since weights of four bits come in pairs.
-			c.unrolled(k.length, 2, func(dim.Expr) {}, func(i dim.Expr) {
-				for j, p := range columns {
-					c.store(c.panel, c.slot(k.row(p, i), j), c.vector(p, k.start.Add(i)), nil)
-				}
-			})
-		})
-	}
-	c.eachForm(c.column, c.vectors, k.panel, k.point, fill)
+// slot is the position of the j'th vector from the start of a row, in an array that is one panel wide.
+func (g panels) slot(row dim.Expr, j int) dim.Expr {
+	return row.Times(int64(g.width())).Plus(int64(j * g.lanes)).Add(g.lane)
 }
 
 // fits returns the margins that say a tile of the given size lies within an extent.
@@ -83,28 +24,28 @@ func fits(tile dim.Expr, size int, extent dim.Expr) []dim.Expr {
 }
 
 // eachForm generates body for a panel that is whole, with no masks, and again for one that may not be.
-func (g *generator) eachForm(a axis, vectors int, panel dim.Expr, p point, body func([]point)) {
-	g.branch(fits(panel, vectors*g.lanes, a.extent),
-		func() { body(g.wholePanel(a, vectors, panel, []point{p})) },
-		func() { body(g.anyPanel(a, vectors, panel, p)) })
+func (g panels) eachForm(a axis, panel dim.Expr, p point, body func([]point)) {
+	g.branch(fits(panel, g.width(), a.extent),
+		func() { body(g.wholePanel(a, panel, []point{p})) },
+		func() { body(g.anyPanel(a, panel, p)) })
 }
 
 // wholePanel returns each point at each vector of a panel that lies within an axis.
-func (g *generator) wholePanel(a axis, vectors int, panel dim.Expr, points []point) []point {
-	positions := make([]dim.Expr, vectors)
+func (g panels) wholePanel(a axis, panel dim.Expr, points []point) []point {
+	positions := make([]dim.Expr, g.vectors)
 	for j := range positions {
-		positions[j] = panel.Times(int64(vectors)).Plus(int64(j)).Times(int64(g.lanes)).Add(g.lane)
+		positions[j] = g.slot(panel, j)
 	}
 	return a.bind(points, positions...)
 }
 
 // anyPanel returns a point at each vector of a panel. Those that lie wholly past the end repeat the last that does not.
-func (g *generator) anyPanel(a axis, vectors int, panel dim.Expr, p point) []point {
+func (g panels) anyPanel(a axis, panel dim.Expr, p point) []point {
 	var points []point
 	count := a.extent.CeilDiv(dim.Const(g.lanes))
-	for j := range vectors {
-		i := panel.Times(int64(vectors)).Plus(int64(j))
-		if j > 0 && count.Mod(dim.Const(vectors)) != dim.Zero {
+	for j := range g.vectors {
+		i := panel.Times(int64(g.vectors)).Plus(int64(j))
+		if j > 0 && count.Mod(dim.Const(g.vectors)) != dim.Zero {
 			i = g.settle(dim.Min(i, count.Plus(-1)), count)
 		}
 		points = append(points, g.atVector(a, i, []point{p})...)

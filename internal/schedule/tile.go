@@ -31,7 +31,7 @@ func (c *contraction) accumulate(k chunk, rows []point, base, nth dim.Expr) []*k
 			sum.Set(c.load(c.sums, c.slot(base, i), nil))
 		}
 	})
-	columns := c.anyPanel(c.column, c.vectors, k.panel, k.point)
+	columns := c.anyPanel(c.column, k.panel, k.point)
 	if c.packed[c.second] {
 		for j := range columns {
 			columns[j].mask = nil

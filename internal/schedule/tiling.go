@@ -6,9 +6,9 @@ import (
 
 // A tiling is how a contraction is cut to fit registers and caches.
 type tiling struct {
-	rows, vectors int // of the accumulators that stay in registers
-	blockTiles    int // the tiles of rows that stay in the second-level cache while every panel passes them
-	chunk         int // the depth of a panel that is copied at run time, which stays in the first-level cache
+	rows       int // of the accumulators that stay in registers
+	blockTiles int // the tiles of rows that stay in the second-level cache while every panel passes them
+	chunk      int // the depth of a panel that is copied at run time, which stays in the first-level cache
 }
 
 // What the cost model assumes of a core. The figures are at the low end of recent chips.
@@ -42,8 +42,8 @@ type problem struct {
 	temporaries        int // the registers that forming a product takes
 }
 
-// chooseTiling picks the tile that takes the fewest cycles for each step of depth.
-func chooseTiling(m Machine, p problem) tiling {
+// chooseTiling picks the tile that takes the fewest cycles for each step of depth. Its width is in vectors.
+func chooseTiling(m Machine, p problem) (best tiling, width int) {
 	rows, columns, lanes := p.rows, p.columns, p.lanes
 	registers := m.Registers - p.temporaries - 1 // one holds the element that is broadcast
 	cycles := func(height, vectors int) float64 {
@@ -54,7 +54,6 @@ func chooseTiling(m Machine, p problem) tiling {
 		// Vectors come from further away than rows do, so of tiles that are otherwise equal the narrower is better.
 		return busiest + 0.05*float64(vectors)
 	}
-	var best tiling
 	var least float64
 	for vectors := 1; vectors <= maxTileVectors; vectors++ {
 		height := min(registers/vectors-1, maxTileRows, rows)
@@ -64,10 +63,10 @@ func chooseTiling(m Machine, p problem) tiling {
 		panels := (columns + vectors*lanes - 1) / (vectors * lanes)
 		cost := float64(panels) * (float64(rows/height)*cycles(height, vectors) + cycles(rows%height, vectors))
 		if best.rows == 0 || cost < least {
-			best, least = tiling{rows: height, vectors: vectors}, cost
+			best.rows, width, least = height, vectors, cost
 		}
 	}
 	best.blockTiles = max(min(blockBytes/p.rowBytes, maxBlockRows)/best.rows, 4)
-	best.chunk = max(chunkBytes/(best.vectors*lanes*p.elementSize), minChunk)
-	return best
+	best.chunk = max(chunkBytes/(width*lanes*p.elementSize), minChunk)
+	return best, width
 }

@@ -82,7 +82,7 @@ func (w weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, widt
 
 	key := fmt.Sprintf("%p %v %d %x", n.Tensor.Literal.Data, source.DType, width, dim.AppendKey(nil, slices.Concat([]dim.Expr{original}, outer, depth, columns)...))
 	if w[key] == nil {
-		w[key] = constant(panels(source, int(start), offsets[0], offsets[1], offsets[2], width))
+		w[key] = constant(inPanels(source, int(start), offsets[0], offsets[1], offsets[2], width))
 		mem.Evict(source.Data) // or a large model would be in memory twice
 	}
 	column, span := extents[2].Flatten(columns), dim.Const(width)
@@ -133,7 +133,7 @@ func enumerate(position dim.Expr, vars []dim.Expr) (offsets []int, rest dim.Expr
 	return offsets, position, true
 }
 
-func panels(source *literal.Tensor, start int, outer, depth, columns []int, width int) *literal.Tensor {
+func inPanels(source *literal.Tensor, start int, outer, depth, columns []int, width int) *literal.Tensor {
 	x := literal.New(source.DType, len(outer), (len(columns)+width-1)/width, len(depth), width)
 	size, row := source.DType.Size(), x.Data
 	for _, o := range outer {
