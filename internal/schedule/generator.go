@@ -19,12 +19,13 @@ type generator struct {
 	lanes   int
 	lane    dim.Expr // the symbol for which lane of a vector
 
-	memory  map[*formula.Tensor]*kernel.Memory
-	symbols map[dim.Expr]symbol
-	uses    map[*formula.Node]int
-	reduces map[*formula.Node]bool // the nodes that are or contain a reduction
-	scopes  []*scope               // the open blocks, innermost last
-	stash   stash
+	memory     map[*formula.Tensor]*kernel.Memory
+	symbols    map[dim.Expr]symbol
+	uses       map[*formula.Node]int
+	reduces    map[*formula.Node]bool // the nodes that are or contain a reduction
+	firstLanes map[*kernel.Value]int  // the masks that are known to hold just so many lanes
+	scopes     []*scope               // the open blocks, innermost last
+	stash      stash
 }
 
 // A symbol is a register that index expressions can mention.
@@ -67,7 +68,7 @@ func newGenerator(p *Plan, name string, m Machine) *generator {
 	g := &generator{
 		Plan: p, b: kernel.NewBuilder(name, m.Features), machine: m, lanes: m.Lanes,
 		memory: map[*formula.Tensor]*kernel.Memory{}, symbols: map[dim.Expr]symbol{}, uses: map[*formula.Node]int{},
-		reduces: map[*formula.Node]bool{},
+		reduces: map[*formula.Node]bool{}, firstLanes: map[*kernel.Value]int{},
 	}
 	g.open()
 	for n := range p.region.Nodes() {

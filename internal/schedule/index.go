@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dim"
@@ -146,6 +147,13 @@ func (g *generator) store(m *kernel.Memory, position dim.Expr, x, mask *kernel.V
 			x = x.Extract(0, 1)
 		}
 		g.b.Store(m, g.index(base), x, nil)
+	case strided && stride == dim.One && g.firstLanes[mask] > 0:
+		// A few narrow stores are quicker than a masked one, on some chips by far.
+		for done, count := 0, g.firstLanes[mask]; done < count; {
+			lanes := 1 << (bits.Len(uint(count-done)) - 1)
+			g.b.Store(m, g.index(base.Plus(int64(done))), x.Splat(g.lanes).Extract(done, lanes), nil)
+			done += lanes
+		}
 	case strided && stride == dim.One:
 		g.b.Store(m, g.index(base), x.Splat(g.lanes), mask)
 	default:

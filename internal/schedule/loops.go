@@ -106,6 +106,9 @@ func (g *generator) tile(a axis, tile dim.Expr, points []point, body func([]poin
 			if vectors := a.extent.CeilDiv(dim.Const(lanes)); unroll > 1 {
 				g.loop(tile.Times(unroll), vectors, vectors, func(i dim.Expr) { body(g.atVector(a, i, points)) })
 			} else {
+				if vectors.IsConst() {
+					tile = vectors.Plus(-1)
+				}
 				body(g.atVector(a, tile, points))
 			}
 		})
@@ -118,6 +121,9 @@ func (g *generator) atVector(a axis, i dim.Expr, points []point) []point {
 	points = a.bind(points, position)
 	if a.extent.Mod(dim.Const(g.lanes)) != dim.Zero {
 		mask := g.nonNegative(a.extent.Plus(-1).Sub(position))
+		if count, static := a.extent.Sub(i.Times(int64(g.lanes))).Value(); static {
+			g.firstLanes[mask] = min(int(count), g.lanes)
+		}
 		for i := range points {
 			points[i].mask = mask
 		}
