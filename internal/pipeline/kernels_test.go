@@ -241,6 +241,16 @@ func TestLayersShareAKernel(t *testing.T) {
 	}
 }
 
+// A constant under a byte keeps its sign when it moves out of a shared kernel.
+func TestSharedKernelsTakeNarrowConstants(t *testing.T) {
+	g := newGraph(4)
+	var results []*hlo.Value
+	for _, value := range []int64{-3, 5} {
+		results = append(results, g.Convert(g.Select(g.input(dtype.Bool, m), g.input(dtype.I4, m), g.Builder.Int(dtype.I4, value)), dtype.I32))
+	}
+	holdToReference(t, g.Finish(results...), g.Rand, at(20, 0)...)
+}
+
 // The widest variant compiles to its own instructions and links, also where this machine cannot run it.
 func TestAVX512Builds(t *testing.T) {
 	g := newGraph(3)

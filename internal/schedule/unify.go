@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/kernel"
 	"github.com/tenon/tenon/internal/literal"
 )
 
@@ -50,7 +51,7 @@ func valueOf(n *formula.Node) any {
 
 func (p *Plan) moveOut(n *formula.Node) {
 	if n.Kind == formula.Const {
-		x := literal.New(n.DType)
+		x := literal.New(kernel.Storage(n.DType))
 		x.SetBits(0, n.Bits)
 		n.Kind, n.Bits, n.Exprs = formula.Load, 0, []dim.Expr{dim.Zero}
 		n.Tensor = constant(x)
