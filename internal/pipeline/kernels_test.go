@@ -251,6 +251,19 @@ func TestSharedKernelsTakeNarrowConstants(t *testing.T) {
 	holdToReference(t, g.Finish(results...), g.Rand, at(20, 0)...)
 }
 
+// A divisor that is in the code, with a zero among its elements or its idle lanes, spoils no other lane.
+func TestDivisionBySmallConstants(t *testing.T) {
+	g := newGraph(5)
+	var results []*hlo.Value
+	for _, divisors := range [][]int64{{3, -2, 0, 5, -1}, {3, -2, 7, 5, 4, 2, 6}} {
+		for _, op := range []hlo.Op{hlo.Div, hlo.Rem} {
+			y := g.Const(literal.Ints(dtype.I32, divisors, len(divisors)))
+			results = append(results, g.Map(op, g.input(dtype.I32, y.Shape...), y))
+		}
+	}
+	holdToReference(t, g.Finish(results...), g.Rand, at(0, 0, 0, 0)...)
+}
+
 // The widest variant compiles to its own instructions and links, also where this machine cannot run it.
 func TestAVX512Builds(t *testing.T) {
 	g := newGraph(3)

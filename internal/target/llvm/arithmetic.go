@@ -45,6 +45,9 @@ var intrinsics = map[kernel.Op]string{
 // arithmetic writes an op that has a result and no effect, and returns the result.
 func (f *function) arithmetic(v *kernel.Value) string {
 	t := typeName(v.Type)
+	if (v.Op == kernel.Div || v.Op == kernel.Rem) && v.Type.Elem.Is(dtype.Integer) && v.Type.Lanes > 1 && v.Args[1].Op != kernel.Const {
+		return f.divideLanes(v)
+	}
 	if s, ok := binaries[v.Op]; ok {
 		return f.binary(s, v.Args[0], v.Args[1])
 	}
@@ -110,6 +113,18 @@ func (f *function) arithmetic(v *kernel.Value) string {
 			typeName(picks), lanewise(picks, func(lane int) uint64 { return v.Imm + uint64(lane) }))
 	}
 	panic(fmt.Sprintf("llvm: no translation of %v", v.Op))
+}
+
+// divideLanes divides integers one lane at a time, as the chip would anyway. LLVM 19 takes a division by a select of
+// vectors to be undefined if any lane of a constant side is zero, even a lane that is never selected.
+func (f *function) divideLanes(v *kernel.Value) string {
+	t, element, result := typeName(v.Type), typeName(kernel.Type{Elem: v.Type.Elem, Lanes: 1}), "poison"
+	for lane := range v.Type.Lanes {
+		x, y := f.let("extractelement %s, i32 %d", f.typed(v.Args[0]), lane), f.let("extractelement %s, i32 %d", f.typed(v.Args[1]), lane)
+		quotient := f.let("%s %s %s, %s", binaries[v.Op].of(v.Type.Elem), element, x, y)
+		result = f.let("insertelement %s %s, %s %s, i32 %d", t, result, element, quotient, lane)
+	}
+	return result
 }
 
 // The instructions that multiply pairs of I16, and pairs of bytes, by their lanes of I32.
