@@ -13,11 +13,11 @@ type chunk struct {
 
 // row returns where in the panel a step is, at a point that binds the outer axes of depth.
 func (k chunk) row(p point, step dim.Expr) dim.Expr {
-	run := dim.Zero
+	var index []dim.Expr
 	for _, a := range k.outer {
-		run = run.Mul(a.extent).Add(a.position(p))
+		index = append(index, a.position(p))
 	}
-	return run.Mul(k.length).Add(step)
+	return append(extents(k.outer), k.length).Flatten(append(index, step))
 }
 
 func (c *contraction) chunkCounts() dim.Shape {
