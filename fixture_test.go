@@ -104,8 +104,8 @@ func encode(t testing.TB, m *format.Module) []byte {
 	p := &m.Programs[0]
 	if p.Variants == nil {
 		p.Variants = []format.Variant{
-			{Name: "future", Arch: "amd64", Features: []string{"avx9000"}},
-			{Name: "baseline", Arch: "amd64", Features: []string{"sse2"}, Code: must(library())(t)},
+			{Name: "future", Arch: "amd64", Features: []string{"avx9000"}, Executables: format.Holding(nil, len(p.Kernels))},
+			{Name: "baseline", Arch: "amd64", Features: []string{"sse2"}, Executables: format.Holding(must(library())(t), len(p.Kernels))},
 		}
 	}
 	var file bytes.Buffer

@@ -64,9 +64,10 @@ func TestOpenRunClose(t *testing.T) {
 func TestLoadErrors(t *testing.T) {
 	good := encode(t, adder(1))
 	foreign := adder(1)
-	foreign.Programs[0].Variants = []format.Variant{{Name: "armv7", Arch: "arm"}}
+	kernels := len(foreign.Programs[0].Kernels)
+	foreign.Programs[0].Variants = []format.Variant{{Name: "armv7", Arch: "arm", Executables: format.Holding(nil, kernels)}}
 	junk := adder(1)
-	junk.Programs[0].Variants = []format.Variant{{Name: "junk", Arch: "amd64", Code: []byte("junk")}}
+	junk.Programs[0].Variants = []format.Variant{{Name: "junk", Arch: "amd64", Executables: format.Holding([]byte("junk"), kernels)}}
 	for _, c := range []struct {
 		data   []byte
 		option tenon.Option

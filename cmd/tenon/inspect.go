@@ -129,7 +129,7 @@ func (c *inspectCommand) readModule(r *report, path string) error {
 	for _, p := range m.Programs {
 		for _, v := range p.Variants {
 			name := url.PathEscape(p.Target+"-"+v.Name) + ".so"
-			if err := os.WriteFile(filepath.Join(c.extract, name), v.Code, 0o666); err != nil {
+			if err := os.WriteFile(filepath.Join(c.extract, name), v.Executables[0].Code, 0o666); err != nil {
 				return err
 			}
 		}
@@ -153,7 +153,7 @@ func (r *report) add(m *format.Module) {
 		chosen, _ := cpu.Choose(p.Variants)
 		for i, v := range p.Variants {
 			features := append([]string{}, v.Features...)
-			program.Variants = append(program.Variants, variantReport{v.Name, v.Arch, features, len(v.Code), chosen == &p.Variants[i]})
+			program.Variants = append(program.Variants, variantReport{v.Name, v.Arch, features, len(v.Executables[0].Code), chosen == &p.Variants[i]})
 		}
 		for _, k := range p.Kernels {
 			program.Kernels = append(program.Kernels, k.Name)

@@ -1,5 +1,7 @@
 package format
 
+import "slices"
+
 // Function is a function of a host program.
 //
 // It has integer registers and buffer registers. A buffer register is empty or holds one reference to a buffer,
@@ -71,8 +73,9 @@ const (
 	OpLoad     // I0 = the scalar of element type Imm in B0
 	OpStore    // the scalar of element type Imm in B0 = I0
 
-	// OpDispatch runs Kernels[Imm] on the buffers B, with the sizes I1.... I0 is its work: about how many
-	// nanoseconds it takes one CPU core, from which the runtime chooses how to divide it. Where that is 0, the
+	// OpDispatch runs Kernels[Imm] on the buffers B, with the sizes I1.... I0 is its work. On a CPU that is about
+	// how many nanoseconds it takes one core, from which the runtime chooses how to divide it. On a GPU it is the
+	// number of workgroups wanted, of which any number from 1 up gives the same result. Where the work is 0, the
 	// kernel is not run.
 	OpDispatch
 	// OpCall calls Functions[Imm]. I and B list the arguments, which are shared with the callee, and then the
@@ -85,3 +88,17 @@ const (
 
 	numOpcodes
 )
+
+// UsedConstants lists, in order, the ordinals of the module's constants that p refers to.
+func (p *Program) UsedConstants() []int {
+	var used []int
+	for _, f := range p.Functions {
+		for _, in := range f.Code {
+			if in.Op == OpConstant {
+				used = append(used, int(in.Imm))
+			}
+		}
+	}
+	slices.Sort(used)
+	return slices.Compact(used)
+}

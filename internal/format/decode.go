@@ -151,6 +151,10 @@ func (d *decoder) kernel(t *schema.Kernel) Kernel {
 func (d *decoder) variant(t *schema.Variant) Variant {
 	return Variant{
 		Name: d.text(t.Name()), Arch: d.text(t.Arch()),
-		Features: d.texts(t.FeaturesLength(), t.Features), Code: t.CodeBytes(),
+		Features: d.texts(t.FeaturesLength(), t.Features), Executables: tables(d, t.ExecutablesLength(), t.Executables, d.executable),
 	}
+}
+
+func (d *decoder) executable(t *schema.Executable) Executable {
+	return Executable{t.CodeBytes(), list(d, t.KernelsLength(), func(i int) int { return int(t.Kernels(i)) })}
 }

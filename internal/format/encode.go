@@ -43,10 +43,10 @@ func vector[T any](b *flatbuffers.Builder, items []T, encode func(*flatbuffers.B
 	return b.CreateVectorOfTables(offsets)
 }
 
-func encodeInts(b *flatbuffers.Builder, values []int32) offset {
+func encodeInts[T int | int32](b *flatbuffers.Builder, values []T) offset {
 	b.StartVector(flatbuffers.SizeInt32, len(values), flatbuffers.SizeInt32)
 	for _, value := range slices.Backward(values) {
-		b.PrependInt32(value)
+		b.PrependInt32(int32(value))
 	}
 	return b.EndVector(len(values))
 }
@@ -145,14 +145,22 @@ func encodeKernel(b *flatbuffers.Builder, k Kernel) offset {
 }
 
 func encodeVariant(b *flatbuffers.Builder, v Variant) offset {
-	name, arch, code := b.CreateString(v.Name), b.CreateString(v.Arch), b.CreateByteVector(v.Code)
+	name, arch, executables := b.CreateString(v.Name), b.CreateString(v.Arch), vector(b, v.Executables, encodeExecutable)
 	features := vector(b, v.Features, (*flatbuffers.Builder).CreateString)
 	schema.VariantStart(b)
 	schema.VariantAddName(b, name)
 	schema.VariantAddArch(b, arch)
 	schema.VariantAddFeatures(b, features)
-	schema.VariantAddCode(b, code)
+	schema.VariantAddExecutables(b, executables)
 	return schema.VariantEnd(b)
+}
+
+func encodeExecutable(b *flatbuffers.Builder, e Executable) offset {
+	code, kernels := b.CreateByteVector(e.Code), encodeInts(b, e.Kernels)
+	schema.ExecutableStart(b)
+	schema.ExecutableAddCode(b, code)
+	schema.ExecutableAddKernels(b, kernels)
+	return schema.ExecutableEnd(b)
 }
 
 // A place is a Loc whose caller is an ordinal, which makes it comparable by content.

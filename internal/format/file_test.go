@@ -24,7 +24,7 @@ func sample() *Module {
 		Programs: []Program{{
 			Target:   "cpu",
 			Kernels:  []Kernel{{Name: "scale", Buffers: 3, Sizes: 1, Flops: 1}},
-			Variants: []Variant{{Name: "v3", Arch: "amd64", Features: []string{"avx2", "fma"}, Code: []byte("code")}},
+			Variants: []Variant{{Name: "v3", Arch: "amd64", Features: []string{"avx2", "fma"}, Executables: Holding([]byte("code"), 1)}},
 			Messages: []string{"size {} is empty"},
 			Locs:     []*Loc{{Op: "Mul", Name: "node", Caller: caller}},
 			Functions: []Function{{Name: "main", Ints: 1, Buffers: 3, IntArgs: 1, BufferArgs: 1, Code: []Instr{

@@ -93,7 +93,7 @@ type Program struct {
 	Locs      []*Loc
 }
 
-// Kernel describes an executable that the host program dispatches.
+// Kernel describes a function that the host program dispatches.
 //
 // On the CPU it is a function that each Variant exports under Name, with the platform's C convention:
 //
@@ -118,10 +118,25 @@ const (
 
 // Variant is the code of all of a program's kernels for one family of chips.
 type Variant struct {
-	Name     string   // such as "x86-64-v3"
-	Arch     string   // as in GOARCH
-	Features []string // that the chip must have, by LLVM's names
-	Code     []byte   // on the CPU, an ELF shared library with no imports
+	Name        string   // such as "x86-64-v3"
+	Arch        string   // of a CPU, as in GOARCH; for CUDA, the oldest chip that runs it, such as "sm_75"
+	Features    []string // that the chip must have; those of a CPU by LLVM's names
+	Executables []Executable
+}
+
+// Executable is one file of code. Each of a program's kernels is in exactly one of a variant's, under its name.
+type Executable struct {
+	Code    []byte // an ELF shared library with no imports, a SPIR-V module, or PTX
+	Kernels []int  // ordinals in Program.Kernels
+}
+
+// Holding returns code as the one executable of a variant, with all n kernels of its program.
+func Holding(code []byte, n int) []Executable {
+	e := Executable{Code: code}
+	for k := range n {
+		e.Kernels = append(e.Kernels, k)
+	}
+	return []Executable{e}
 }
 
 // Loc is a place in a source model.

@@ -103,7 +103,21 @@ func (m *Module) verifyProgram(p *Program) error {
 			return fmt.Errorf("kernel %q: function %d does not make a count from its sizes", k.Name, k.Flops)
 		}
 	}
+	for _, variant := range p.Variants {
+		if !variant.holdsOnce(len(p.Kernels)) {
+			return fmt.Errorf("variant %q does not hold each of the %d kernels once", variant.Name, len(p.Kernels))
+		}
+	}
 	return nil
+}
+
+func (v *Variant) holdsOnce(kernels int) bool {
+	var held []int
+	for _, e := range v.Executables {
+		held = append(held, e.Kernels...)
+	}
+	slices.Sort(held)
+	return slices.Equal(held, Holding(nil, kernels)[0].Kernels)
 }
 
 func (v verifier) function(ordinal int64) error {

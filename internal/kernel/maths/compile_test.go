@@ -53,8 +53,9 @@ func onEachCPU(t *testing.T, operations []operation, test func(t *testing.T, run
 			object, library := filepath.Join(t.TempDir(), "o"), filepath.Join(t.TempDir(), "so")
 			must(t, toolchain.Compile(t.Context(), llvm.Emit(kernels...), chip, object))
 			must(t, toolchain.Link(t.Context(), []string{object}, library))
-			variant.Code, err = os.ReadFile(library)
+			code, err := os.ReadFile(library)
 			must(t, err)
+			variant.Executables = format.Holding(code, len(kernels))
 			program.Variants = []format.Variant{variant}
 			test(t, load(t, program, operations))
 		})
@@ -86,7 +87,9 @@ func (o operation) kernel(chip llvm.CPU) *kernel.Func {
 
 func load(t *testing.T, program *format.Program, operations []operation) machine {
 	t.Helper()
-	executable, err := hal.Lookup("cpu")(program, nil, hal.Options{Threads: 1})
+	device, err := hal.Find("cpu")
+	must(t, err)
+	executable, err := device.Load(program, nil, hal.Options{Threads: 1})
 	must(t, err)
 	stream, err := executable.Begin()
 	must(t, err)

@@ -50,8 +50,10 @@ func TestArenaNeverOverlapsAndSettles(t *testing.T) {
 		for len(live) > 0 {
 			free(0)
 		}
-		if len(a.holes) != len(a.blocks) {
-			t.Fatalf("%d blocks are left with the holes %v", len(a.blocks), a.holes)
+		for i, block := range a.blocks {
+			if !a.unused.TakeBlock(i, len(block)) {
+				t.Fatalf("block %d is left in pieces: %v", i, a.unused)
+			}
 		}
 		if call == 200 {
 			settled = a.capacity()

@@ -15,8 +15,6 @@ import (
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
-func init() { hal.Register("cpu", load) }
-
 type executable struct {
 	code      []byte    // the mapped library
 	kernels   []uintptr // their entry points
@@ -49,10 +47,7 @@ func Choose(variants []format.Variant) (*format.Variant, error) {
 		strings.Join(held, ", "), runtime.GOARCH)
 }
 
-func load(program *format.Program, constants [][]byte, options hal.Options) (hal.Executable, error) {
-	if err := Available(); err != nil {
-		return nil, err
-	}
+func (device) Load(program *format.Program, constants [][]byte, options hal.Options) (hal.Executable, error) {
 	e := &executable{constants: constants, threads: options.Threads}
 	if err := errors.Join(e.loadKernels(program), e.alignConstants()); err != nil {
 		return nil, errors.Join(err, e.Close())
@@ -68,8 +63,11 @@ func (e *executable) loadKernels(program *format.Program) error {
 	if err != nil {
 		return err
 	}
+	if n := len(variant.Executables); n != 1 {
+		return fmt.Errorf("the module's code for %s is in %d libraries, and must be in one", variant.Name, n)
+	}
 	var functions map[string]function
-	if e.code, functions, err = loadELF(variant.Code); err != nil {
+	if e.code, functions, err = loadELF(variant.Executables[0].Code); err != nil {
 		return fmt.Errorf("cannot load the module's code for %s: %w", variant.Name, err)
 	}
 	for _, k := range program.Kernels {

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"context"
+	"time"
 
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
@@ -75,6 +76,14 @@ func (s *stream) Dispatch(ctx context.Context, kernel int, buffers []*hal.Buffer
 	}
 	return s.team.run(ctx, work)
 }
+
+func (s *stream) Time(ctx context.Context, kernel int, buffers []*hal.Buffer, sizes []int64, work int64) (time.Duration, error) {
+	start := time.Now()
+	err := s.Dispatch(ctx, kernel, buffers, sizes, work)
+	return time.Since(start), err
+}
+
+func (s *stream) Wait() error { return nil }
 
 func (s *stream) End() {
 	s.team.end()

@@ -1,36 +1,44 @@
-// Package hal is what the VM asks of a device: memory, copies and dispatches.
+// Package hal is what the VM asks of a device: memory, copies and dispatches. It also keeps the drivers, and chooses
+// among their devices.
 package hal
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"time"
 
 	"github.com/tenon/tenon/internal/format"
 )
 
-// Driver loads a program for its kind of device. The constants outlive the Executable.
-type Driver func(program *format.Program, constants [][]byte, options Options) (Executable, error)
+// Device is a CPU or one GPU. It is safe for concurrent use, and is never closed: a driver takes what is costly when
+// it is first needed.
+type Device interface {
+	// Info describes the device, without opening it.
+	Info() Info
+	// Choose returns the first of variants that the device can run, or an error that says what it lacks.
+	Choose(variants []format.Variant) (*format.Variant, error)
+	// Load readies a program. Of the module's constants, those that the program does not use are nil. The others
+	// outlive the Executable.
+	Load(program *format.Program, constants [][]byte, options Options) (Executable, error)
+
+	// Allocate makes b a buffer with any content that outlives calls and executables. Any stream of the device may use
+	// it, and sees what other streams wrote before their Wait.
+	Allocate(b *Buffer, size int) error
+	// Release gives back what Allocate made. Every stream that used it has ended.
+	Release(b *Buffer)
+	// Upload copies host to the start of an allocated buffer, and returns when that is done.
+	Upload(dst *Buffer, host []byte) error
+	// Download fills host from the start of an allocated buffer.
+	Download(host []byte, src *Buffer) error
+}
 
 // Options are the user's wishes for a device.
 type Options struct {
 	Threads int // the most that one call uses, or 0 for all
 }
 
-var drivers = map[string]Driver{}
-
-// Register makes a driver serve the programs of one target. It is for init functions.
-func Register(target string, d Driver) { drivers[target] = d }
-
-// Lookup returns the driver for a target, or nil.
-func Lookup(target string) Driver { return drivers[target] }
-
-// Targets lists the targets that have a driver.
-func Targets() []string { return slices.Sorted(maps.Keys(drivers)) }
-
 // Executable is a program's kernels and constants on a device. It is safe for concurrent use.
 type Executable interface {
-	// Constant returns the buffer of one of the module's constants.
+	// Constant returns the buffer of one of the constants that the program uses.
 	Constant(ordinal int) Buffer
 	// Begin returns a stream for one call.
 	Begin() (Stream, error)
@@ -38,34 +46,41 @@ type Executable interface {
 	Close() error
 }
 
-// Buffer is a range of a device's memory. Only the device changes its fields.
+// Buffer is a range of a device's memory. Only the device changes its fields, and a copy of them is the same range.
 type Buffer struct {
 	Size          int
 	Host          []byte // the memory itself, if the host can address it
 	Block, Offset int    // where the device put it
+	Memory        any    // the driver's handle for the block
 }
 
-// Stream does one call's work. The work may be queued, but takes effect in order, and Read waits for it.
+// Stream does one call's work. The work may be queued until Wait, but takes effect in order. A stream keeps none of
+// the pointers and slices that it is given, except where a method says so.
 type Stream interface {
 	// Alloc makes b a temporary with any content.
 	Alloc(b *Buffer, size int) error
-	// Input makes b a buffer with the content of host, which is never written.
+	// Input makes b a buffer with the content of host, which is never written and stays as it is until End.
 	Input(b *Buffer, host []byte) error
 	// Output makes b a buffer with any content that will be Read into host, and so may be host itself.
 	Output(b *Buffer, host []byte) error
-	// Free gives back what Alloc, Input or Output made.
+	// Free gives back what Alloc, Input or Output made, for the work that follows to reuse.
 	Free(b *Buffer)
 
-	// Copy copies the whole of src to dst, which is as large.
+	// Copy copies as much of the start of src as dst holds.
 	Copy(dst, src *Buffer) error
-	// Read fills host from the start of src.
+	// Read fills host from the start of src, by the time that the next Wait returns.
 	Read(host []byte, src *Buffer) error
 	// Write copies host to the start of dst.
 	Write(dst *Buffer, host []byte) error
 
 	// Dispatch runs a kernel, as format.OpDispatch describes. It gives up early if ctx ends.
 	Dispatch(ctx context.Context, kernel int, buffers []*Buffer, sizes []int64, work int64) error
+	// Time is Dispatch and Wait, and returns how long the kernel ran by the device's own clock.
+	Time(ctx context.Context, kernel int, buffers []*Buffer, sizes []int64, work int64) (time.Duration, error)
 
-	// End frees every buffer that is left. The stream is not used again.
+	// Wait returns when all the work so far is done, with any error that it met. A call that succeeds ends with one.
+	Wait() error
+	// End drops the work that has not started, waits for the rest, and frees every buffer that is left. The stream is
+	// not used again.
 	End()
 }

@@ -111,6 +111,9 @@ func (c *call) callImport(in *format.Instr, fr *frame) error {
 			return err
 		}
 	}
+	if err := c.stream.Wait(); err != nil {
+		return err
+	}
 	results, err := callee.call(c.ctx, args)
 	if err != nil {
 		return err

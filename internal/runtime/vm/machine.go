@@ -6,10 +6,7 @@ package vm
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tenon/tenon/internal/format"
@@ -22,6 +19,7 @@ import (
 type Machine struct {
 	program    *format.Program
 	functions  []function
+	device     hal.Device
 	executable hal.Executable
 	constants  []buffer
 	exports    []export
@@ -44,20 +42,19 @@ type imported struct {
 
 // New loads the program of m that suits options.Device. It takes a function for each of m's imports.
 func New(m *format.Module, imports []engine.Import, options engine.Options) (*Machine, error) {
-	program, executable, err := load(m, options)
-	if err != nil {
+	vm := &Machine{observe: options.Observe}
+	if err := vm.load(m, options); err != nil {
 		return nil, err
 	}
-	vm := &Machine{program: program, executable: executable, observe: options.Observe}
 	vm.limit, vm.limitName = mem.Installed(), "the machine's memory"
+	if info := vm.device.Info(); info.Kind != hal.CPU {
+		vm.limit, vm.limitName = info.Memory, "the device's memory"
+	}
 	if options.MemoryLimit > 0 && options.MemoryLimit < vm.limit {
 		vm.limit, vm.limitName = options.MemoryLimit, "the memory limit"
 	}
-	for i := range m.Constants {
-		vm.constants = append(vm.constants, buffer{Buffer: executable.Constant(i), kind: constant})
-	}
-	for i := range program.Functions {
-		vm.functions = append(vm.functions, split(&program.Functions[i]))
+	for i := range vm.program.Functions {
+		vm.functions = append(vm.functions, split(&vm.program.Functions[i]))
 	}
 	for i, e := range m.Exports {
 		vm.exports = append(vm.exports, export{format.Tensors(e.Signature.Outputs), predictResults(vm.functions[i].body)})
@@ -66,41 +63,6 @@ func New(m *format.Module, imports []engine.Import, options engine.Options) (*Ma
 		vm.imports = append(vm.imports, imported{format.Tensors(declared.Signature.Inputs), imports[i]})
 	}
 	return vm, nil
-}
-
-// load picks a program and gives it to its driver. "auto" takes the first that loads, and tries the CPU last.
-func load(m *format.Module, options engine.Options) (*format.Program, hal.Executable, error) {
-	var held []string
-	var candidates []*format.Program
-	for i := range m.Programs {
-		p := &m.Programs[i]
-		held = append(held, p.Target)
-		switch {
-		case p.Target == options.Device, options.Device == "auto" && p.Target == "cpu":
-			candidates = append(candidates, p)
-		case options.Device == "auto":
-			candidates = slices.Insert(candidates, 0, p)
-		}
-	}
-	if len(candidates) == 0 {
-		return nil, nil, fmt.Errorf("the module has no code for device %q: it was compiled with --target %s",
-			options.Device, strings.Join(held, ","))
-	}
-	var errs []error
-	for _, p := range candidates {
-		driver := hal.Lookup(p.Target)
-		if driver == nil {
-			errs = append(errs, fmt.Errorf("there is no driver for device %q: this program has %s",
-				p.Target, strings.Join(hal.Targets(), ", ")))
-			continue
-		}
-		executable, err := driver(p, m.Constants, hal.Options{Threads: options.Threads})
-		if err == nil {
-			return p, executable, nil
-		}
-		errs = append(errs, err)
-	}
-	return nil, nil, errors.Join(errs...)
 }
 
 // predictResults follows each returned register back to the OpOutput that fills it. It ignores jumps: a wrong
@@ -219,7 +181,7 @@ func (c *call) runExport(f *function) error {
 		return err
 	}
 	c.releaseAll(fr)
-	return nil
+	return c.stream.Wait()
 }
 
 func (c *call) cancelled() bool {

@@ -127,7 +127,10 @@ func (c *call) load(t dtype.Type, b *buffer) (int64, error) {
 	if b == nil || b.Size < t.Size() {
 		return 0, errEmptyRegister
 	}
-	err := c.stream.Read(c.scalar[:t.Size()], &b.Buffer)
+	if err := c.stream.Read(c.scalar[:t.Size()], &b.Buffer); err != nil {
+		return 0, err
+	}
+	err := c.stream.Wait()
 	return t.Wrap(int64(binary.LittleEndian.Uint64(c.scalar[:]))), err
 }
 
@@ -172,8 +175,8 @@ func (c *call) observeDispatch(in *format.Instr, work int64, depth int) error {
 		d.Bytes += b.Size
 	}
 	d.Start = time.Now()
-	err := c.stream.Dispatch(c.ctx, int(in.Imm), c.bound, c.sizes, work)
-	d.Elapsed = time.Since(d.Start)
+	var err error
+	d.Elapsed, err = c.stream.Time(c.ctx, int(in.Imm), c.bound, c.sizes, work)
 	if k.Flops != 0 {
 		f := &c.functions[k.Flops]
 		fr := c.frame(depth+1, f)

@@ -97,10 +97,11 @@ func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names 
 		if err := c.tools.Link(ctx, objects[i], library); err != nil {
 			return nil, err
 		}
-		variants[i] = format.Variant{Name: cpu.Name, Arch: cpu.Arch, Features: cpu.Requires}
-		if variants[i].Code, err = os.ReadFile(library); err != nil {
+		code, err := os.ReadFile(library)
+		if err != nil {
 			return nil, err
 		}
+		variants[i] = format.Variant{Name: cpu.Name, Arch: cpu.Arch, Features: cpu.Requires, Executables: format.Holding(code, len(kernels))}
 	}
 	return variants, nil
 }
