@@ -12,6 +12,9 @@ import (
 // Builder returns the builder that made x.
 func (x *Value) Builder() *Builder { return x.b }
 
+// Signed returns the number that an integer Const stands for.
+func (x *Value) Signed() int64 { return x.Type.Elem.Wrap(int64(x.Imm)) }
+
 // Int returns a constant of x's type.
 func (x *Value) Int(n int64) *Value { return x.b.Int(x.Type, n) }
 
@@ -64,7 +67,7 @@ func (x *Value) Cast(op Op, elem dtype.Type) *Value {
 	case x.Type.Elem == elem:
 		return x
 	case x.Op == Const && x.Type.Elem.Is(dtype.Integer) && elem.Is(dtype.Integer):
-		return x.b.Int(x.Type.Of(elem), x.Type.Elem.Wrap(int64(x.Imm)))
+		return x.b.Int(x.Type.Of(elem), x.Signed())
 	}
 	return x.b.pure(Value{Op: op, Type: x.Type.Of(elem), Args: []*Value{x}})
 }
@@ -111,7 +114,7 @@ func fold(op Op, args []*Value) *Value {
 		return args[x.Imm]
 	case op == And && x.Type.Elem == dtype.Bool && y.Op == Const:
 		return args[1-y.Imm]
-	case x.Type.Elem != dtype.I64 || y.Op != Const:
+	case x.Type.Elem != x.b.IndexType.Elem || y.Op != Const:
 		return nil
 	case x.Op != Const:
 		if y.Imm == 0 && (op == Add || op == Sub) || y.Imm == 1 && op == Mul {
@@ -119,7 +122,7 @@ func fold(op Op, args []*Value) *Value {
 		}
 		return nil
 	}
-	m, n := int64(x.Imm), int64(y.Imm)
+	m, n := x.Signed(), y.Signed()
 	truth := func(holds bool) *Value { return x.b.Bits(x.Type.Of(dtype.Bool), map[bool]uint64{true: 1}[holds]) }
 	switch op {
 	case Add:
@@ -197,6 +200,14 @@ func (x *Value) MulAdd(y, z *Value) *Value {
 		return x.Mul(y).Add(z)
 	}
 	return x.apply(MulAdd, x.Type.Elem, x, y, z)
+}
+
+// LooseMulAdd is MulAdd for arithmetic that does not rely on how it is rounded.
+func (x *Value) LooseMulAdd(y, z *Value) *Value {
+	if x.Type.Elem.Is(dtype.Float) && x.b.Features.LooseFMA {
+		return x.apply(LooseMulAdd, x.Type.Elem, x, y, z)
+	}
+	return x.MulAdd(y, z)
 }
 
 // PairMulAdd applies PairMulAdd.

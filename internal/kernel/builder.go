@@ -10,7 +10,8 @@ import (
 // Builder adds operations to a kernel, merging those that give the same value. Misuse is a fault of the
 // compiler, and panics.
 type Builder struct {
-	Features Features
+	Features  Features
+	IndexType Type // of sizes, positions and loop counters
 
 	fn     *Func
 	scopes []scope // the open blocks, innermost last
@@ -32,7 +33,7 @@ type key struct {
 // NewBuilder starts a kernel.
 func NewBuilder(name string, features Features) *Builder {
 	body := &Block{}
-	return &Builder{Features: features, fn: &Func{Name: name, Body: body}, scopes: []scope{{body, map[key]*Value{}}}}
+	return &Builder{Features: features, IndexType: Index, fn: &Func{Name: name, Body: body}, scopes: []scope{{body, map[key]*Value{}}}}
 }
 
 // Finish returns the kernel.
@@ -110,15 +111,20 @@ func (b *Builder) Int(t Type, n int64) *Value {
 // Float returns a constant of a float type.
 func (b *Builder) Float(t Type, x float64) *Value { return b.Bits(t, t.Elem.Encode(x)) }
 
-// Index returns a constant of type Index.
-func (b *Builder) Index(n int) *Value { return b.Int(Index, int64(n)) }
+// Index returns a constant of the IndexType.
+func (b *Builder) Index(n int) *Value { return b.Int(b.IndexType, int64(n)) }
 
 // Size returns the kernel's i'th size.
-func (b *Builder) Size(i int) *Value { return b.pure(Value{Op: Size, Type: Index, Imm: uint64(i)}) }
+func (b *Builder) Size(i int) *Value {
+	return b.pure(Value{Op: Size, Type: b.IndexType, Imm: uint64(i)})
+}
+
+// WideSize is Size as an I64.
+func (b *Builder) WideSize(i int) *Value { return b.pure(Value{Op: Size, Type: Index, Imm: uint64(i)}) }
 
 // Share returns the range, out of count units of work, that this call of the kernel does.
 func (b *Builder) Share(count *Value) (from, to *Value) {
-	part, parts := b.pure(Value{Op: Part, Type: Index}), b.pure(Value{Op: Parts, Type: Index})
+	part, parts := b.Builtin(Part), b.Builtin(Parts)
 	boundary := func(i *Value) *Value {
 		return count.Mul(i).Bitcast(dtype.U64).Div(parts.Bitcast(dtype.U64)).Bitcast(dtype.I64)
 	}
@@ -189,13 +195,18 @@ func (v Variable) Set(x *Value) {
 
 // For runs body for from, from+step... while that is less than to.
 func (b *Builder) For(from, to *Value, step int, body func(i *Value)) {
-	if from.Op == Const && to.Op == Const && int64(to.Imm)-int64(from.Imm) <= int64(step) {
-		if int64(from.Imm) < int64(to.Imm) {
+	if from.Op == Const && to.Op == Const && to.Signed()-from.Signed() <= int64(step) {
+		if from.Signed() < to.Signed() {
 			body(from)
 		}
 		return
 	}
-	loop := b.append(&Value{Op: For, Type: Index, Args: []*Value{from, to, b.Index(step)}})
+	b.Stride(from, to, b.Index(step), body)
+}
+
+// Stride is For with a step that is known only when the kernel runs.
+func (b *Builder) Stride(from, to, step *Value, body func(i *Value)) {
+	loop := b.append(&Value{Op: For, Type: b.IndexType, Args: []*Value{from, to, step}})
 	loop.Blocks = []*Block{b.block(func() { body(loop) })}
 }
 

@@ -16,7 +16,7 @@ type Type struct {
 	Lanes int
 }
 
-// Index is the type of sizes, positions and loop counters.
+// Index is the type of sizes, positions and loop counters on a CPU.
 var Index = Type{dtype.I64, 1}
 
 // Of returns the type with t's lanes and other elements.
@@ -50,6 +50,9 @@ type Features struct {
 	Half      bool // FromHalf and ToHalf
 	PairLanes int  // PairMulAdd, on vectors of that many lanes
 	Quads     bool // QuadMulAdd, on the same
+	LooseFMA  bool // LooseMulAdd
+	Subgroups bool // Subgroup, Subgroups, Elect and SubgroupFold
+	Matrix    Matrix
 }
 
 // Func is a kernel.
@@ -58,6 +61,7 @@ type Func struct {
 	Buffers []*Memory // its arguments, which do not overlap unless both are only read
 	Locals  []*Memory
 	Body    *Block
+	Threads int // in a workgroup, or 0 on a CPU
 	values  int
 }
 
@@ -71,6 +75,7 @@ type Memory struct {
 	Len      int      // of a local array
 	Table    []uint64 // the bits of each element of a local array that is constant
 	ReadOnly bool
+	Shared   bool // a local array belongs to a whole workgroup
 }
 
 // Block is a list of operations.
@@ -127,9 +132,10 @@ const (
 	Ne // true if either is NaN
 	Lt
 	Le
-	PairMulAdd // x and y are I32 that each hold two I16: low*low + high*high + z
-	QuadMulAdd // likewise four U8 in x and four I8 in y, whose first two and last two each add up to at most 128 in magnitude
-	MulAdd     // x*y + z, rounded once
+	PairMulAdd  // x and y are I32 that each hold two I16: low*low + high*high + z
+	QuadMulAdd  // likewise four U8 in x and four I8 in y, whose first two and last two each add up to at most 128 in magnitude
+	MulAdd      // x*y + z, rounded once
+	LooseMulAdd // x*y + z, rounded once or twice as the device likes
 	Select
 
 	Splat    // a scalar into every lane
@@ -146,9 +152,19 @@ const (
 	Get     // variable
 	Set     // variable, value
 
-	For   // from, to, step: the value is the counter, within the block
+	For   // from, to, step, which is positive: the value is the counter, within the block
 	While // the first block computes the condition, which is the argument; the second is the body
 	If    // condition; the blocks for true and false
+
+	Thread       // the invocation's number in its workgroup
+	Subgroup     // its subgroup's number in the workgroup; nothing says which invocations that has, or how many
+	Subgroups    // how many the workgroup has
+	Elect        // whether this is the one chosen invocation of its subgroup
+	SubgroupFold // x; Imm is the Op
+	Barrier
+	CompareSwap  // position, expected, value
+	LoadMatrices // position; Imm is 1 if each matrix is transposed
+	MatrixMulAdd // x, y, z; Imm is the dtype.Type of the factors
 
 	numOps
 )
@@ -161,7 +177,9 @@ var opNames = [numOps]string{
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
 	PairMulAdd: "pair_mul_add", QuadMulAdd: "quad_mul_add", Assemble: "assemble", Join: "join",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
-	While: "while", If: "if",
+	While: "while", If: "if", LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",
+	Elect: "elect", SubgroupFold: "subgroup_fold", Barrier: "barrier", CompareSwap: "compare_swap",
+	LoadMatrices: "load_matrices", MatrixMulAdd: "matrix_mul_add",
 }
 
 func (op Op) String() string { return opNames[op] }

@@ -14,7 +14,10 @@ func (f *Func) String() string {
 		fmt.Fprintf(&text, "  %s []%v\n", m.Name, m.Elem)
 	}
 	for _, m := range f.Locals {
-		fmt.Fprintf(&text, "  %s [%d]%v\n", m.Name, m.Len, m.Elem)
+		if fmt.Fprintf(&text, "  %s [%d]%v", m.Name, m.Len, m.Elem); m.Shared {
+			text.WriteString(" shared")
+		}
+		text.WriteByte('\n')
 	}
 	f.Body.print(&text, "  ")
 	text.WriteString("}\n")
@@ -28,7 +31,7 @@ func (v *Value) String() string {
 	case v.Type.Elem.Is(dtype.Float):
 		return fmt.Sprint(v.Type.Elem.Decode(v.Imm))
 	}
-	return fmt.Sprint(v.Type.Elem.Wrap(int64(v.Imm)))
+	return fmt.Sprint(v.Signed())
 }
 
 func (b *Block) print(text *strings.Builder, indent string) {
@@ -45,7 +48,7 @@ func (b *Block) print(text *strings.Builder, indent string) {
 		for _, arg := range v.Args {
 			fmt.Fprint(text, " ", arg)
 		}
-		if v.Op == Size || v.Op == Extract {
+		if v.Op == Size || v.Op == Extract || v.Imm != 0 {
 			fmt.Fprint(text, " ", v.Imm)
 		}
 		for _, inner := range v.Blocks {

@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/tenon/tenon/internal/dtype"
 )
 
 // quarterTurns writes a ≥ 0 as r plus a multiple of π/2, whose low bits are those of the second result.
@@ -47,7 +46,7 @@ func hugeQuarterTurns(a value) (r pair, quadrant value) {
 	zero := a.Float(0)
 	hi, lo, turns := b.Variable(zero), b.Variable(zero), b.Variable(zero)
 	b.For(b.Index(0), b.Index(digits), 1, func(i value) {
-		digit := b.Load(b.Table(t, table), first.Convert(dtype.I64).Add(i), a.Type.Lanes, nil)
+		digit := b.Load(b.Table(t, table), first.Convert(b.IndexType.Elem).Add(i), a.Type.Lanes, nil)
 		product := exactProduct(scaled.Get(), digit)
 		for _, term := range []value{product.hi, product.lo} {
 			term = term.Sub(roundEven(term.Mul(a.Float(0.25))).Mul(a.Float(4)))

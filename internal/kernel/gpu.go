@@ -1,0 +1,87 @@
+package kernel
+
+import "github.com/tenon/tenon/internal/dtype"
+
+// A kernel for a GPU is the code of one invocation, in a workgroup of Func.Threads. Part and Parts are the workgroup's
+// number and the count of workgroups. It differs from a CPU's in these ways:
+//
+//   - Positions, loop counters, Part and Parts are I32. A Size is I32, and then the low half of the host's number, or I64.
+//   - Arithmetic is on scalars. A vector is made only by Load, Assemble, LoadMatrices and MatrixMulAdd, and is used only by
+//     Store, Extract of one lane and MatrixMulAdd.
+//   - A vector in memory has no mask, takes at most 16 bytes, and lies on a multiple of its size. It has 2 or 4 lanes, or
+//     8 where Features.Matrix is set. Every Memory starts on a multiple of 16 bytes.
+//   - Invocations store neighbouring elements at once, however narrow those are.
+//   - Barrier, SubgroupFold, LoadMatrices and MatrixMulAdd are reached by the whole workgroup together.
+
+// WarpSize is the number of invocations, with consecutive Thread numbers, that share the matrix ops.
+const WarpSize = 32
+
+// Matrix says which products MatrixMulAdd does.
+type Matrix struct {
+	HalfDepth int  // of a product of F16: 8 or 16, or 0 if there is none
+	BF16      bool // with a depth of 16
+	TF32      bool // F32, of which ten bits of mantissa count, with a depth of 8
+}
+
+// Depth returns how many terms one MatrixMulAdd of a type sums, or 0.
+func (m Matrix) Depth(factors dtype.Type) int {
+	switch {
+	case factors == dtype.F16:
+		return m.HalfDepth
+	case factors == dtype.BF16 && m.BF16:
+		return 16
+	case factors == dtype.F32 && m.TF32:
+		return 8
+	}
+	return 0
+}
+
+// NewGPUBuilder starts a kernel for workgroups of so many invocations.
+func NewGPUBuilder(name string, features Features, threads int) *Builder {
+	b := NewBuilder(name, features)
+	b.IndexType, b.fn.Threads = Type{dtype.I32, 1}, threads
+	return b
+}
+
+// Shared adds an array that the invocations of a workgroup share. It starts with any content.
+func (b *Builder) Shared(elem dtype.Type, length int) *Memory {
+	m := b.Local(elem, length)
+	m.Shared = true
+	return m
+}
+
+// Builtin returns Part, Parts, Thread, Subgroup or Subgroups.
+func (b *Builder) Builtin(op Op) *Value { return b.pure(Value{Op: op, Type: b.IndexType}) }
+
+// Elect returns a Bool that holds in one invocation of each subgroup.
+func (b *Builder) Elect() *Value { return b.append(&Value{Op: Elect, Type: Type{dtype.Bool, 1}}) }
+
+// Barrier waits for the whole workgroup, whose stores to shared memory are then visible.
+func (b *Builder) Barrier() { b.append(&Value{Op: Barrier}) }
+
+// SubgroupFold gives each invocation the combination of x over its subgroup: Add of F32, or Add, Min or Max of I32 or U32.
+func (x *Value) SubgroupFold(combine Op) *Value {
+	return x.b.append(&Value{Op: SubgroupFold, Type: x.Type, Args: []*Value{x}, Imm: uint64(combine)})
+}
+
+// CompareSwap replaces a buffer's element of 32 bits with x if its bits are those of expected, and returns what it was. It
+// is atomic across the device, and orders nothing else.
+func (b *Builder) CompareSwap(m *Memory, position, expected, x *Value) *Value {
+	return b.append(&Value{Op: CompareSwap, Type: x.Type, Args: []*Value{position, expected, x}, Memory: m})
+}
+
+// LoadMatrices is PTX's ldmatrix.x4: a warp reads four 8×8 matrices of 16-bit numbers from shared memory, each invocation
+// giving the position of one row of 16 bytes. The result is four U32, two numbers from each matrix.
+func (b *Builder) LoadMatrices(m *Memory, position *Value, transposed bool) *Value {
+	v := &Value{Op: LoadMatrices, Type: Type{dtype.U32, 4}, Args: []*Value{position}, Memory: m}
+	if transposed {
+		v.Imm = 1
+	}
+	return b.append(v)
+}
+
+// MatrixMulAdd is PTX's mma.sync.m16n8kK.row.col with F32 sums: a warp computes x×y + z, each invocation holding the
+// fragments that PTX lays down. x is four U32 and y two, or two and one for F16 with a depth of 8. z is four F32.
+func (b *Builder) MatrixMulAdd(factors dtype.Type, x, y, z *Value) *Value {
+	return b.append(&Value{Op: MatrixMulAdd, Type: z.Type, Args: []*Value{x, y, z}, Imm: uint64(factors)})
+}
