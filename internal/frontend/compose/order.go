@@ -1,5 +1,5 @@
-// Package compose builds, out of the tensor IR's primitives, the larger operations that more than one model
-// format has: Fourier transforms, counter-based random numbers and top-k.
+// Package compose builds, out of the tensor IR's primitives, the larger operations that more than one front end
+// has: NumPy's broadcasting, products and reductions, Fourier transforms, counter-based random numbers and top-k.
 package compose
 
 import (

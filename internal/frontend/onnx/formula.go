@@ -11,21 +11,21 @@ import (
 // This file is the vocabulary that operators are written in. Unlike the Builder's, its arithmetic broadcasts as
 // NumPy's does.
 
-func (im *importer) add(x, y *tensor) *tensor { return im.apply(hlo.Add, x, y) }
-func (im *importer) sub(x, y *tensor) *tensor { return im.apply(hlo.Sub, x, y) }
-func (im *importer) mul(x, y *tensor) *tensor { return im.apply(hlo.Mul, x, y) }
-func (im *importer) div(x, y *tensor) *tensor { return im.apply(hlo.Div, x, y) }
-func (im *importer) max(x, y *tensor) *tensor { return im.apply(hlo.Max, x, y) }
-func (im *importer) min(x, y *tensor) *tensor { return im.apply(hlo.Min, x, y) }
-func (im *importer) and(x, y *tensor) *tensor { return im.apply(hlo.And, x, y) }
-func (im *importer) or(x, y *tensor) *tensor  { return im.apply(hlo.Or, x, y) }
-func (im *importer) eq(x, y *tensor) *tensor  { return im.apply(hlo.Eq, x, y) }
-func (im *importer) ne(x, y *tensor) *tensor  { return im.apply(hlo.Ne, x, y) }
-func (im *importer) lt(x, y *tensor) *tensor  { return im.apply(hlo.Lt, x, y) }
-func (im *importer) le(x, y *tensor) *tensor  { return im.apply(hlo.Le, x, y) }
+func (im *importer) add(x, y *tensor) *tensor { return im.Apply(hlo.Add, x, y) }
+func (im *importer) sub(x, y *tensor) *tensor { return im.Apply(hlo.Sub, x, y) }
+func (im *importer) mul(x, y *tensor) *tensor { return im.Apply(hlo.Mul, x, y) }
+func (im *importer) div(x, y *tensor) *tensor { return im.Apply(hlo.Div, x, y) }
+func (im *importer) max(x, y *tensor) *tensor { return im.Apply(hlo.Max, x, y) }
+func (im *importer) min(x, y *tensor) *tensor { return im.Apply(hlo.Min, x, y) }
+func (im *importer) and(x, y *tensor) *tensor { return im.Apply(hlo.And, x, y) }
+func (im *importer) or(x, y *tensor) *tensor  { return im.Apply(hlo.Or, x, y) }
+func (im *importer) eq(x, y *tensor) *tensor  { return im.Apply(hlo.Eq, x, y) }
+func (im *importer) ne(x, y *tensor) *tensor  { return im.Apply(hlo.Ne, x, y) }
+func (im *importer) lt(x, y *tensor) *tensor  { return im.Apply(hlo.Lt, x, y) }
+func (im *importer) le(x, y *tensor) *tensor  { return im.Apply(hlo.Le, x, y) }
 
 func (im *importer) where(condition, yes, no *tensor) *tensor {
-	return im.apply(hlo.Select, condition, yes, no)
+	return im.Apply(hlo.Select, condition, yes, no)
 }
 
 func (im *importer) clamp(x, lo, hi *tensor) *tensor { return im.min(im.max(x, lo), hi) }
@@ -75,14 +75,6 @@ func (im *importer) orZero(condition, x *tensor) *tensor {
 	return im.where(condition, x, im.like(x, 0))
 }
 
-// widen converts a narrow float to F32, and leaves any other type alone.
-func (im *importer) widen(x *tensor) *tensor {
-	if x.DType.IsNarrowFloat() {
-		return im.Convert(x, dtype.F32)
-	}
-	return x
-}
-
 func (im *importer) zeros(t dtype.Type, shape dim.Shape) *tensor { return im.Fill(im.Int(t, 0), shape) }
 
 // arange returns the vector 0, 1, ... count-1.
@@ -98,17 +90,6 @@ func (im *importer) sizeVector(sizes []dim.Expr) *tensor {
 func (im *importer) reshape(x *tensor, sizes ...dim.Expr) *tensor { return im.Reshape(x, sizes) }
 
 func (im *importer) flatten(x *tensor) *tensor { return im.reshape(x, x.Shape.Count()) }
-
-// unsqueeze adds axes of size 1, at the given positions in the result.
-func (im *importer) unsqueeze(x *tensor, axes ...int) *tensor {
-	shape := ones(x.Rank() + len(axes))
-	for i, axis := range hlo.Others(len(shape), axes) {
-		shape[axis] = x.Shape[i]
-	}
-	return im.Reshape(x, shape)
-}
-
-func (im *importer) squeeze(x *tensor, axes ...int) *tensor { return im.Reshape(x, x.Shape.Drop(axes)) }
 
 // splitAxis replaces an axis by several.
 func (im *importer) splitAxis(x *tensor, axis int, sizes ...dim.Expr) *tensor {
@@ -136,43 +117,13 @@ func (im *importer) spread(vector, x *tensor, axis int) *tensor {
 
 // at returns the slice of x at one position of an axis, without that axis.
 func (im *importer) at(x *tensor, axis, position int) *tensor {
-	return im.squeeze(im.SliceAxis(x, axis, dim.Const(position), dim.One), axis)
+	return im.Squeeze(im.SliceAxis(x, axis, dim.Const(position), dim.One), axis)
 }
 
 // part returns one of some equal parts of an axis.
 func (im *importer) part(x *tensor, axis, which, parts int) *tensor {
 	size := x.Shape[axis].Div(dim.Const(parts))
 	return im.SliceAxis(x, axis, size.Times(int64(which)), size)
-}
-
-// stack joins tensors along a new axis.
-func (im *importer) stack(axis int, xs ...*tensor) *tensor {
-	parts := make([]*tensor, len(xs))
-	for i, x := range xs {
-		parts[i] = im.unsqueeze(x, axis)
-	}
-	return im.Concat(axis, parts...)
-}
-
-// padAxis pads one axis with a scalar.
-func (im *importer) padAxis(x, scalar *tensor, axis int, low, high dim.Expr) *tensor {
-	none := make(dim.Shape, x.Rank())
-	return im.Pad(x, scalar, none.With(axis, low), none.With(axis, high), nil)
-}
-
-// reduced combines the elements along some axes, and broadcasts the result back over them.
-func (im *importer) reduced(combine hlo.Op, x *tensor, axes ...int) *tensor {
-	return im.restore(im.Reduce(combine, x, axes...), x, axes)
-}
-
-// restore broadcasts the result of reducing x over the axes that it lost.
-func (im *importer) restore(y, x *tensor, axes []int) *tensor {
-	return im.Broadcast(y, x.Shape, hlo.Others(x.Rank(), axes))
-}
-
-// mean averages over some axes, and drops them.
-func (im *importer) mean(x *tensor, axes ...int) *tensor {
-	return im.Div(im.Reduce(hlo.Add, x, axes...), im.Size(x.DType, x.Shape.Pick(axes).Count()))
 }
 
 func ones(rank int) dim.Shape { return slices.Repeat(dim.Shape{dim.One}, rank) }

@@ -86,7 +86,7 @@ func (im *importer) unroll(l loop) (last step, ok bool) {
 		}
 	}
 	for k, xs := range stacks {
-		last.scanned[k] = im.stack(0, xs...)
+		last.scanned[k] = im.Stack(0, xs...)
 	}
 	return last, true
 }
@@ -247,7 +247,7 @@ func (im *importer) advance(p *loopPlan, state []*tensor) []*tensor {
 	}
 	next = append(next, im.packAll(result.carried, p.kinds)...)
 	for k, x := range result.scanned {
-		next = append(next, im.updateAlong(buffers[k], im.unsqueeze(x, 0), 0, i))
+		next = append(next, im.updateAlong(buffers[k], im.Unsqueeze(x, 0), 0, i))
 	}
 	return next
 }
@@ -269,7 +269,7 @@ func (im *importer) repeatGrowing(p *loopPlan, state []*tensor, first int, more 
 	}
 	state = im.WhileAs(types, state, more, func(state []*tensor) []*tensor {
 		for i := first; i < len(state); i++ {
-			state[i] = im.padAxis(state[i], im.Int(state[i].DType, 0), 0, dim.Zero, state[i].Shape[0].Plus(leastGrowth))
+			state[i] = im.PadAxis(state[i], im.Int(state[i].DType, 0), 0, dim.Zero, state[i].Shape[0].Plus(leastGrowth))
 		}
 		capacity := im.Size(dtype.I64, state[first].Shape[0])
 		fits := func(state []*tensor) *tensor { return im.and(more(state), im.lt(state[0], capacity)) }

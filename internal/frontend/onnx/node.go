@@ -119,7 +119,7 @@ func (n *node) optional(i int) *tensor {
 	if x := n.content(v).tensor; !n.widened {
 		return x
 	}
-	return n.widen(v.tensor)
+	return n.Widen(v.tensor)
 }
 
 // in returns an input that must be there.

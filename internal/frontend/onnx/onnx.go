@@ -14,9 +14,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/frontend/compose"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/runtime/mem"
@@ -44,20 +44,21 @@ func Import(path string, opts frontend.Options) (*hlo.Module, error) {
 // An importer holds what all the nodes of one model share.
 type importer struct {
 	*hlo.Builder
+	*compose.NumPy
 	weights    *weights
 	functions  map[functionID]*onnxpb.Function
 	inputNames map[*hlo.Value]string
-	jointSizes map[dim.Expr][]dim.Expr // see jointShape
-	visits     int                     // how many nodes have been imported, with each repeat
+	visits     int // how many nodes have been imported, with each repeat
 }
 
 func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hlo.Module, error) {
+	b := hlo.NewBuilder("main", simplify.Rule)
 	im := &importer{
-		Builder:    hlo.NewBuilder("main", simplify.Rule),
+		Builder:    b,
+		NumPy:      compose.NewNumPy(b),
 		weights:    newWeights(folder),
 		functions:  map[functionID]*onnxpb.Function{},
 		inputNames: map[*hlo.Value]string{},
-		jointSizes: map[dim.Expr][]dim.Expr{},
 	}
 	for _, f := range model.Functions {
 		im.functions[functionID{domainOf(f.GetDomain()), f.GetName(), f.GetOverload()}] = f

@@ -17,8 +17,8 @@ func activationOperators() []operator {
 		{"Hardmax", 1, overRows(hardmax)},
 		{"Hardmax", 13, overAxis(hardmax)},
 		{"LeakyRelu", 1, formula(func(n *node, x *tensor) *tensor { return n.leaky(x, n.like(x, n.float("alpha", 0.01))) })},
-		{"LogSoftmax", 1, overRows((*node).logSoftmax)},
-		{"LogSoftmax", 13, overAxis((*node).logSoftmax)},
+		{"LogSoftmax", 1, overRows((*node).LogSoftmax)},
+		{"LogSoftmax", 13, overAxis((*node).LogSoftmax)},
 		{"Mish", 18, formula(func(n *node, x *tensor) *tensor { return n.Mul(x, n.Map(hlo.Tanh, n.softplus(x))) })},
 		{"PRelu", 1, preluByChannel},
 		{"PRelu", 7, func(n *node) *tensor { return n.leaky(n.in(0), n.in(1)) }},
@@ -27,8 +27,8 @@ func activationOperators() []operator {
 		{"Selu", 6, formula(selu(seluAlpha, seluGamma))},
 		{"Shrink", 9, formula(shrink)},
 		{"Sigmoid", 1, unary(hlo.Logistic)},
-		{"Softmax", 1, overRows((*node).softmax)},
-		{"Softmax", 13, overAxis((*node).softmax)},
+		{"Softmax", 1, overRows((*node).Softmax)},
+		{"Softmax", 13, overAxis((*node).Softmax)},
 		{"Softplus", 1, formula((*node).softplus)},
 		{"Softsign", 1, formula((*node).softsign)},
 		{"Swish", 24, formula(func(n *node, x *tensor) *tensor { return n.swish(x, n.float("alpha", 1)) })},
@@ -124,25 +124,14 @@ func overAxis(f rowFunction) builder {
 func overRows(f rowFunction) builder {
 	return formula(func(n *node, x *tensor) *tensor {
 		if n.int("axis", 1) == int64(x.Rank()) {
-			return n.Reshape(f(n, n.unsqueeze(x, x.Rank()), x.Rank()), x.Shape)
+			return n.Reshape(f(n, n.Unsqueeze(x, x.Rank()), x.Rank()), x.Shape)
 		}
 		axis := n.axisOf(x, 1)
 		return n.Reshape(f(n, n.mergeAxes(x, axis, x.Rank()-1), axis), x.Shape)
 	})
 }
 
-func (n *node) softmax(x *tensor, axis int) *tensor {
-	e := n.Map(hlo.Exp, n.Sub(x, n.reduced(hlo.Max, x, axis)))
-	return n.Div(e, n.reduced(hlo.Add, e, axis))
-}
-
-func (n *node) logSoftmax(x *tensor, axis int) *tensor {
-	shifted := n.Sub(x, n.reduced(hlo.Max, x, axis))
-	sum := n.Reduce(hlo.Add, n.Map(hlo.Exp, shifted), axis)
-	return n.Sub(shifted, n.restore(n.Map(hlo.Log, sum), x, []int{axis}))
-}
-
 func hardmax(n *node, x *tensor, axis int) *tensor {
-	best := n.restore(n.argExtreme(hlo.Max, x, axis, false), x, []int{axis})
+	best := n.Restore(n.ArgExtreme(hlo.Max, x, axis, false), x, []int{axis})
 	return n.Convert(n.eq(n.Iota(dtype.I64, x.Shape, axis), best), x.DType)
 }

@@ -67,7 +67,7 @@ func (n *node) weigh(x *tensor, a attention) *tensor {
 	if a.mayHideAll {
 		top = n.max(top, n.like(x, -x.DType.MaxFloat()))
 	}
-	e := n.Map(hlo.Exp, n.Sub(x, n.restore(top, x, []int{3})))
+	e := n.Map(hlo.Exp, n.Sub(x, n.Restore(top, x, []int{3})))
 	sum := n.Reduce(hlo.Add, e, 3)
 	if a.sink != nil {
 		sum = n.Add(sum, n.Map(hlo.Exp, n.sub(a.sink, top)))
@@ -75,7 +75,7 @@ func (n *node) weigh(x *tensor, a attention) *tensor {
 	if a.mayHideAll {
 		sum = n.max(sum, n.like(x, 1)) // Any other row has exp(0) in its sum.
 	}
-	return n.Div(e, n.restore(sum, x, []int{3}))
+	return n.Div(e, n.Restore(sum, x, []int{3}))
 }
 
 // byGroup multiplies the matrix of each head of x by that of its group's head of y, or by its transpose.
@@ -151,7 +151,7 @@ func attentionOperator(n *node) *tensor {
 		hidden := n.Const(hlo.Identity(hlo.Max, mask.DType))
 		if last := mask.Rank() - 1; last >= 0 && mask.Shape[last] != keys {
 			n.Require(dim.LessEq(mask.Shape[last], keys), "the mask covers {} keys, but there are {}", mask.Shape[last], keys)
-			mask = n.padAxis(mask, hidden, last, dim.Zero, keys.Sub(mask.Shape[last]))
+			mask = n.PadAxis(mask, hidden, last, dim.Zero, keys.Sub(mask.Shape[last]))
 		}
 		if mask.DType == dtype.Bool {
 			a.allowed = mask
@@ -200,7 +200,7 @@ func (n *node) rotate(x, cos, sin *tensor, interleaved bool) *tensor {
 	}
 	a, b := n.at(turned, axis, 0), n.at(turned, axis, 1)
 	cos, sin = n.Broadcast(cos, a.Shape, []int{0, 2, 3}), n.Broadcast(sin, a.Shape, []int{0, 2, 3})
-	turned = n.mergeAxes(n.stack(axis, n.Sub(n.Mul(a, cos), n.Mul(b, sin)), n.Add(n.Mul(a, sin), n.Mul(b, cos))), 3, 4)
+	turned = n.mergeAxes(n.Stack(axis, n.Sub(n.Mul(a, cos), n.Mul(b, sin)), n.Add(n.Mul(a, sin), n.Mul(b, cos))), 3, 4)
 	return n.Concat(3, turned, n.SliceAxis(x, 3, pairs.Times(2), x.Shape[3].Sub(pairs.Times(2))))
 }
 
@@ -210,7 +210,7 @@ func (n *node) lookUp(table, positions *tensor) *tensor {
 		n.Failf("a table must have rank 2, but is %v", table.Type)
 	}
 	positions = n.Convert(n.integers(positions), dtype.I64)
-	n.checkRange(positions, dim.Zero, table.Shape[0].Plus(-1), "index {} is outside a table of {} rows", table.Shape[0])
+	n.CheckRange(positions, dim.Zero, table.Shape[0].Plus(-1), "index {} is outside a table of {} rows", table.Shape[0])
 	return n.Take(table, 0, positions)
 }
 

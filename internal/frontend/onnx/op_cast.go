@@ -39,7 +39,7 @@ func (n *node) cast(x *tensor, to dtype.Type) *tensor {
 	case x.DType == to:
 		return x
 	case to == dtype.Bool:
-		x = n.widen(x)
+		x = n.Widen(x)
 		return n.ne(x, n.like(x, 0))
 	case to == dtype.F8E8M0FNU:
 		return n.toPowerOfTwo(n.Convert(x, dtype.F32), mode, saturate)

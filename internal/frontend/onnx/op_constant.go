@@ -3,6 +3,7 @@ package onnx
 import (
 	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/frontend/compose"
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/literal"
 )
@@ -72,16 +73,16 @@ func oneHot(n *node) *tensor {
 	depth := n.counts(n.Convert(n.Reshape(n.in(1), nil), dtype.I64))[0]
 	axis := n.axis(n.int("axis", -1), indices.Rank()+1)
 	if n.opset >= 11 {
-		indices = n.fromEnd(indices, depth)
+		indices = n.FromEnd(indices, depth)
 	}
-	hot := n.eq(n.unsqueeze(indices, axis), n.along(n.arange(dtype.I64, depth), axis, indices.Rank()+1))
+	hot := n.eq(n.Unsqueeze(indices, axis), n.along(n.arange(dtype.I64, depth), axis, indices.Rank()+1))
 	return n.where(hot, n.at(values, 0, 1), n.at(values, 0, 0))
 }
 
 func rangeOf(n *node) *tensor {
 	t := n.in(0).DType
 	n.ignore("stash_type")
-	start, limit, delta := n.widen(n.Reshape(n.in(0), nil)), n.widen(n.Reshape(n.in(1), nil)), n.widen(n.Reshape(n.in(2), nil))
+	start, limit, delta := n.Widen(n.Reshape(n.in(0), nil)), n.Widen(n.Reshape(n.in(1), nil)), n.Widen(n.Reshape(n.in(2), nil))
 	var count dim.Expr
 	if t.Is(dtype.Integer) {
 		count = n.rangeLength(start, limit, delta)
@@ -103,16 +104,9 @@ func (n *node) rangeLength(start, limit, delta *tensor) dim.Expr {
 	distance := n.size(n.Sub(n.Convert(limit, dtype.I64), n.Convert(start, dtype.I64)))
 	step := n.size(delta)
 	n.Require(dim.Not(dim.Equal(step, dim.Zero)), "the step is 0")
-	count := steps(distance, step)
+	count := compose.Steps(distance, step)
 	if !step.IsConst() {
 		return n.symbol(count)
 	}
 	return count
-}
-
-// steps returns how many of 0, step, 2*step... come before distance.
-func steps(distance, step dim.Expr) dim.Expr {
-	forwards := dim.Less(dim.Zero, step)
-	stride := dim.Max(dim.Max(step, step.Neg()), dim.One)
-	return dim.Max(dim.Select(forwards, distance, distance.Neg()), dim.Zero).CeilDiv(stride)
 }

@@ -77,7 +77,7 @@ func loopOperator(n *node) *tensor {
 	// Some exporters give the counter and the condition one axis.
 	asDeclared := func(i int, x *tensor) value {
 		if i < len(g.Input) && len(g.Input[i].Type.GetTensorType().GetShape().GetDim()) == 1 {
-			x = n.unsqueeze(x, 0)
+			x = n.Unsqueeze(x, 0)
 		}
 		return value{tensor: x}
 	}
@@ -166,7 +166,7 @@ func scanBatches(n *node) *tensor {
 	lengths, shape := n.optional(0), n.atLeast(1+len(states), 2).Shape
 	if lengths != nil {
 		lengths = n.Conform(n.Convert(lengths, dtype.I64), shape[:1])
-		n.checkRange(lengths, dim.Zero, shape[1], "the length {} is outside 0 to {}", shape[1])
+		n.CheckRange(lengths, dim.Zero, shape[1], "the length {} is outside 0 to {}", shape[1])
 	}
 	return n.finish(n.repeat(loop{trips: n.Size(dtype.I64, shape[0]), body: func(i *tensor, _ []value) step {
 		length, rows := shape[1], n.rows(inputs, i)
@@ -179,7 +179,7 @@ func scanBatches(n *node) *tensor {
 		last := n.scan(n.rows(states, i), rows, n.listOrZeros("directions", len(inputs)))
 		results := n.tensors(last.carried)
 		for _, y := range last.scanned {
-			results = append(results, n.padAxis(y, n.Int(y.DType, 0), 0, dim.Zero, shape[1].Sub(length)))
+			results = append(results, n.PadAxis(y, n.Int(y.DType, 0), 0, dim.Zero, shape[1].Sub(length)))
 		}
 		return step{scanned: results}
 	}}))

@@ -20,6 +20,9 @@ func indexOperators() []operator {
 	}
 }
 
+// indices is Indices for an input, which may be of any type.
+func (n *node) indices(x *tensor, size dim.Expr) *tensor { return n.Indices(n.integers(x), size) }
+
 func gather(n *node) *tensor {
 	x := n.in(0)
 	return n.gather(x, n.axisOf(x, 0), n.in(1))
@@ -124,7 +127,7 @@ func tensorScatter(n *node) *tensor {
 	if n.choice("mode", "linear", "circular") == "circular" {
 		positions = n.floorMod(positions, n.Size(dtype.I64, capacity))
 	} else {
-		n.checkRange(starts, dim.Zero, capacity.Sub(length), "an update at {} does not fit a cache of length {}", capacity)
+		n.CheckRange(starts, dim.Zero, capacity.Sub(length), "an update at {} does not fit a cache of length {}", capacity)
 	}
 	return n.Scatter(cache, update, hlo.Along(cache.Rank(), axis), nil, positions)
 }

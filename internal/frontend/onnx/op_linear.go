@@ -12,43 +12,10 @@ import (
 func linearOperators() []operator {
 	return []operator{
 		{"Det", 11, inF32(determinant)},
-		{"Einsum", 12, einsum},
+		{"Einsum", 12, func(n *node) *tensor { return n.Einsum(string(n.required("equation").GetS()), n.all()...) }},
 		{"Gemm", 1, gemm},
-		{"MatMul", 1, func(n *node) *tensor { return n.matMul(n.in(0).DType, n.in(0), n.in(1)) }},
+		{"MatMul", 1, func(n *node) *tensor { return n.MatMul(n.in(0).DType, n.in(0), n.in(1)) }},
 	}
-}
-
-// matMul multiplies as NumPy does, and gives elements of type t.
-func (n *node) matMul(t dtype.Type, a, b *tensor) *tensor {
-	if a.Rank() == 0 || b.Rank() == 0 {
-		n.Failf("cannot multiply %v by %v: a scalar is no matrix", a.Type, b.Type)
-	}
-	batchOf := func(x *tensor) dim.Shape { return x.Shape[:max(x.Rank()-2, 0)] }
-	batch := n.jointShape(batchOf(a), batchOf(b))
-	rank := len(batch)
-	var rows, columns []int
-	if a.Rank() > 1 {
-		rows, rank = []int{rank}, rank+1
-	}
-	if b.Rank() > 1 {
-		columns, rank = []int{rank}, rank+1
-	}
-	// labelled drops the batch axes along which x is the same, and labels the others.
-	labelled := func(x *tensor) (*tensor, []int) {
-		own := batchOf(x)
-		var labels, same []int
-		for axis, size := range own {
-			if label := len(batch) - len(own) + axis; size == dim.One && batch[label] != dim.One {
-				same = append(same, axis)
-			} else {
-				labels = append(labels, label)
-			}
-		}
-		return n.BroadcastTo(n.squeeze(x, same...), slices.Concat(batch.Pick(labels), x.Shape[len(own):])), labels
-	}
-	a, left := labelled(a)
-	b, right := labelled(b)
-	return n.Dot(t, rank, a, slices.Concat(left, rows, []int{rank}), b, slices.Concat(right, []int{rank}, columns))
 }
 
 func gemm(n *node) *tensor {
@@ -68,7 +35,7 @@ func gemm(n *node) *tensor {
 	}
 	y := scaled(n.Dot(sumType(a), 2, a, left, b, right), n.float("alpha", 1))
 	if c, beta := n.optional(2), n.float("beta", 1); c != nil && beta != 0 {
-		y = n.Add(y, n.BroadcastTo(scaled(n.widen(c), beta), y.Shape))
+		y = n.Add(y, n.BroadcastTo(scaled(n.Widen(c), beta), y.Shape))
 	}
 	return n.Convert(y, a.DType)
 }
@@ -93,9 +60,9 @@ func determinant(n *node) *tensor {
 	row := n.along(n.arange(dtype.I64, size), 1, 3)
 	last := n.repeat(loop{trips: n.Size(dtype.I64, size), carried: valuesOf(x, product), body: func(k *tensor, carried []value) step {
 		x, product := carried[0].tensor, carried[1].tensor
-		kth := func(x *tensor, axis int) *tensor { return n.Take(x, axis, n.unsqueeze(k, 0)) }
+		kth := func(x *tensor, axis int) *tensor { return n.Take(x, axis, n.Unsqueeze(k, 0)) }
 		magnitudes := n.where(n.le(k, row), n.Map(hlo.Abs, kth(x, 2)), n.like(x, -1))
-		best := n.unsqueeze(n.argExtreme(hlo.Max, magnitudes, 1, false), 1)
+		best := n.Unsqueeze(n.ArgExtreme(hlo.Max, magnitudes, 1, false), 1)
 		x = n.Gather(x, x.Shape, hlo.Along(3, 1), n.where(n.eq(row, k), best, n.where(n.eq(row, best), k, row)))
 		pivot := kth(kth(x, 1), 2)
 		factors := n.orZero(n.and(n.lt(k, row), n.ne(pivot, n.like(x, 0))), n.div(kth(x, 2), pivot))

@@ -13,7 +13,7 @@ func lossOperators() []operator {
 }
 
 func crossEntropyLoss(n *node) *tensor {
-	logs := n.logSoftmax(n.atLeast(0, 2), 1)
+	logs := n.LogSoftmax(n.atLeast(0, 2), 1)
 	n.set(1, logs)
 	return n.likelihoodLoss(logs)
 }
@@ -30,7 +30,7 @@ func (n *node) likelihoodLoss(logs *tensor) *tensor {
 	if n.has(2) {
 		weights = n.Take(n.Conform(n.in(2), logs.Shape[1:2]), 0, labels)
 	}
-	picked := n.squeeze(n.TakeAlong(logs, 1, n.unsqueeze(labels, 1)), 1)
+	picked := n.Squeeze(n.TakeAlong(logs, 1, n.Unsqueeze(labels, 1)), 1)
 	losses, axes := n.orZero(counted, n.Mul(n.Map(hlo.Neg, picked), weights)), hlo.Range(labels.Rank())
 	switch n.choice("reduction", "mean", "sum", "none") {
 	case "none":

@@ -93,14 +93,14 @@ func (n *node) operands() (x, y *tensor) {
 func binary(op hlo.Op) builder {
 	return func(n *node) *tensor {
 		x, y := n.operands()
-		return n.apply(op, x, y)
+		return n.Apply(op, x, y)
 	}
 }
 
 func swapped(op hlo.Op) builder {
 	return func(n *node) *tensor {
 		x, y := n.operands()
-		return n.apply(op, y, x)
+		return n.Apply(op, y, x)
 	}
 }
 
@@ -109,7 +109,7 @@ func variadic(op hlo.Op) builder {
 		xs := n.all()
 		y := xs[0]
 		for _, x := range xs[1:] {
-			y = n.apply(op, y, x)
+			y = n.Apply(op, y, x)
 		}
 		return y
 	}
@@ -124,11 +124,11 @@ func bitShift(n *node) *tensor {
 	n.required("direction")
 	switch x := n.in(0); {
 	case n.choice("direction", "LEFT", "RIGHT") == "LEFT":
-		return n.apply(hlo.ShiftLeft, x, n.in(1))
+		return n.Apply(hlo.ShiftLeft, x, n.in(1))
 	case x.DType.Is(dtype.Signed):
-		return n.apply(hlo.ShiftRightSigned, x, n.in(1))
+		return n.Apply(hlo.ShiftRightSigned, x, n.in(1))
 	default:
-		return n.apply(hlo.ShiftRightLogical, x, n.in(1))
+		return n.Apply(hlo.ShiftRightLogical, x, n.in(1))
 	}
 }
 
@@ -167,7 +167,7 @@ func erf(n *node) *tensor {
 }
 
 func isInf(n *node) *tensor {
-	x := n.widen(n.in(0))
+	x := n.Widen(n.in(0))
 	found := n.zeros(dtype.Bool, x.Shape)
 	if n.int("detect_positive", 1) != 0 {
 		found = n.eq(x, n.like(x, math.Inf(1)))
@@ -180,14 +180,14 @@ func isInf(n *node) *tensor {
 
 func mod(n *node) *tensor {
 	if n.flag("fmod") {
-		return n.apply(hlo.Rem, n.in(0), n.in(1))
+		return n.Apply(hlo.Rem, n.in(0), n.in(1))
 	}
 	return n.floorMod(n.in(0), n.in(1))
 }
 
 // floorMod returns the remainder that has the sign of the divisor.
 func (im *importer) floorMod(x, y *tensor) *tensor {
-	r := im.apply(hlo.Rem, x, y)
+	r := im.Apply(hlo.Rem, x, y)
 	if x.DType.Is(dtype.Unsigned) {
 		return r
 	}
@@ -198,9 +198,9 @@ func (im *importer) floorMod(x, y *tensor) *tensor {
 func pow(n *node) *tensor {
 	x, y := n.operands()
 	if x.DType.Is(dtype.Integer) && y.DType.Is(dtype.Integer) {
-		return n.apply(hlo.Pow, x, n.Convert(y, x.DType))
+		return n.Apply(hlo.Pow, x, n.Convert(y, x.DType))
 	}
-	return n.viaFloat(x, func(x *tensor) *tensor { return n.apply(hlo.Pow, x, n.Convert(y, x.DType)) })
+	return n.viaFloat(x, func(x *tensor) *tensor { return n.Apply(hlo.Pow, x, n.Convert(y, x.DType)) })
 }
 
 // cosineFromSine returns the root of 1-x², factored so that it stays accurate near 1.

@@ -72,7 +72,7 @@ func fusedMatMul(n *node) *tensor {
 		return x
 	}
 	a, b := operand(0, "A"), operand(1, "B")
-	return n.Convert(n.times(n.matMul(sumType(a), a, b), n.float("alpha", 1)), a.DType)
+	return n.Convert(n.times(n.MatMul(sumType(a), a, b), n.float("alpha", 1)), a.DType)
 }
 
 // fusedEpsilon is the default of this domain's norms.
@@ -88,8 +88,8 @@ func (n *node) skipSum(bias int) (x *tensor, axes []int) {
 func skipLayerNorm(n *node) *tensor {
 	x, axes := n.skipSum(4)
 	y, mean, inverse := n.standardize(x, axes, n.float("epsilon", fusedEpsilon))
-	n.set(1, n.unsqueeze(mean, axes...))
-	n.set(2, n.unsqueeze(inverse, axes...))
+	n.set(1, n.Unsqueeze(mean, axes...))
+	n.set(2, n.Unsqueeze(inverse, axes...))
 	return n.affine(y, n.in(2), n.optional(3))
 }
 
@@ -97,16 +97,16 @@ func skipRMSNorm(n *node) *tensor {
 	x, axes := n.skipSum(3)
 	y, inverse := n.unitRMS(x, axes, n.float("epsilon", fusedEpsilon))
 	n.set(1, n.zeros(x.DType, x.Shape.With(axes[0], dim.One)))
-	n.set(2, n.unsqueeze(inverse, axes...))
+	n.set(2, n.Unsqueeze(inverse, axes...))
 	return n.affine(y, n.in(2), nil)
 }
 
 func embedLayerNorm(n *node) *tensor {
 	ids, t := n.ranked(0, 2), n.in(2).DType
 	positions := cmp.Or(n.optional(8), n.arange(dtype.I64, ids.Shape[1]))
-	x := n.add(n.widen(n.lookUp(n.in(2), ids)), n.widen(n.lookUp(n.in(3), positions)))
+	x := n.add(n.Widen(n.lookUp(n.in(2), ids)), n.Widen(n.lookUp(n.in(3), positions)))
 	if segments, table := n.optional(1), n.optional(4); segments != nil && table != nil {
-		x = n.add(x, n.widen(n.lookUp(table, segments)))
+		x = n.add(x, n.Widen(n.lookUp(table, segments)))
 	}
 	n.ignore("mask_index_type")
 	lengths := n.zeros(dtype.I32, ids.Shape[:1])

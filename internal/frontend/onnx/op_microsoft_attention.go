@@ -42,9 +42,9 @@ func (n *node) maskKeys(a *attention, mask *tensor) {
 	case mask.Rank() == 1:
 		kept = n.lt(key, n.perExample(n.Conform(mask, dim.Shape{batch})))
 	case mask.Rank() == 2:
-		kept = n.unsqueeze(n.lt(n.like(mask, 0), mask), 1, 2)
+		kept = n.Unsqueeze(n.lt(n.like(mask, 0), mask), 1, 2)
 	case mask.Rank() == 3:
-		kept = n.unsqueeze(n.lt(n.like(mask, 0), mask), 1)
+		kept = n.Unsqueeze(n.lt(n.like(mask, 0), mask), 1)
 	default:
 		n.refusef("a mask of %v is not supported", mask.Type)
 	}
@@ -53,7 +53,7 @@ func (n *node) maskKeys(a *attention, mask *tensor) {
 
 func projectedAttention(n *node) *tensor {
 	x := n.ranked(0, 3)
-	projected := n.biasedLast(n.matMul(sumType(x), x, n.ranked(1, 2)), n.optional(2))
+	projected := n.biasedLast(n.MatMul(sumType(x), x, n.ranked(1, 2)), n.optional(2))
 	n.ignore("rotary_embedding_dim")
 	return n.selfAttention(projected, n.optional(3), n.optional(4), n.optional(5), x.DType)
 }
@@ -83,17 +83,17 @@ func (n *node) selfAttention(projected, mask, past, bias *tensor, t dtype.Type) 
 	parts := n.split(projected, 2, sizes)
 	a := attention{q: n.splitHeads(parts[0], heads), k: n.splitHeads(parts[1], heads), v: n.splitHeads(parts[2], heads)}
 	if bias != nil {
-		a.bias = n.widen(bias)
+		a.bias = n.Widen(bias)
 	}
 	before := dim.Zero
 	if past != nil {
-		before = n.remember(&a, n.at(n.widen(past), 0, 0), n.at(n.widen(past), 0, 1))
+		before = n.remember(&a, n.at(n.Widen(past), 0, 0), n.at(n.Widen(past), 0, 1))
 	}
 	if n.maskKeys(&a, mask); n.flag("unidirectional") {
 		n.causal(&a, n.Size(dtype.I64, before))
 	}
 	if n.wants(1) {
-		n.set(1, n.Convert(n.stack(0, a.k, a.v), t))
+		n.set(1, n.Convert(n.Stack(0, a.k, a.v), t))
 	}
 	y, _ := n.attend(a)
 	return n.Convert(n.joinHeads(y), t)
@@ -150,7 +150,7 @@ func groupQueryAttention(n *node) *tensor {
 	}
 	valid := n.plus(n.perExample(n.reshape(n.in(5), a.q.Shape[0])), 1)
 	before := n.orZero(n.Size(dtype.Bool, dim.Less(length, total)), n.Sub(valid, n.Size(dtype.I64, length)))
-	n.checkRange(before, dim.Zero, capacity.Sub(length), "{} past keys and the new ones do not fit a cache of {}", capacity)
+	n.CheckRange(before, dim.Zero, capacity.Sub(length), "{} past keys and the new ones do not fit a cache of {}", capacity)
 	query := n.add(before, n.along(n.arange(dtype.I64, length), 2, 4))
 
 	cos, sin, positions := n.optional(7), n.optional(8), n.optional(9)
@@ -158,7 +158,7 @@ func groupQueryAttention(n *node) *tensor {
 		if cos == nil || sin == nil {
 			n.Failf("do_rotary needs the tables of cosines and sines")
 		}
-		positions = cmp.Or(positions, n.squeeze(query, 1, 3))
+		positions = cmp.Or(positions, n.Squeeze(query, 1, 3))
 		cos, sin = n.lookUp(cos, positions), n.lookUp(sin, positions)
 		a.q, a.k = n.rotate(a.q, cos, sin, interleaved), n.rotate(a.k, cos, sin, interleaved)
 	}
@@ -194,7 +194,7 @@ func (n *node) extendCache(past, fresh, before *tensor, capacity dim.Expr) *tens
 	if past == nil {
 		return cache
 	}
-	past = n.Conform(n.padAxis(past, n.like(past, 0), 2, dim.Zero, capacity.Sub(past.Shape[2])), shape)
+	past = n.Conform(n.PadAxis(past, n.like(past, 0), 2, dim.Zero, capacity.Sub(past.Shape[2])), shape)
 	return n.where(n.negative(offset), past, cache)
 }
 
@@ -211,7 +211,7 @@ func fusedRotaryEmbedding(n *node) *tensor {
 		x = n.splitHeads(x, x.Shape[2].Div(features))
 	}
 	if positions.Rank() < 2 { // One number is the position of the first.
-		positions = n.unsqueeze(n.Add(n.arange(positions.DType, x.Shape[2]), n.Reshape(positions, nil)), 0)
+		positions = n.Unsqueeze(n.Add(n.arange(positions.DType, x.Shape[2]), n.Reshape(positions, nil)), 0)
 	}
 	return n.rotateInput(x, n.lookUp(cos, positions), n.lookUp(n.in(3), positions), features)
 }

@@ -21,7 +21,7 @@ func fusedQuantizeOperators() []operator {
 		{"QLinearAveragePool", 1, qLinearPool((*node).averagePool)},
 		{"QLinearConcat", 1, qLinearConcat},
 		{"QLinearGlobalAveragePool", 1, qLinearPool(func(n *node, x *tensor) *tensor {
-			return n.unsqueeze(n.mean(x, span(2, x.Rank())...), span(2, x.Rank())...)
+			return n.Unsqueeze(n.Mean(x, span(2, x.Rank())...), span(2, x.Rank())...)
 		})},
 		{"QLinearLeakyRelu", 1, qLinearUnary(func(n *node, x *tensor) *tensor { return n.leaky(x, n.like(x, n.float("alpha", 0.01))) })},
 		{"QLinearMul", 1, qLinearBinary(hlo.Mul)},
@@ -33,7 +33,7 @@ func fusedQuantizeOperators() []operator {
 
 // rescale turns sums of products into F32s, by the scales of their two factors.
 func (n *node) rescale(sums, aScale, bScale *tensor) *tensor {
-	return n.mul(n.Convert(sums, dtype.F32), n.mul(n.widen(aScale), n.widen(bScale)))
+	return n.mul(n.Convert(sums, dtype.F32), n.mul(n.Widen(aScale), n.Widen(bScale)))
 }
 
 func dynamicQuantizeMatMul(n *node) *tensor {
@@ -84,7 +84,7 @@ func matMulNBits(n *node) *tensor {
 		}
 		zero = spread(zero)
 	}
-	y := n.matMul(dtype.F32, n.widen(a), n.Transpose(n.dequantize(weights, spread(n.in(2)), zero), 1, 0))
+	y := n.MatMul(dtype.F32, n.Widen(a), n.Transpose(n.dequantize(weights, spread(n.in(2)), zero), 1, 0))
 	return n.Convert(n.biasedLast(y, n.optional(5)), a.DType)
 }
 
@@ -121,7 +121,7 @@ func qLinearUnary(f func(n *node, x *tensor) *tensor) builder {
 }
 
 func qLinearBinary(op hlo.Op) builder {
-	return func(n *node) *tensor { return n.quantizeBy(n.apply(op, n.real(0), n.real(3)), 6, n.in(0).DType) }
+	return func(n *node) *tensor { return n.quantizeBy(n.Apply(op, n.real(0), n.real(3)), 6, n.in(0).DType) }
 }
 
 func qLinearPool(pool func(n *node, x *tensor) *tensor) builder {
@@ -137,9 +137,9 @@ func qLinearPool(pool func(n *node, x *tensor) *tensor) builder {
 func qLinearSoftmax(n *node, x *tensor) *tensor {
 	axis := n.axisOf(x, -1)
 	if n.int("opset", 13) < 13 {
-		return n.Reshape(n.softmax(n.mergeAxes(x, axis, x.Rank()-1), axis), x.Shape)
+		return n.Reshape(n.Softmax(n.mergeAxes(x, axis, x.Rank()-1), axis), x.Shape)
 	}
-	return n.softmax(x, axis)
+	return n.Softmax(x, axis)
 }
 
 func qLinearConcat(n *node) *tensor {

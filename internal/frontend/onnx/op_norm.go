@@ -25,9 +25,9 @@ func normOperators() []operator {
 // moments returns the mean and variance over some axes, and x less its mean. Subtracting the mean before squaring
 // keeps the variance of numbers that are far from zero.
 func (n *node) moments(x *tensor, axes []int) (centred, mean, variance *tensor) {
-	mean = n.mean(x, axes...)
-	centred = n.Sub(x, n.restore(mean, x, axes))
-	return centred, mean, n.mean(n.square(centred), axes...)
+	mean = n.Mean(x, axes...)
+	centred = n.Sub(x, n.Restore(mean, x, axes))
+	return centred, mean, n.Mean(n.square(centred), axes...)
 }
 
 func (n *node) inverseDeviation(variance *tensor, epsilon float64) *tensor {
@@ -38,13 +38,13 @@ func (n *node) inverseDeviation(variance *tensor, epsilon float64) *tensor {
 func (n *node) standardize(x *tensor, axes []int, epsilon float64) (y, mean, inverse *tensor) {
 	centred, mean, variance := n.moments(x, axes)
 	inverse = n.inverseDeviation(variance, epsilon)
-	return n.Mul(centred, n.restore(inverse, x, axes)), mean, inverse
+	return n.Mul(centred, n.Restore(inverse, x, axes)), mean, inverse
 }
 
 // unitRMS gives x a root mean square of 1 over some axes.
 func (n *node) unitRMS(x *tensor, axes []int, epsilon float64) (y, inverse *tensor) {
-	inverse = n.inverseDeviation(n.mean(n.square(x), axes...), epsilon)
-	return n.Mul(x, n.restore(inverse, x, axes)), inverse
+	inverse = n.inverseDeviation(n.Mean(n.square(x), axes...), epsilon)
+	return n.Mul(x, n.Restore(inverse, x, axes)), inverse
 }
 
 // affine scales and shifts x by tensors that broadcast to it. The bias may be nil.
@@ -61,7 +61,7 @@ func (n *node) stashed() *tensor {
 	if n.elementType("stash_type", dtype.F32) == dtype.F64 {
 		return n.Convert(n.in(0), dtype.F64)
 	}
-	return n.widen(n.in(0))
+	return n.Widen(n.in(0))
 }
 
 func layerNorm(n *node) *tensor {
@@ -69,8 +69,8 @@ func layerNorm(n *node) *tensor {
 	axes := span(n.axisOf(x, -1), x.Rank())
 	y, mean, inverse := n.standardize(x, axes, n.float("epsilon", 1e-5))
 	stash := n.elementType("stash_type", dtype.F32)
-	n.set(1, n.Convert(n.unsqueeze(mean, axes...), stash))
-	n.set(2, n.Convert(n.unsqueeze(inverse, axes...), stash))
+	n.set(1, n.Convert(n.Unsqueeze(mean, axes...), stash))
+	n.set(2, n.Convert(n.Unsqueeze(inverse, axes...), stash))
 	return n.Convert(n.affine(y, n.in(1), n.optional(2)), n.in(0).DType)
 }
 
@@ -78,14 +78,14 @@ func rmsNorm(n *node) *tensor {
 	x, scale := n.stashed(), n.in(1)
 	axes := span(n.axisOf(x, -1), x.Rank())
 	y, inverse := n.unitRMS(x, axes, n.float("epsilon", 1e-5))
-	n.set(1, n.unsqueeze(inverse, axes...))
+	n.set(1, n.Unsqueeze(inverse, axes...))
 	return n.Convert(n.affine(y, scale, nil), scale.DType)
 }
 
 func batchNorm(n *node) *tensor {
-	x := n.widen(n.atLeast(0, 1))
+	x := n.Widen(n.atLeast(0, 1))
 	if x.Rank() == 1 {
-		x = n.unsqueeze(x, 1)
+		x = n.Unsqueeze(x, 1)
 	}
 	// The statistics are by channel, or in old opsets by all of an example's axes.
 	kept := []int{1}
@@ -146,7 +146,7 @@ func (n *node) scaledGroups(x *tensor, groups dim.Expr, epsilon float64, scales 
 	}
 	groupMean := func(y *tensor) *tensor {
 		if len(space) > 0 {
-			y = n.mean(y, space...)
+			y = n.Mean(y, space...)
 		}
 		each := channels.Div(groups)
 		return n.Div(repeated(n.Reduce(hlo.Add, n.splitAxis(y, 1, groups, each), 2)), n.Size(y.DType, each))
@@ -161,7 +161,7 @@ func (n *node) scaledGroups(x *tensor, groups dim.Expr, epsilon float64, scales 
 func lpNorm(n *node) *tensor {
 	x := n.in(0)
 	axes := []int{n.axisOf(x, -1)}
-	norm := n.restore(n.pNorm(x, float64(n.count("p", 2)), axes), x, axes)
+	norm := n.Restore(n.pNorm(x, float64(n.count("p", 2)), axes), x, axes)
 	return n.orZero(n.ne(norm, n.like(x, 0)), n.Div(x, norm))
 }
 
@@ -177,7 +177,7 @@ func (n *node) pNorm(x *tensor, p float64, axes []int) *tensor {
 
 func localResponseNorm(n *node) *tensor {
 	x, size := n.atLeast(0, 2), n.count("size", 0)
-	squares := n.padAxis(n.square(x), n.like(x, 0), 1, dim.Const((size-1)/2), dim.Const(size/2))
+	squares := n.PadAxis(n.square(x), n.like(x, 0), 1, dim.Const((size-1)/2), dim.Const(size/2))
 	sum := n.Reduce(hlo.Add, n.Window(squares, hlo.WindowAttr{{Axis: 1, Stride: 1, Dilation: 1}}, dim.Shape{dim.Const(size)}), x.Rank())
 	base := n.plus(n.times(sum, n.float("alpha", 1e-4)/float64(size)), n.float("bias", 1))
 	return n.Div(x, n.Map(hlo.Pow, base, n.like(x, n.float("beta", 0.75))))
@@ -190,5 +190,5 @@ func meanVarianceNorm(n *node) *tensor {
 	}
 	axes := n.axes(list, x.Rank())
 	centred, _, variance := n.moments(x, axes)
-	return n.Div(centred, n.restore(n.plus(n.Map(hlo.Sqrt, variance), 1e-9), x, axes))
+	return n.Div(centred, n.Restore(n.plus(n.Map(hlo.Sqrt, variance), 1e-9), x, axes))
 }

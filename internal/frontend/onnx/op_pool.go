@@ -26,7 +26,7 @@ func globalPool(f reduction) builder {
 	return func(n *node) *tensor {
 		x := n.atLeast(0, 2)
 		axes := span(2, x.Rank())
-		return n.unsqueeze(f(n, x, axes...), axes...)
+		return n.Unsqueeze(f(n, x, axes...), axes...)
 	}
 }
 
@@ -83,7 +83,7 @@ func maxPool(n *node) *tensor {
 	if columnMajor := n.flag("storage_order"); n.wants(1) {
 		positions := n.arange(dtype.I64, x.Shape.Count())
 		labels, _ := n.windows(n.Reshape(positions, x.Shape), n.index(math.MaxInt64), w)
-		indices := n.whereExtreme(hlo.Max, windows, labels, false, axes...)
+		indices := n.WhereExtreme(hlo.Max, windows, labels, false, axes...)
 		if columnMajor {
 			order := hlo.Range(x.Rank())
 			slices.Reverse(order[2:])
@@ -110,7 +110,7 @@ func maxUnpool(n *node) *tensor {
 	wanted := n.counts(n.in(2))
 	n.requireLength("sizes in output_shape", len(wanted), x.Rank())
 	for axis, size := range wanted {
-		y = n.padAxis(y, n.Int(x.DType, 0), axis, dim.Zero, size.Sub(shape[axis]))
+		y = n.PadAxis(y, n.Int(x.DType, 0), axis, dim.Zero, size.Sub(shape[axis]))
 	}
 	return y
 }

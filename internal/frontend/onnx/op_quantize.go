@@ -62,7 +62,7 @@ func dequantizeLinear(n *node) *tensor {
 
 // quantize rounds floats that are in units of the scale, ties to even, and saturates. The zero point may be nil.
 func (n *node) quantize(x, zero *tensor, t dtype.Type) *tensor {
-	if x = n.widen(x); t.Is(dtype.Integer) {
+	if x = n.Widen(x); t.Is(dtype.Integer) {
 		x = n.Map(hlo.RoundEven, x)
 	}
 	if zero != nil && !isAll(zero, 0) {
@@ -90,7 +90,7 @@ func quantizeLinear(n *node) *tensor {
 
 // quantizeDynamically spreads the range of x, with 0 in it, over a U8.
 func (n *node) quantizeDynamically(x *tensor) (y, scale, zero *tensor) {
-	x = n.widen(x)
+	x = n.Widen(x)
 	axes, none := hlo.Range(x.Rank()), n.like(x, 0)
 	lo, hi := n.min(n.Reduce(hlo.Min, x, axes...), none), n.max(n.Reduce(hlo.Max, x, axes...), none)
 	scale = n.where(n.eq(lo, hi), n.like(x, 1), n.Div(n.Sub(hi, lo), n.like(x, 255)))
@@ -128,16 +128,16 @@ func (n *node) perRow(parameter *tensor) *tensor {
 	if parameter.Shape[0] == dim.One {
 		return n.Reshape(parameter, nil)
 	}
-	return n.unsqueeze(parameter, 1)
+	return n.Unsqueeze(parameter, 1)
 }
 
 // integerMatMul multiplies matrices less their zero points, which are by row for a and by column for b.
 func (n *node) integerMatMul(a, aZero, b, bZero *tensor) *tensor {
 	a, b = n.centred(a, n.perRow(aZero)), n.centred(b, bZero)
 	if a.DType == dtype.F32 {
-		return n.matMul(dtype.F32, a, b)
+		return n.MatMul(dtype.F32, a, b)
 	}
-	return n.matMul(dtype.I32, a, b)
+	return n.MatMul(dtype.I32, a, b)
 }
 
 // integerConv convolves tensors less their zero points. That of the weights may be by output channel.
@@ -153,7 +153,7 @@ func (n *node) integerConv(x, xZero, weights, weightZero *tensor) *tensor {
 
 // requantize turns sums of products, whose unit is the product of two scales, into the type of a zero point.
 func (n *node) requantize(sums, aScale, bScale, scale, zero *tensor) *tensor {
-	factor := n.div(n.mul(n.widen(aScale), n.widen(bScale)), n.widen(scale))
+	factor := n.div(n.mul(n.Widen(aScale), n.Widen(bScale)), n.Widen(scale))
 	return n.quantize(n.mul(n.Convert(sums, dtype.F32), factor), zero, zero.DType)
 }
 

@@ -54,18 +54,18 @@ func (n *node) draw(d distribution, t dtype.Type, shape dim.Shape) *tensor {
 }
 
 func normal(n *node, t dtype.Type, shape dim.Shape) *tensor {
-	x := n.widen(compose.Normal(n.Builder, n.seed(), t, shape))
+	x := n.Widen(compose.Normal(n.Builder, n.seed(), t, shape))
 	return n.Convert(n.plus(n.times(x, n.float("scale", 1)), n.float("mean", 0)), t)
 }
 
 func uniform(n *node, t dtype.Type, shape dim.Shape) *tensor {
-	x, low := n.widen(compose.Uniform(n.Builder, n.seed(), t, shape)), n.float("low", 0)
+	x, low := n.Widen(compose.Uniform(n.Builder, n.seed(), t, shape)), n.float("low", 0)
 	return n.Convert(n.plus(n.times(x, n.float("high", 1)-low), low), t)
 }
 
 func bernoulli(n *node) *tensor {
 	p := n.in(0)
-	return n.Convert(n.lt(n.chances(p), n.widen(p)), n.elementType("dtype", p.DType))
+	return n.Convert(n.lt(n.chances(p), n.Widen(p)), n.elementType("dtype", p.DType))
 }
 
 func dropout(n *node) *tensor {
@@ -75,7 +75,7 @@ func dropout(n *node) *tensor {
 	if ratio, training := n.scalarOr(1, sumType(x), 0.5), n.scalarOr(2, dtype.Bool, 0); !isAll(training, 0) {
 		ratio = n.orZero(training, ratio)
 		kept = n.le(ratio, n.chances(x))
-		y = n.Convert(n.Mul(n.Mul(n.widen(x), n.Convert(kept, ratio.DType)), n.reciprocal(n.oneMinus(ratio))), x.DType)
+		y = n.Convert(n.Mul(n.Mul(n.Widen(x), n.Convert(kept, ratio.DType)), n.reciprocal(n.oneMinus(ratio))), x.DType)
 	}
 	if n.opset < 10 {
 		kept = n.Convert(kept, x.DType)
@@ -85,12 +85,12 @@ func dropout(n *node) *tensor {
 }
 
 func multinomial(n *node) *tensor {
-	logits := n.widen(n.ranked(0, 2))
+	logits := n.Widen(n.ranked(0, 2))
 	batch, classes := logits.Shape[0], logits.Shape[1]
 	n.Require(dim.Less(dim.Zero, classes), "there are no classes to draw from")
 	// A draw's class is how many of the running totals it has passed.
-	totals := n.Prefix(hlo.Add, n.Map(hlo.Exp, n.Sub(logits, n.reduced(hlo.Max, logits, 1))), 1)
-	totals = n.unsqueeze(n.div(totals, n.SliceAxis(totals, 1, classes.Plus(-1), dim.One)), 1)
+	totals := n.Prefix(hlo.Add, n.Map(hlo.Exp, n.Sub(logits, n.Reduced(hlo.Max, logits, 1))), 1)
+	totals = n.Unsqueeze(n.div(totals, n.SliceAxis(totals, 1, classes.Plus(-1), dim.One)), 1)
 	draws := compose.Uniform(n.Builder, n.seed(), logits.DType, dim.Shape{batch, dim.Const(n.count("sample_size", 1)), dim.One})
 	return n.Reduce(hlo.Add, n.Convert(n.le(totals, draws), n.elementType("dtype", dtype.I32)), 2)
 }

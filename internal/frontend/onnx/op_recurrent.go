@@ -77,7 +77,7 @@ func (c cell) build(n *node) *tensor {
 		}
 	}
 	for k, parts := range results {
-		y := n.stack(parts[0].Rank()-2, parts...)
+		y := n.Stack(parts[0].Rank()-2, parts...)
 		if batchFirst {
 			y = n.moveAxis(y, y.Rank()-2, 0)
 		}
@@ -91,8 +91,8 @@ func (d *direction) bias(both *tensor) *tensor {
 	input, recurrent := d.part(both, 0, 0, 2), d.part(both, 0, 1, 2)
 	if d.flag("linear_before_reset") {
 		hidden := d.weights.Shape[1]
-		d.lateBias = d.padAxis(d.part(recurrent, 0, 2, 3), d.like(both, 0), 0, hidden.Times(2), dim.Zero)
-		recurrent = d.padAxis(d.SliceAxis(recurrent, 0, dim.Zero, hidden.Times(2)), d.like(both, 0), 0, dim.Zero, hidden)
+		d.lateBias = d.PadAxis(d.part(recurrent, 0, 2, 3), d.like(both, 0), 0, hidden.Times(2), dim.Zero)
+		recurrent = d.PadAxis(d.SliceAxis(recurrent, 0, dim.Zero, hidden.Times(2)), d.like(both, 0), 0, dim.Zero, hidden)
 	}
 	return d.Add(input, recurrent)
 }
@@ -103,7 +103,7 @@ func (c cell) run(d direction, projected *tensor, states []*tensor, backwards bo
 	var lengths *tensor
 	if d.has(4) {
 		lengths = d.Conform(d.Convert(d.integers(d.in(4)), dtype.I64), projected.Shape[1:2])
-		d.checkRange(lengths, dim.Zero, time, "the length {} is outside 0 to {}", time)
+		d.CheckRange(lengths, dim.Zero, time, "the length {} is outside 0 to {}", time)
 	}
 	ordered := func(x *tensor) *tensor {
 		switch {
@@ -120,7 +120,7 @@ func (c cell) run(d direction, projected *tensor, states []*tensor, backwards bo
 		next := c.step(d, d.row(projected, t), states)
 		output := next[0]
 		if lengths != nil {
-			running := d.unsqueeze(d.lt(t, lengths), 1)
+			running := d.Unsqueeze(d.lt(t, lengths), 1)
 			output = d.orZero(running, output)
 			for k := range next {
 				next[k] = d.where(running, next[k], states[k])

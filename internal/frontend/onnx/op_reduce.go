@@ -49,7 +49,7 @@ func (n *node) keepDims(y *tensor, axes ...int) *tensor {
 	if n.int("keepdims", 1) == 0 {
 		return y
 	}
-	return n.unsqueeze(y, axes...)
+	return n.Unsqueeze(y, axes...)
 }
 
 func combining(op hlo.Op) reduction {
@@ -64,9 +64,9 @@ func inFloats(f reduction) reduction {
 
 func meanOf(n *node, x *tensor, axes ...int) *tensor {
 	if x.DType.Is(dtype.Integer) && x.DType.Bits() < 64 {
-		return n.Convert(n.mean(n.Convert(x, dtype.I64), axes...), x.DType)
+		return n.Convert(n.Mean(n.Convert(x, dtype.I64), axes...), x.DType)
 	}
-	return n.mean(x, axes...)
+	return n.Mean(x, axes...)
 }
 
 func (n *node) l2Norm(x *tensor, axes ...int) *tensor {
@@ -81,7 +81,7 @@ func logSumExp(n *node, x *tensor, axes ...int) *tensor {
 	// Shifting by an infinite maximum would turn the answer, which is that infinity, into NaN.
 	top := n.Reduce(hlo.Max, x, axes...)
 	top = n.orZero(n.lt(n.Map(hlo.Abs, top), n.like(x, math.Inf(1))), top)
-	return n.Add(logSum(n, n.Map(hlo.Exp, n.Sub(x, n.restore(top, x, axes))), axes...), top)
+	return n.Add(logSum(n, n.Map(hlo.Exp, n.Sub(x, n.Restore(top, x, axes))), axes...), top)
 }
 
 func argReduce(op hlo.Op) builder {
@@ -89,26 +89,8 @@ func argReduce(op hlo.Op) builder {
 		x := n.in(0)
 		axis := n.axisOf(x, 0)
 		n.Require(dim.Or(dim.Less(dim.Zero, x.Shape[axis]), dim.Equal(x.Shape.Drop([]int{axis}).Count(), dim.Zero)), "the axis is empty")
-		return n.keepDims(n.argExtreme(op, x, axis, n.flag("select_last_index")), axis)
+		return n.keepDims(n.ArgExtreme(op, x, axis, n.flag("select_last_index")), axis)
 	}
-}
-
-// argExtreme returns the first or last position of the Max or Min along an axis. A NaN beats any number.
-func (n *node) argExtreme(op hlo.Op, x *tensor, axis int, last bool) *tensor {
-	return n.whereExtreme(op, x, n.Iota(dtype.I64, x.Shape, axis), last, axis)
-}
-
-// whereExtreme returns the least or the greatest of the labels of the elements that are the Max or Min.
-func (n *node) whereExtreme(op hlo.Op, x, labels *tensor, greatest bool, axes ...int) *tensor {
-	hit := n.eq(x, n.reduced(op, x, axes...))
-	if x.DType.Is(dtype.Float) {
-		hit = n.or(hit, n.isNaN(x))
-	}
-	pick := hlo.Min
-	if greatest {
-		pick = hlo.Max
-	}
-	return n.Reduce(pick, n.where(hit, labels, n.Const(hlo.Identity(pick, labels.DType))), axes...)
 }
 
 func cumulative(op hlo.Op) builder {
@@ -121,7 +103,7 @@ func cumulative(op hlo.Op) builder {
 		}
 		x = n.Reverse(x, flipped...)
 		if n.flag("exclusive") {
-			x = n.padAxis(x, n.Const(hlo.Identity(op, x.DType)), axis, dim.One, minusOne)
+			x = n.PadAxis(x, n.Const(hlo.Identity(op, x.DType)), axis, dim.One, minusOne)
 		}
 		return n.Reverse(n.Prefix(op, x, axis), flipped...)
 	}

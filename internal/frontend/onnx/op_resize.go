@@ -252,7 +252,7 @@ func (n *node) interpolate(x *tensor, r resampling, s stretch, position *tensor)
 		radius = n.readSize(n.Convert(n.Map(hlo.Ceil, n.Div(n.Size(dtype.F32, radius), narrowing)), dtype.I64), maxSize)
 	}
 	offsets := n.Sub(n.arange(dtype.F32, radius.Times(2)), n.Size(dtype.F32, radius.Plus(-1)))
-	position = n.unsqueeze(position, 1)
+	position = n.Unsqueeze(position, 1)
 	taps := n.add(n.Map(hlo.Floor, position), offsets) // (position, tap)
 	distance := n.Mul(n.Map(hlo.Abs, n.sub(taps, position)), narrowing)
 	weights := n.relu(n.oneMinus(distance))
@@ -263,7 +263,7 @@ func (n *node) interpolate(x *tensor, r resampling, s stretch, position *tensor)
 		weights = n.orZero(n.and(n.le(n.like(taps, 0), taps), n.lt(taps, n.Size(dtype.F32, s.from))), weights)
 	}
 	if r.excludeOutside || r.antialias {
-		weights = n.Div(weights, n.reduced(hlo.Add, weights, 1))
+		weights = n.Div(weights, n.Reduced(hlo.Add, weights, 1))
 	}
 	taps, weights = n.Convert(taps, dtype.I64), n.Convert(weights, x.DType)
 	if r.antialias {

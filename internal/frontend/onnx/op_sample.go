@@ -69,7 +69,7 @@ func (n *node) blend(combine hlo.Op, axes [][]tap, fetch func(positions []*tenso
 			x = n.orZero(t.inside, x)
 		}
 		if total != nil {
-			x = n.apply(combine, total, x)
+			x = n.Apply(combine, total, x)
 		}
 		total = x
 	}
@@ -90,7 +90,7 @@ func leading(count, rank int) hlo.IndexAttr {
 func gridSample(n *node) *tensor {
 	x := n.atLeast(0, 3)
 	spatial, t := x.Rank()-2, x.DType
-	grid := n.widen(n.ranked(1, x.Rank()))
+	grid := n.Widen(n.ranked(1, x.Rank()))
 	grid = n.Conform(grid, grid.Shape.With(0, x.Shape[0]).With(spatial+1, dim.Const(spatial)))
 	mode := n.choice("mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
 	padding, aligned := n.choice("padding_mode", "zeros", "border", "reflection"), n.flag("align_corners")
@@ -102,7 +102,7 @@ func gridSample(n *node) *tensor {
 	}
 	axes := make([][]tap, spatial)
 	for i, size := range x.Shape[2:] {
-		unit := n.plus(n.unsqueeze(n.at(grid, spatial+1, spatial-1-i), 1), 1)
+		unit := n.plus(n.Unsqueeze(n.at(grid, spatial+1, spatial-1-i), 1), 1)
 		coordinate := n.times(n.plus(n.Mul(unit, n.Size(unit.DType, size)), -1), 0.5)
 		if aligned {
 			coordinate = n.Mul(n.times(unit, 0.5), n.Size(unit.DType, size.Plus(-1)))
@@ -140,7 +140,7 @@ func affineGrid(n *node) *tensor {
 	space := size[2:]
 	rank := len(space) + 2
 	theta = n.Conform(theta, dim.Shape{size[0], dim.Const(len(space)), dim.Const(len(space) + 1)})
-	column := func(i int) *tensor { return n.unsqueeze(n.at(theta, 2, i), span(1, rank-1)...) }
+	column := func(i int) *tensor { return n.Unsqueeze(n.at(theta, 2, i), span(1, rank-1)...) }
 	grid := column(len(space))
 	for i, count := range space {
 		twice, total := n.times(n.arange(theta.DType, count), 2), n.Size(theta.DType, count)
@@ -182,7 +182,7 @@ func deformConv(n *node) *tensor {
 	for i := range axes {
 		within := n.times(n.flatten(n.Iota(x.DType, w.taps, i)), float64(w.dilations[i]))
 		start := n.Sub(n.times(n.flatten(n.Iota(x.DType, space, i)), float64(w.strides[i])), n.Size(x.DType, w.low[2+i]))
-		axes[i] = n.zeroOutside(n.taps(n.add(n.add(n.unsqueeze(within, 1), start), n.at(offsets, 4, i)), "linear"), x.Shape[2+i])
+		axes[i] = n.zeroOutside(n.taps(n.add(n.add(n.Unsqueeze(within, 1), start), n.at(offsets, 4, i)), "linear"), x.Shape[2+i])
 	}
 	x = n.splitAxis(x, 1, shape[1:3]...)
 	samples := n.blend(hlo.Add, axes, func(positions []*tensor) *tensor { return n.Gather(x, shape, leading(3, x.Rank()), positions...) })
@@ -198,7 +198,7 @@ func deformConv(n *node) *tensor {
 // examples returns the positions in a batch that some regions name.
 func (n *node) examples(indices *tensor, batch dim.Expr) *tensor {
 	indices = n.Convert(indices, dtype.I64)
-	n.checkRange(indices, dim.Zero, batch.Plus(-1), "index {} is outside a batch of {}", batch)
+	n.CheckRange(indices, dim.Zero, batch.Plus(-1), "index {} is outside a batch of {}", batch)
 	return indices
 }
 
@@ -243,7 +243,7 @@ func roiAlign(n *node) *tensor {
 		return n.Gather(x, shape, index, positions[0], positions[1], example)
 	}
 	if total.Rank() > 0 {
-		total = n.squeeze(total, 4, 5)
+		total = n.Squeeze(total, 4, 5)
 	}
 	if n.choice("mode", "avg", "max") == "max" {
 		y := n.Reduce(hlo.Max, n.where(used, n.blend(hlo.Max, axes, fetch), n.like(x, math.Inf(-1))), 4, 5)
@@ -267,7 +267,7 @@ func maxRoiPool(n *node) *tensor {
 		from, to := n.add(start, n.Map(hlo.Floor, n.mul(bin, size))), n.add(start, n.Map(hlo.Ceil, n.mul(n.plus(bin, 1), size)))
 		position := n.arange(x.DType, x.Shape[axis])
 		inside := n.and(n.le(from, position), n.lt(position, to))
-		y = n.Reduce(hlo.Max, n.where(inside, n.unsqueeze(n.moveAxis(y, axis, 3), axis), n.like(x, math.Inf(-1))), 4)
+		y = n.Reduce(hlo.Max, n.where(inside, n.Unsqueeze(n.moveAxis(y, axis, 3), axis), n.like(x, math.Inf(-1))), 4)
 		filled = n.and(filled, n.Reduce(hlo.Or, inside, 4))
 	}
 	return n.orZero(filled, y)

@@ -58,7 +58,7 @@ func nonZero(n *node) *tensor {
 		coordinates[axis], found = n.Map(hlo.Rem, found, size), n.Div(found, size)
 	}
 	coordinates[0] = found
-	return n.stack(0, coordinates...)
+	return n.Stack(0, coordinates...)
 }
 
 func (n *node) topK(k dim.Expr) *tensor {
@@ -107,7 +107,7 @@ func unique(n *node) *tensor {
 	starts := n.positions(fresh)
 	indices := n.pick(order, 0, starts)
 	inverse := n.scatterTo(order, n.plus(n.Prefix(hlo.Add, n.Convert(fresh, dtype.I64), 0), -1))
-	counts := n.Sub(n.padAxis(starts, n.Size(dtype.I64, total), 0, minusOne, dim.One), starts)
+	counts := n.Sub(n.PadAxis(starts, n.Size(dtype.I64, total), 0, minusOne, dim.One), starts)
 	if n.int("sorted", 1) == 0 {
 		first := n.ascending(indices)
 		indices, counts = n.pick(indices, 0, first), n.pick(counts, 0, first)
@@ -171,7 +171,7 @@ func nonMaxSuppression(n *node) *tensor {
 			best := s[2]
 			suppressed := n.lt(threshold, n.overlap(n.row(lo, best), n.row(hi, best), lo, hi))
 			left := n.and(n.and(s[3], n.lt(best, each)), n.Map(hlo.Not, suppressed))
-			entry := n.unsqueeze(n.stack(0, example, class, n.row(candidates, best)), 0)
+			entry := n.Unsqueeze(n.Stack(0, example, class, n.row(candidates, best)), 0)
 			return []*tensor{n.updateAlong(s[0], entry, 0, s[1]), n.plus(s[1], 1), n.Reduce(hlo.Min, n.where(left, each, end), 0), left}
 		})[:2]...)}
 	}

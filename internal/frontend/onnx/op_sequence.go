@@ -114,7 +114,7 @@ func splitToSequence(n *node) *sequence {
 		if count, ok := lengths.Shape[0].Value(); ok && (count <= hlo.MaxSizes || count <= maxListed && lengths.IsConstant()) {
 			return &sequence{element: x.DType, items: n.split(x, axis, n.counts(lengths))}
 		}
-		n.checkRange(lengths, dim.Zero, size, "the length {} is outside 0 to {}", size)
+		n.CheckRange(lengths, dim.Zero, size, "the length {} is outside 0 to {}", size)
 		n.Check(n.eq(n.Reduce(hlo.Add, lengths, 0), n.Size(dtype.I64, size)), "the parts do not add up to {}", n.Size(dtype.I64, size))
 		return n.splitFlat(x, axis, lengths)
 	case n.has(1):
@@ -128,7 +128,7 @@ func splitToSequence(n *node) *sequence {
 		for i := range parts {
 			part := n.SliceAxis(x, axis, each.Times(i), dim.Min(each, size.Sub(each.Times(i))))
 			if !keep {
-				part = n.squeeze(part, axis)
+				part = n.Squeeze(part, axis)
 			}
 			s.items = append(s.items, part)
 		}
@@ -140,7 +140,7 @@ func splitToSequence(n *node) *sequence {
 	}
 	x = n.moveAxis(x, axis, 0)
 	if keep {
-		x = n.unsqueeze(x, 1+axis)
+		x = n.Unsqueeze(x, 1+axis)
 	}
 	shapes := n.BroadcastTo(n.sizeVector(x.Shape[1:]), dim.Shape{count, dim.Const(x.Rank() - 1)})
 	return &sequence{element: x.DType, data: n.flatten(x), shapes: shapes, sizes: kindOfTensor(x).sizes[1:]}
@@ -150,7 +150,7 @@ func splitToSequence(n *node) *sequence {
 func (n *node) splitFlat(x *tensor, axis int, lengths *tensor) *sequence {
 	isAxis := n.eq(n.arange(dtype.I64, dim.Const(x.Rank())), n.index(int64(axis)))
 	s := &sequence{element: x.DType, sizes: kindOfTensor(x).sizes.With(axis, varies)}
-	s.shapes = n.where(isAxis, n.unsqueeze(lengths, 1), n.sizeVector(x.Shape))
+	s.shapes = n.where(isAxis, n.Unsqueeze(lengths, 1), n.sizeVector(x.Shape))
 	each := n.Size(dtype.I64, x.Shape.Drop([]int{axis}).Count())
 	initial := valuesOf(n.flatten(x), n.index(0))
 	s.data = n.repeat(loop{trips: n.Size(dtype.I64, s.length()), carried: initial, body: func(i *tensor, carried []value) step {

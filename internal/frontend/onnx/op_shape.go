@@ -57,7 +57,7 @@ func spaceToDepth(n *node) *tensor {
 
 func expand(n *node) *tensor {
 	x, shape := n.in(0), n.counts(n.in(1))
-	both := n.jointShape(x.Shape, shape)
+	both := n.JointShape(x.Shape, shape)
 	for i, size := range shape {
 		to := both[len(both)-len(shape)+i]
 		if size != to {
@@ -172,12 +172,12 @@ func squeeze(n *node) *tensor {
 	for _, axis := range axes {
 		n.RequireEqual(x.Shape[axis], dim.One, fmt.Sprintf("axis %d has size {}, not 1", axis), x.Shape[axis])
 	}
-	return n.squeeze(x, axes...)
+	return n.Squeeze(x, axes...)
 }
 
 func unsqueeze(n *node) *tensor {
 	x, axes := n.in(0), n.axesFrom(13)
-	return n.unsqueeze(x, n.axes(axes, x.Rank()+len(axes))...)
+	return n.Unsqueeze(x, n.axes(axes, x.Rank()+len(axes))...)
 }
 
 func tileOneAxis(n *node) *tensor {

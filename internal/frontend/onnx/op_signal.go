@@ -57,7 +57,7 @@ func (n *node) complexParts(x *tensor) (re, im *tensor) {
 		return n.at(x, last, 0), n.at(x, last, 1)
 	}
 	n.RequireEqual(x.Shape[last], dim.One, "the last axis must have size 1, or be fixed at 2, but has size {}", x.Shape[last])
-	return n.squeeze(x, last), nil
+	return n.Squeeze(x, last), nil
 }
 
 // spectrum returns the transform along an axis, with its two parts along a new last one.
@@ -68,7 +68,7 @@ func (n *node) spectrum(re, im *tensor, axis int, oneSided, inverse bool) *tenso
 	} else {
 		re, im = compose.FFT(n.Builder, re, im, axis, inverse)
 	}
-	y := n.stack(re.Rank(), re, im)
+	y := n.Stack(re.Rank(), re, im)
 	if oneSided {
 		return n.SliceAxis(y, axis, dim.Zero, half)
 	}
@@ -102,9 +102,9 @@ func (n *node) dft(position int64) *tensor {
 	if toReal {
 		terms = length.Div(dim.Const(2)).Plus(1)
 	}
-	re, im := n.complexParts(n.padAxis(x, n.like(x, 0), axis, dim.Zero, terms.Sub(x.Shape[axis])))
+	re, im := n.complexParts(n.PadAxis(x, n.like(x, 0), axis, dim.Zero, terms.Sub(x.Shape[axis])))
 	if toReal {
-		return n.unsqueeze(compose.InverseRealFFT(n.Builder, re, cmp.Or(im, n.zeros(re.DType, re.Shape)), axis, length), re.Rank())
+		return n.Unsqueeze(compose.InverseRealFFT(n.Builder, re, cmp.Or(im, n.zeros(re.DType, re.Shape)), axis, length), re.Rank())
 	}
 	return n.spectrum(re, im, axis, oneSided, inverse)
 }
@@ -112,7 +112,7 @@ func (n *node) dft(position int64) *tensor {
 func stft(n *node) *tensor {
 	x, window := n.atLeast(0, 2), n.optional(2)
 	if x.Rank() == 2 {
-		x = n.unsqueeze(x, 2) // PyTorch's exporters leave that axis out.
+		x = n.Unsqueeze(x, 2) // PyTorch's exporters leave that axis out.
 	}
 	if x.Rank() != 3 {
 		n.Failf("the signal must have rank 3, but is %v", x.Type)
@@ -132,7 +132,7 @@ func stft(n *node) *tensor {
 	} else {
 		count := n.symbol(x.Shape[1].Sub(length).Div(dim.Max(hop, dim.One)).Plus(1))
 		starts := n.Mul(n.arange(dtype.I64, count), n.Size(dtype.I64, hop))
-		frames = n.Take(x, 1, n.add(n.unsqueeze(starts, 1), n.arange(dtype.I64, length)))
+		frames = n.Take(x, 1, n.add(n.Unsqueeze(starts, 1), n.arange(dtype.I64, length)))
 	}
 	if window != nil {
 		frames = n.Mul(frames, n.spread(n.reshape(window, length), frames, 2))
@@ -150,7 +150,7 @@ func melWeightMatrix(n *node) *tensor {
 	pitch := n.Add(n.Mul(n.arange(dtype.F64, bands.Plus(2)), n.Div(n.Sub(high, low), n.Size(dtype.F64, bands.Plus(2)))), low)
 	edges := n.Map(hlo.Floor, n.Div(n.Mul(n.times(n.Map(hlo.Expm1, pitch), knee), n.plus(number(1), 1)), number(2)))
 	edge := func(i int) *tensor { return n.SliceAxis(edges, 0, dim.Const(i), bands) }
-	bin := n.unsqueeze(n.arange(dtype.F64, length.Div(dim.Const(2)).Plus(1)), 1)
+	bin := n.Unsqueeze(n.arange(dtype.F64, length.Div(dim.Const(2)).Plus(1)), 1)
 	rising, falling := n.div(n.sub(bin, edge(0)), n.Sub(edge(1), edge(0))), n.div(n.sub(edge(2), bin), n.Sub(edge(2), edge(1)))
 	slopes := n.where(n.lt(bin, edge(1)), rising, falling)
 	y := n.where(n.eq(bin, edge(1)), n.like(bin, 1), n.orZero(n.and(n.lt(edge(0), bin), n.lt(bin, edge(2))), slopes))

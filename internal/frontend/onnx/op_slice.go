@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/frontend/compose"
 	"github.com/tenon/tenon/internal/hlo"
 )
 
@@ -58,7 +59,7 @@ func (n *node) slice(x *tensor, axisList []int64, starts, ends, strides []dim.Ex
 		back := dim.Less(strides[i], dim.Zero)
 		first := n.sliceBound(starts[i], size, dim.Zero, size.Sub(back))
 		last := n.sliceBound(ends[i], size, back.Neg(), size.Sub(back))
-		start[axis], step[axis], shape[axis] = first, strides[i], steps(last.Sub(first), strides[i])
+		start[axis], step[axis], shape[axis] = first, strides[i], compose.Steps(last.Sub(first), strides[i])
 		if !strides[i].IsConst() {
 			start[axis], shape[axis] = n.symbol(first), n.symbol(shape[axis])
 		}
@@ -195,7 +196,7 @@ func centerCropPad(n *node) *tensor {
 	for i, axis := range axes {
 		more := sizes[i].Sub(x.Shape[axis])
 		low := dim.Max(more, dim.Zero).Div(two).Sub(dim.Max(more.Neg(), dim.Zero).Div(two))
-		x = n.padAxis(x, n.Int(x.DType, 0), axis, low, more.Sub(low))
+		x = n.PadAxis(x, n.Int(x.DType, 0), axis, low, more.Sub(low))
 	}
 	return x
 }
@@ -205,7 +206,7 @@ func reverseSequence(n *node) *tensor {
 	axes := n.axes([]int64{n.int("time_axis", 0), n.int("batch_axis", 1)}, 2)
 	time, batch := axes[0], axes[1]
 	lengths := n.Conform(n.Convert(n.integers(n.in(1)), dtype.I64), dim.Shape{x.Shape[batch]})
-	n.checkRange(lengths, dim.Zero, x.Shape[time], "the length {} is outside 0 to {}", x.Shape[time])
+	n.CheckRange(lengths, dim.Zero, x.Shape[time], "the length {} is outside 0 to {}", x.Shape[time])
 	return n.reverseWithin(x, time, n.along(lengths, batch, x.Rank()))
 }
 

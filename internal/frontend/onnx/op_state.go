@@ -37,7 +37,7 @@ func linearAttention(n *node) *tensor {
 	n.ignore("chunk_size")
 	// byTime lays an input out as (time, batch, head, 1, feature), so that a step sees a row for each head.
 	byTime := func(i int, heads dim.Expr) *tensor {
-		return n.unsqueeze(n.moveAxis(n.splitHeads(n.in(i), heads), 2, 0), 3)
+		return n.Unsqueeze(n.moveAxis(n.splitHeads(n.in(i), heads), 2, 0), 3)
 	}
 	q, k, v := byTime(0, heads), byTime(1, groups), byTime(2, groups)
 	var decay, rate *tensor
@@ -58,7 +58,7 @@ func linearAttention(n *node) *tensor {
 			change = n.mul(n.Sub(change, n.byGroup(key, state, false)), n.row(rate, t))
 		}
 		state = n.Add(state, n.mul(n.moveAxis(key, 3, 2), change))
-		return step{carried: valuesOf(state), scanned: []*tensor{n.squeeze(n.byGroup(n.row(q, t), state, false), 2)}}
+		return step{carried: valuesOf(state), scanned: []*tensor{n.Squeeze(n.byGroup(n.row(q, t), state, false), 2)}}
 	}})
 	n.set(1, last.carried[0].tensor)
 	return n.Mul(n.joinHeads(n.moveAxis(last.scanned[0], 0, 2)), n.attentionScale(q))

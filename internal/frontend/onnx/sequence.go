@@ -90,7 +90,7 @@ func (im *importer) item(s *sequence, position dim.Expr) *tensor {
 		im.Failf("the sequence is empty")
 	}
 	if !s.isFlat() && !slices.ContainsFunc(s.items, func(x *tensor) bool { return !x.Equal(s.items[0].Type) }) {
-		return im.Take(im.stack(0, s.items...), 0, im.Size(dtype.I64, position))
+		return im.Take(im.Stack(0, s.items...), 0, im.Size(dtype.I64, position))
 	}
 	s = im.flattened(s)
 	shape := im.shapeIn(s, im.row(s.shapes, im.Size(dtype.I64, position)))
@@ -147,7 +147,7 @@ func (im *importer) commonShape(s *sequence, except ...int) dim.Shape {
 // stackSequence joins a sequence's tensors along a new axis.
 func (im *importer) stackSequence(s *sequence, axis int) *tensor {
 	if !s.isFlat() {
-		return im.stack(axis, s.items...)
+		return im.Stack(axis, s.items...)
 	}
 	return im.moveAxis(im.Reshape(s.data, slices.Concat(dim.Shape{s.length()}, im.commonShape(s))), 0, axis)
 }

@@ -1,4 +1,4 @@
-package onnx
+package compose
 
 import (
 	"math"
@@ -9,26 +9,26 @@ import (
 	"github.com/tenon/tenon/internal/literal"
 )
 
-// This file keeps indices within their axes. The IR clamps them, where ONNX asks for an error.
+// This file keeps indices within their axes. The IR clamps them, where NumPy and ONNX ask for an error.
 
-// indices returns positions along an axis as I64s that do not count from the end, and makes sure that it has them.
-func (n *node) indices(x *tensor, size dim.Expr) *tensor {
-	x = n.Convert(n.integers(x), dtype.I64)
-	n.checkRange(x, size.Neg(), size.Plus(-1), "index {} is outside an axis of size {}", size)
-	return n.fromEnd(x, size)
+// Indices returns integer positions along an axis as I64s that do not count from the end, and makes sure that it has them.
+func (b *NumPy) Indices(x *hlo.Value, size dim.Expr) *hlo.Value {
+	x = b.Convert(x, dtype.I64)
+	b.CheckRange(x, size.Neg(), size.Plus(-1), "index {} is outside an axis of size {}", size)
+	return b.FromEnd(x, size)
 }
 
-// fromEnd adds size to the negative elements of an I64 tensor.
-func (n *node) fromEnd(x *tensor, size dim.Expr) *tensor {
+// FromEnd adds size to the negative elements of an I64 tensor.
+func (b *NumPy) FromEnd(x *hlo.Value, size dim.Expr) *hlo.Value {
 	if r, ok := rangeOfValues(x, boundsDepth); ok && r.lo.NonNegative() {
 		return x
 	}
-	return n.where(n.negative(x), n.Add(x, n.Size(dtype.I64, size)), x)
+	return b.Apply(hlo.Select, b.Apply(hlo.Lt, x, b.Int(x.DType, 0)), b.Add(x, b.Size(dtype.I64, size)), x)
 }
 
-// checkRange makes sure that each element of an I64 tensor is from lo to hi. The first {} of the message stands
+// CheckRange makes sure that each element of an I64 tensor is from lo to hi. The first {} of the message stands
 // for one that is not, and the second for detail.
-func (n *node) checkRange(x *tensor, lo, hi dim.Expr, message string, detail dim.Expr) {
+func (b *NumPy) CheckRange(x *hlo.Value, lo, hi dim.Expr, message string, detail dim.Expr) {
 	if x.Shape.Count() == dim.Zero {
 		return
 	}
@@ -38,15 +38,15 @@ func (n *node) checkRange(x *tensor, lo, hi dim.Expr, message string, detail dim
 	}
 	if ok && r.reached {
 		empty := dim.Equal(x.Shape.Count(), dim.Zero)
-		n.Require(dim.Or(empty, dim.LessEq(lo, r.lo)), message, r.lo, detail)
-		n.Require(dim.Or(empty, dim.LessEq(r.hi, hi)), message, r.hi, detail)
+		b.Require(dim.Or(empty, dim.LessEq(lo, r.lo)), message, r.lo, detail)
+		b.Require(dim.Or(empty, dim.LessEq(r.hi, hi)), message, r.hi, detail)
 		return
 	}
 	// One reduction finds both whether there is a bad element and its value.
-	none := n.index(math.MinInt64)
-	bad := n.or(n.lt(x, n.Size(dtype.I64, lo)), n.lt(n.Size(dtype.I64, hi), x))
-	worst := n.Reduce(hlo.Max, n.where(bad, n.max(x, n.index(math.MinInt64+1)), none), hlo.Range(x.Rank())...)
-	n.Check(n.eq(worst, none), message, worst, n.Size(dtype.I64, detail))
+	none := b.Int(dtype.I64, math.MinInt64)
+	bad := b.Apply(hlo.Or, b.Apply(hlo.Lt, x, b.Size(dtype.I64, lo)), b.Apply(hlo.Lt, b.Size(dtype.I64, hi), x))
+	worst := b.Reduce(hlo.Max, b.Apply(hlo.Select, bad, b.Apply(hlo.Max, x, b.Int(dtype.I64, math.MinInt64+1)), none), hlo.Range(x.Rank())...)
+	b.Check(b.Apply(hlo.Eq, worst, none), message, worst, b.Size(dtype.I64, detail))
 }
 
 // A valueRange holds all the elements of an integer tensor.
@@ -59,7 +59,7 @@ type valueRange struct {
 const boundsDepth = 12
 
 // rangeOfValues bounds the elements of an I64 tensor by how it was made.
-func rangeOfValues(x *tensor, depth int) (r valueRange, ok bool) {
+func rangeOfValues(x *hlo.Value, depth int) (r valueRange, ok bool) {
 	if depth == 0 || x.DType != dtype.I64 {
 		return r, false
 	}
@@ -103,5 +103,5 @@ func rangeOfLiteral(x *literal.Tensor) (valueRange, bool) {
 	for i := range x.Len() {
 		lo, hi = min(lo, x.Int(i)), max(hi, x.Int(i))
 	}
-	return valueRange{bounded(lo), bounded(hi), true}, lo <= hi && -dim.MaxSize <= lo && hi <= dim.MaxSize
+	return valueRange{dim.Const(lo), dim.Const(hi), true}, lo <= hi && -dim.MaxSize <= lo && hi <= dim.MaxSize
 }
