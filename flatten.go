@@ -96,6 +96,7 @@ func unflatten(params []format.Param, flat []engine.Tensor) ([]*Tensor, error) {
 			present, flat = flat[0].Data[0] != 0, flat[1:]
 		}
 		t.array, flat = flat[0], flat[1:]
+		t.array.Stay = false
 		if p.Sequence {
 			items, ok := split(t.array, flat[0])
 			if !ok {
@@ -105,6 +106,8 @@ func unflatten(params []format.Param, flat []engine.Tensor) ([]*Tensor, error) {
 		}
 		if present {
 			values[i] = t
+		} else {
+			t.Release()
 		}
 	}
 	return values, nil

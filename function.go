@@ -18,6 +18,7 @@ type Function struct {
 	ordinal int
 	export  format.Export
 	inputs  *checker
+	outputs *checker
 	results int       // how many plain tensors carry the outputs
 	scratch sync.Pool // of *[]engine.Tensor
 }
@@ -26,6 +27,7 @@ func newFunction(m *Module, ordinal int, export format.Export) *Function {
 	return &Function{
 		module: m, ordinal: ordinal, export: export,
 		inputs:  newChecker("input", export.Signature.Inputs),
+		outputs: newChecker("output", export.Signature.Outputs),
 		results: len(format.Tensors(export.Signature.Outputs)),
 	}
 }
@@ -36,11 +38,16 @@ func (f *Function) Name() string { return f.export.Name }
 // Signature returns what the function takes and gives.
 func (f *Function) Signature() Signature { return signatureOf(f.export.Signature) }
 
-// Run calls the function with its inputs in order. It neither writes nor keeps them, and the caller owns the
-// outputs. It gives up with ctx's error soon after ctx ends.
+// Run calls the function with its inputs in order, each in host memory or on the module's device. It neither writes
+// nor keeps them, and the caller owns the outputs, which are in host memory. It gives up with ctx's error soon after
+// ctx ends.
 func (f *Function) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
+	return f.run(ctx, inputs, func([]engine.Tensor) {})
+}
+
+func (f *Function) run(ctx context.Context, inputs []*Tensor, prepare func(results []engine.Tensor)) ([]*Tensor, error) {
 	var outputs []*Tensor
-	err := f.call(ctx, inputs, nil, func(results []engine.Tensor) (err error) {
+	err := f.call(ctx, inputs, prepare, func(results []engine.Tensor) (err error) {
 		outputs, err = unflatten(f.export.Signature.Outputs, results)
 		return err
 	})
@@ -67,12 +74,13 @@ func (f *Function) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map
 }
 
 // RunInto is Run with outputs that the caller supplies, so that it allocates nothing. Each must have the type and
-// shape of its result, and be neither a sequence nor optional. An output may also be an input, as the state of a
-// recurrent model is, at the cost of a copy. After an error the outputs may hold anything.
+// shape of its result, and be neither a sequence nor optional. Each may be in host memory or on the module's
+// device. An output may also be an input, as a cache or the state of a recurrent model is. On the device it is then
+// updated in place, and in host memory it costs a copy. After an error the outputs may hold anything.
 func (f *Function) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tensor) error {
 	params := f.export.Signature.Outputs
 	if len(outputs) != len(params) {
-		return fmt.Errorf("%d outputs were given, and there are %d: %s", len(outputs), len(params), newChecker("output", params))
+		return fmt.Errorf("%d outputs were given, and there are %d: %s", len(outputs), len(params), f.outputs)
 	}
 	for i, p := range params {
 		t := outputs[i]
@@ -83,19 +91,32 @@ func (f *Function) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Te
 			return fmt.Errorf("output %q is %v, and must be %s", p.Name, t, p.Type())
 		}
 		for j, earlier := range outputs[:i] {
-			if mem.Overlap(t.Bytes(), earlier.Bytes()) {
+			if mem.Overlap(t.Bytes(), earlier.Bytes()) || t.array.Resident != nil && t.array.Resident == earlier.array.Resident {
 				return fmt.Errorf("outputs %q and %q share memory: give each its own", params[j].Name, p.Name)
 			}
 		}
 	}
-	return f.call(ctx, inputs, outputs, func([]engine.Tensor) error { return nil })
+	if err := f.hold(f.outputs, outputs); err != nil {
+		return err
+	}
+	defer drop(outputs)
+	prepare := func(results []engine.Tensor) {
+		for i, t := range outputs {
+			results[i] = t.array
+		}
+	}
+	return f.call(ctx, inputs, prepare, func([]engine.Tensor) error { return nil })
 }
 
-// call runs the function and shows use its results, in a slice that is then reused.
-func (f *Function) call(ctx context.Context, inputs, into []*Tensor, use func([]engine.Tensor) error) error {
+// call runs the function. Before it, prepare says where the results go; after it, use sees them. Their slice is then reused.
+func (f *Function) call(ctx context.Context, inputs []*Tensor, prepare func([]engine.Tensor), use func([]engine.Tensor) error) error {
 	if err := f.inputs.check(inputs); err != nil {
 		return err
 	}
+	if err := f.hold(f.inputs, inputs); err != nil {
+		return err
+	}
+	defer drop(inputs)
 	resources := f.module.resources
 	if err := resources.enter(); err != nil {
 		return err
@@ -109,9 +130,7 @@ func (f *Function) call(ctx context.Context, inputs, into []*Tensor, use func([]
 	tensors := flatten((*scratch)[:0], f.export.Signature.Inputs, inputs)
 	n := len(tensors)
 	tensors = append(tensors, make([]engine.Tensor, f.results)...)
-	for i, t := range into {
-		tensors[n+i] = t.array
-	}
+	prepare(tensors[n:])
 	err := resources.engine.Call(ctx, f.ordinal, tensors[:n], tensors[n:])
 	if err == nil {
 		err = use(tensors[n:])

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/internal/format"
@@ -88,6 +89,12 @@ func adapt(declared format.Import, f ImportFunc) engine.Import {
 		}
 		if err := outputs.check(results); err != nil {
 			return nil, err
+		}
+		results = slices.Clone(results)
+		for i, t := range results {
+			if results[i], err = t.Download(); err != nil {
+				return nil, fmt.Errorf("%s: %w", outputs.name(i), err)
+			}
 		}
 		return flatten(nil, signature.Outputs, results), nil
 	}

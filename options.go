@@ -9,8 +9,9 @@ import (
 // Option changes how Load and Open load a module.
 type Option func(*engine.Options)
 
-// WithDevice chooses where the module runs: "cpu", which is the default, or "auto" for the best device that both
-// the module and the machine have.
+// WithDevice chooses where the module runs: "cpu", which is the default; "vulkan" or "cuda" for the best GPU of that
+// kind, or a name like "cuda:1" for one of several; or "auto" for the best device that both the module and the machine
+// have. A GPU needs its driver, which a blank import of driver/vulkan or driver/cuda adds to the program.
 func WithDevice(name string) Option {
 	return func(o *engine.Options) { o.Device = name }
 }
@@ -22,7 +23,7 @@ func WithThreads(n int) Option {
 }
 
 // WithMemoryLimit makes a call fail if its temporaries and outputs would take more than so many bytes at once.
-// The default, 0, allows as much as the machine has.
+// The default, 0, allows as much as the device has.
 func WithMemoryLimit(bytes int64) Option {
 	return func(o *engine.Options) { o.MemoryLimit = bytes }
 }

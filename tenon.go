@@ -27,6 +27,7 @@ import (
 	"github.com/tenon/tenon/internal/format"
 	_ "github.com/tenon/tenon/internal/runtime/cpu" // The one driver that every program has.
 	"github.com/tenon/tenon/internal/runtime/engine"
+	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 	"github.com/tenon/tenon/internal/runtime/vm"
 )
@@ -39,6 +40,7 @@ type Module struct {
 	functions []*Function
 	metadata  map[string]string
 	resources *resources
+	device    hal.Device // nil under the reference evaluator
 }
 
 // Load loads a module from memory. It keeps data, which must not change.
@@ -83,6 +85,9 @@ func load(data []byte, unmap func() error, options []Option) (*Module, error) {
 		return nil, err
 	}
 	m := &Module{metadata: module.Metadata, resources: &resources{engine: e, unmap: unmap}}
+	if machine, ok := e.(*vm.Machine); ok {
+		m.device = machine.Device()
+	}
 	for ordinal, export := range module.Exports {
 		m.functions = append(m.functions, newFunction(m, ordinal, export))
 	}

@@ -14,7 +14,7 @@ import (
 // Tensor is an input or an output: a dense row-major array, or a sequence of those. Where a signature says that a
 // value is optional, a nil *Tensor is an absent one.
 //
-// A tensor is Go memory, and needs no freeing.
+// A tensor is Go memory, and needs no freeing, unless Module.Upload or Function.RunOnDevice has put it on a device.
 type Tensor struct {
 	array    engine.Tensor // of a sequence, only the DType
 	sequence []*Tensor     // not nil, for a sequence
@@ -57,7 +57,7 @@ func NewSequence(t DType, tensors ...*Tensor) (*Tensor, error) {
 		return nil, fmt.Errorf("%v is not an element type", t)
 	}
 	for i, x := range tensors {
-		if x == nil || x.IsSequence() || x.DType() != t {
+		if x == nil || x.IsSequence() || x.DType() != t || x.array.Resident != nil {
 			return nil, fmt.Errorf("a sequence of %v tensors cannot hold item %d, which is %v", t, i, x)
 		}
 	}
@@ -71,6 +71,8 @@ func Values[T Element](t *Tensor) ([]T, error) {
 		return nil, errors.New("the tensor is absent")
 	case t.IsSequence():
 		return nil, errors.New("the tensor is a sequence: take the values of each of its Items")
+	case t.array.Resident != nil:
+		return nil, fmt.Errorf("the tensor is on %s: Download it first", t.Device())
 	case t.DType() != want:
 		return nil, fmt.Errorf("the tensor holds %v, not %v", t.DType(), want)
 	}
@@ -83,7 +85,8 @@ func (t *Tensor) DType() DType { return DType(t.array.DType) }
 // Shape returns the size of each axis. A scalar has none, and nor has a sequence.
 func (t *Tensor) Shape() []int { return slices.Clone(t.array.Shape) }
 
-// Bytes returns the tensor's own memory, in the form that NewTensorFromBytes takes. A sequence has none.
+// Bytes returns the tensor's own memory, in the form that NewTensorFromBytes takes. A sequence has none, and nor
+// has a tensor on a device.
 func (t *Tensor) Bytes() []byte { return t.array.Data }
 
 // IsSequence reports whether t is a sequence of tensors.
@@ -99,6 +102,8 @@ func (t *Tensor) String() string {
 		return "absent"
 	case t.IsSequence():
 		return fmt.Sprintf("a sequence of %d %v tensors", len(t.sequence), t.DType())
+	case t.array.Resident != nil:
+		return typeText(t.DType(), t.array.Shape) + " on " + t.Device()
 	}
 	return typeText(t.DType(), t.array.Shape)
 }

@@ -63,7 +63,11 @@ func Compile(ctx context.Context, path string, options Options) (*Module, error)
 		if t == nil || t.IsSequence() {
 			return nil, fmt.Errorf("the constant for input %q is %v, and must be a tensor", name, t)
 		}
-		consts[name] = convert.Literal(t)
+		host, err := t.Download()
+		if err != nil {
+			return nil, fmt.Errorf("the constant for input %q: %w", name, err)
+		}
+		consts[name] = convert.Literal(host)
 	}
 	observe := func(e pipeline.Event) {
 		if options.Progress != nil {

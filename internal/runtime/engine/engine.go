@@ -12,11 +12,13 @@ import (
 	"github.com/tenon/tenon/internal/format"
 )
 
-// Tensor is a dense row-major array in host memory. Elements under a byte are packed.
+// Tensor is a dense row-major array. Elements under a byte are packed.
 type Tensor struct {
-	DType dtype.Type
-	Shape []int
-	Data  []byte
+	DType    dtype.Type
+	Shape    []int
+	Data     []byte    // in host memory
+	Resident *Resident // in place of Data, for a tensor on the device; it is exactly as large
+	Stay     bool      // of an output that is not yet made: it is to be Resident
 }
 
 // ByteSize returns the length of a tensor's data, or false if a size is negative or the whole overflows.

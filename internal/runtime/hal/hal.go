@@ -10,7 +10,7 @@ import (
 )
 
 // Device is a CPU or one GPU. It is safe for concurrent use, and is never closed: a driver takes what is costly when
-// it is first needed.
+// it is first needed. Devices are compared with ==.
 type Device interface {
 	// Info describes the device, without opening it.
 	Info() Info

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/engine"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -18,6 +20,8 @@ type buffer struct {
 	refs   int
 	host   []byte // of an output or a loan: where its content goes
 	result int    // of a loan: whose memory that is
+	// resident is set where the memory outlives the call, and is not the stream's to free.
+	resident *engine.Resident
 }
 
 type kind uint8
@@ -27,7 +31,7 @@ const (
 	input                 // the caller's, and never written
 	temporary             // the device's
 	output                // Go memory that may be handed to the caller
-	loan                  // a tensor that the caller gave to be filled
+	loan                  // a tensor that the caller gave to be filled, or will be given on the device
 )
 
 func (k kind) writable() bool { return k >= temporary }
@@ -69,7 +73,9 @@ func (c *call) set(register **buffer, b *buffer) {
 	} else if old.kind == loan {
 		c.lent[old.result] = false
 	}
-	c.stream.Free(&old.Buffer)
+	if old.resident == nil {
+		c.stream.Free(&old.Buffer)
+	}
 	*old = buffer{}
 	c.spare = append(c.spare, old)
 }
@@ -127,13 +133,29 @@ func (c *call) allocate(in *format.Instr, fr *frame) error {
 		*register, err = c.temporary(size)
 		return err
 	}
+	result, expected := c.export.fills[in]
+	if expected && c.outputs[result].Stay && c.outputs[result].Resident == nil {
+		if err := c.makeResident(&c.outputs[result], size); err != nil {
+			return err
+		}
+	}
 	var b *buffer
-	if result, ok := c.borrowable(in, size); ok {
+	switch borrow := expected && c.borrowable(result, size); {
+	case borrow && c.outputs[result].Resident != nil:
+		*register = c.lend(result)
+		return nil
+	case borrow:
 		b = c.newBuffer(loan)
 		b.host, b.result, c.lent[result] = c.outputs[result].Data, result, true
-	} else {
+	case expected && (c.outputs[result].Stay || c.outputs[result].Resident != nil):
+		*register, err = c.temporary(size)
+		return err
+	default:
 		if err := c.reserve(size); err != nil {
 			return err
+		}
+		if size > mem.Installed() { // A device may have more than its host.
+			return fmt.Errorf("out of memory: an output of %d bytes is over the machine's memory of %d bytes", size, mem.Installed())
 		}
 		b = c.newBuffer(output)
 		b.host = mem.Uncleared(int(size))
@@ -142,21 +164,17 @@ func (c *call) allocate(in *format.Instr, fr *frame) error {
 	return c.stream.Output(&b.Buffer, b.host)
 }
 
-// borrowable returns the caller's output that an OpOutput can be computed in, if there is one.
-func (c *call) borrowable(in *format.Instr, size int64) (result int, ok bool) {
-	if !c.fillsInPlace() {
-		return 0, false
+// borrowable reports whether a buffer can be computed in the memory that one of the call's outputs has.
+func (c *call) borrowable(result int, size int64) bool {
+	switch x := &c.outputs[result]; {
+	case c.lent[result]:
+		return false
+	case x.Resident != nil:
+		return int64(x.Resident.Buffer.Size) == size
+	default:
+		return c.fillsInPlace() && int64(len(x.Data)) == size &&
+			!slices.ContainsFunc(c.inputs, func(in engine.Tensor) bool { return mem.Overlap(in.Data, x.Data) })
 	}
-	result, ok = c.export.fills[in]
-	if !ok || c.lent[result] || int64(len(c.outputs[result].Data)) != size {
-		return 0, false
-	}
-	for _, x := range c.inputs {
-		if mem.Overlap(x.Data, c.outputs[result].Data) {
-			return 0, false
-		}
-	}
-	return result, true
 }
 
 func (c *call) fillsInPlace() bool { return len(c.outputs) > 0 && c.outputs[0].DType.Valid() }

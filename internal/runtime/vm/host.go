@@ -17,7 +17,7 @@ func shapesIn(tensors []engine.Tensor, params []format.Param, registers []int32,
 	}
 	for i, p := range params {
 		rank := len(p.Dims)
-		tensors[i], sizes = engine.Tensor{DType: p.DType, Shape: sizes[:rank:rank]}, sizes[rank:]
+		tensors[i].DType, tensors[i].Shape, sizes = p.DType, sizes[:rank:rank], sizes[rank:]
 	}
 }
 
@@ -45,12 +45,17 @@ func (c *call) deliver(fr *frame, ret *format.Instr) error {
 		if err != nil {
 			return err
 		}
-		if b.host != nil {
+		switch {
+		case x.Stay:
+			err = c.keep(x, b, size)
+		case b.host != nil:
 			x.Data, b.host = b.host[:size:size], nil // A second result gets a copy.
-		} else {
+			err = c.stream.Read(x.Data, &b.Buffer)
+		default:
 			x.Data = mem.Uncleared(size)
+			err = c.stream.Read(x.Data, &b.Buffer)
 		}
-		if err := c.stream.Read(x.Data, &b.Buffer); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -75,7 +80,7 @@ func (c *call) fill(fr *frame, ret *format.Instr) error {
 		}
 		// A result that lies in another output's memory must be rescued before that output is written.
 		for j, other := range c.outputs {
-			if j != i && mem.Overlap(other.Data, fr.buffers[r].Host) {
+			if b := fr.buffers[r]; j != i && (mem.Overlap(other.Data, b.Host) || b.resident != nil && b.resident == other.Resident) {
 				if err := c.duplicate(&fr.buffers[r]); err != nil {
 					return err
 				}
@@ -83,7 +88,13 @@ func (c *call) fill(fr *frame, ret *format.Instr) error {
 		}
 	}
 	for i, r := range ret.B {
-		if err := c.stream.Read(c.outputs[i].Data, &fr.buffers[r].Buffer); err != nil {
+		var err error
+		if b, x := fr.buffers[r], &c.outputs[i]; x.Resident == nil {
+			err = c.stream.Read(x.Data, &b.Buffer)
+		} else if b.resident != x.Resident {
+			err = c.stream.Copy(&x.Resident.Buffer, &b.Buffer)
+		}
+		if err != nil {
 			return err
 		}
 	}

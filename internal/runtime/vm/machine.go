@@ -88,6 +88,9 @@ func predictResults(code []format.Instr) map[*format.Instr]int {
 	return fills
 }
 
+// Device returns the device that was chosen.
+func (m *Machine) Device() hal.Device { return m.device }
+
 // Close implements engine.Engine.
 func (m *Machine) Close() error { return m.executable.Close() }
 
@@ -100,7 +103,6 @@ func (m *Machine) Call(ctx context.Context, export int, inputs, outputs []engine
 	if err != nil {
 		return err
 	}
-	defer stream.End()
 	c, ok := m.calls.Get().(*call)
 	if !ok {
 		c = &call{Machine: m}
@@ -108,8 +110,10 @@ func (m *Machine) Call(ctx context.Context, export int, inputs, outputs []engine
 	c.ctx, c.done, c.stream = ctx, ctx.Done(), stream
 	c.export, c.inputs, c.outputs = &m.exports[export], inputs, outputs
 	if err := c.runExport(&m.functions[export]); err != nil {
+		c.releaseMade(nil)
 		return err // and c, whose registers may be in any state, is dropped
 	}
+	c.releaseMade(outputs)
 	c.ctx, c.done, c.stream, c.inputs, c.outputs = nil, nil, nil, nil, nil
 	m.calls.Put(c)
 	return nil
@@ -124,10 +128,11 @@ type call struct {
 	export          *export
 	inputs, outputs []engine.Tensor
 
-	frames []*frame  // by depth
-	spare  []*buffer // not in use
-	used   int64     // bytes that count against the limit
-	lent   []bool    // which of outputs are the memory of a buffer
+	frames []*frame           // by depth
+	spare  []*buffer          // not in use
+	used   int64              // bytes that count against the limit
+	lent   []bool             // which of outputs are the memory of a buffer
+	made   []*engine.Resident // for outputs that stay on the device
 
 	// Scratch for one instruction.
 	sizes  []int64
@@ -160,19 +165,24 @@ func (c *call) frame(depth int, f *function) *frame {
 }
 
 func (c *call) runExport(f *function) error {
+	defer c.stream.End()
+	c.lent = append(c.lent[:0], make([]bool, len(c.outputs))...)
 	fr := c.frame(0, f)
 	sizes := fr.ints
 	for i, x := range c.inputs {
-		fr.buffers[i] = c.newBuffer(input)
-		if err := c.stream.Input(&fr.buffers[i].Buffer, x.Data); err != nil {
-			return err
+		if x.Resident != nil {
+			fr.buffers[i] = c.residentInput(x.Resident, fr.buffers[:i])
+		} else {
+			fr.buffers[i] = c.newBuffer(input)
+			if err := c.stream.Input(&fr.buffers[i].Buffer, x.Data); err != nil {
+				return err
+			}
 		}
 		for axis, size := range x.Shape {
 			sizes[axis] = int64(size)
 		}
 		sizes = sizes[len(x.Shape):]
 	}
-	c.lent = append(c.lent[:0], make([]bool, len(c.outputs))...)
 	ret, err := c.run(f, fr, 0)
 	if err != nil {
 		return err
@@ -181,6 +191,7 @@ func (c *call) runExport(f *function) error {
 		return err
 	}
 	c.releaseAll(fr)
+	c.used = 0 // What stays on the device is no longer this call's.
 	return c.stream.Wait()
 }
 
