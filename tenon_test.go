@@ -77,7 +77,7 @@ func TestLoadErrors(t *testing.T) {
 		{good[:len(good)-1], tenon.WithThreads(1), "damaged module: it has"},
 		{good, tenon.WithThreads(-1), "the number of threads is -1"},
 		{good, tenon.WithDevice("cuda"), `no code for device "cuda": it was compiled with --target cpu`},
-		{encode(t, foreign), tenon.WithThreads(1), "code for armv7, which this amd64 CPU cannot run: compile it here with --cpu host"},
+		{encode(t, foreign), tenon.WithThreads(1), "code for armv7, which this amd64 CPU cannot run: compile it with amd64 added to --cpu"},
 		{encode(t, junk), tenon.WithThreads(1), "not an ELF shared library"},
 	} {
 		_, err := tenon.Load(c.data, c.option)

@@ -38,10 +38,10 @@ type atom struct {
 }
 
 // Size returns the symbol of the given name for a number that is never negative.
-func Size(name string) Expr { return Bounded(name, Zero, Const(MaxSize)) }
+func Size(name string) Expr { return Bounded(name, Zero, Const[int64](MaxSize)) }
 
 // Int returns the symbol of the given name for a number of either sign.
-func Int(name string) Expr { return Bounded(name, Const(-MaxSize), Const(MaxSize)) }
+func Int(name string) Expr { return Bounded(name, Const[int64](-MaxSize), Const[int64](MaxSize)) }
 
 // Index returns the symbol of the given name for a number from 0 up to, but not including, extent.
 func Index(name string, extent Expr) Expr { return Bounded(name, Zero, extent.Plus(-1)) }

@@ -42,7 +42,7 @@ func (x *Value) Extract(first, count int) *Value {
 
 // Join applies Join.
 func (x *Value) Join(elem dtype.Type) *Value {
-	return x.b.pure(Value{Op: Join, Type: Type{elem, 1}, Args: []*Value{x}})
+	return x.b.pure(Value{Op: Join, Type: Type{elem, x.Type.Lanes * x.Type.Elem.Bits() / elem.Bits()}, Args: []*Value{x}})
 }
 
 // Assemble applies Assemble.
@@ -224,6 +224,11 @@ func (x *Value) QuadMulAdd(y, z *Value) *Value {
 		z = x.Shr(x.Int(8*i)).And(x.Int(0x00ff00ff)).PairMulAdd(pair, z)
 	}
 	return z
+}
+
+// SignedQuadMulAdd applies SignedQuadMulAdd.
+func (x *Value) SignedQuadMulAdd(y, z *Value) *Value {
+	return x.apply(SignedQuadMulAdd, dtype.I32, x, y, z)
 }
 
 // Select returns yes where the Bool x holds, and no elsewhere.

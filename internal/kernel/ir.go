@@ -45,14 +45,15 @@ func Storage(t dtype.Type) dtype.Type {
 
 // Features says which optional ops a target has.
 type Features struct {
-	FMA       bool // MulAdd
-	Rounding  bool // Floor, Ceil and RoundEven
-	Half      bool // FromHalf and ToHalf
-	PairLanes int  // PairMulAdd, on vectors of that many lanes
-	Quads     bool // QuadMulAdd, on the same
-	LooseFMA  bool // LooseMulAdd
-	Subgroups bool // Subgroup, Subgroups, Elect and SubgroupFold
-	Matrix    Matrix
+	FMA         bool // MulAdd
+	Rounding    bool // Floor, Ceil and RoundEven
+	Half        bool // FromHalf and ToHalf
+	PairLanes   int  // PairMulAdd, on vectors of that many lanes
+	Quads       bool // QuadMulAdd, on the same
+	SignedQuads bool // SignedQuadMulAdd
+	LooseFMA    bool // LooseMulAdd
+	Subgroups   bool // Subgroup, Subgroups, Elect and SubgroupFold
+	Matrix      Matrix
 }
 
 // Func is a kernel.
@@ -132,16 +133,17 @@ const (
 	Ne // true if either is NaN
 	Lt
 	Le
-	PairMulAdd  // x and y are I32 that each hold two I16: low*low + high*high + z
-	QuadMulAdd  // likewise four U8 in x and four I8 in y, whose first two and last two each add up to at most 128 in magnitude
-	MulAdd      // x*y + z, rounded once
-	LooseMulAdd // x*y + z, rounded once or twice as the device likes
+	PairMulAdd       // x and y are I32 that each hold two I16: low*low + high*high + z
+	QuadMulAdd       // likewise four U8 in x and four I8 in y, whose first two and last two each add up to at most 128 in magnitude
+	SignedQuadMulAdd // the same with four I8 in x
+	MulAdd           // x*y + z, rounded once
+	LooseMulAdd      // x*y + z, rounded once or twice as the device likes
 	Select
 
 	Splat    // a scalar into every lane
 	LaneIDs  // 0, 1, 2...
 	Assemble // a vector of its scalar arguments
-	Join     // the bits of all lanes as one scalar, the first lane lowest
+	Join     // the bits of neighbouring lanes as one wider element, the first lane lowest
 	Extract  // Imm is the first of the lanes that are taken
 
 	Load     // position, optional mask: consecutive elements, or for a vector of positions one from each; 0 where masked
@@ -175,7 +177,7 @@ var opNames = [numOps]string{
 	Bitcast: "bitcast", FromHalf: "from_half", ToHalf: "to_half", Add: "add", Sub: "sub", Mul: "mul", Div: "div",
 	Rem: "rem", Min: "min", Max: "max", And: "and", Or: "or", Xor: "xor", Shl: "shl", Shr: "shr", Eq: "eq", Ne: "ne",
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
-	PairMulAdd: "pair_mul_add", QuadMulAdd: "quad_mul_add", Assemble: "assemble", Join: "join",
+	PairMulAdd: "pair_mul_add", QuadMulAdd: "quad_mul_add", SignedQuadMulAdd: "signed_quad_mul_add", Assemble: "assemble", Join: "join",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if", LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",
 	Elect: "elect", SubgroupFold: "subgroup_fold", Barrier: "barrier", CompareSwap: "compare_swap",

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon"
@@ -40,6 +42,15 @@ func export(f *hlo.Func) *hlo.Module {
 	return &hlo.Module{Funcs: []*hlo.Func{f}}
 }
 
+func runsHere(c llvm.CPU) bool { return c.Arch == runtime.GOARCH && cpu.Supports(c.Requires) }
+
+// variants lists the levels of this architecture, but for those that only add instructions which this machine lacks.
+func variants() []llvm.CPU {
+	return slices.DeleteFunc(slices.Clone(llvm.CPUs), func(c llvm.CPU) bool {
+		return c.Arch != runtime.GOARCH || c.Extends != "" && !runsHere(c)
+	})
+}
+
 // compileFor compiles m for one variant. Where this machine lacks the variant's instructions, its schedule is
 // compiled to instructions that the machine has.
 func compileFor(t *testing.T, m *hlo.Module, variant llvm.CPU) *format.Module {
@@ -47,13 +58,13 @@ func compileFor(t *testing.T, m *hlo.Module, variant llvm.CPU) *format.Module {
 	all := llvm.CPUs
 	defer func() { llvm.CPUs = all }()
 	for _, standIn := range all {
-		if !cpu.Supports(variant.Requires) && cpu.Supports(standIn.Requires) {
-			standIn.Lanes, standIn.Registers = variant.Lanes, variant.Registers
+		if !runsHere(variant) && runsHere(standIn) {
+			standIn.Lanes, standIn.Registers, standIn.ByElement, standIn.Dot = variant.Lanes, variant.Registers, variant.ByElement, variant.Dot
 			variant = standIn
 		}
 	}
 	llvm.CPUs = []llvm.CPU{variant}
-	out, err := pipeline.Compile(t.Context(), m, pipeline.Options{})
+	out, err := pipeline.Compile(t.Context(), m, pipeline.Options{CPUs: []string{variant.Name}})
 	if err != nil {
 		t.Fatalf("%v\n%v", err, m)
 	}
@@ -159,7 +170,7 @@ func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindi
 		}
 		wanted = append(wanted, want)
 	}
-	for _, variant := range llvm.CPUs {
+	for _, variant := range variants() {
 		compiled := compileFor(t, m, variant)
 		serial, parallel := load(t, compiled, tenon.WithThreads(1)), load(t, compiled, tenon.WithThreads(2))
 		for i, at := range sizes {

@@ -49,7 +49,9 @@ func (g *generator) attention() {
 		panels: panels{g, 2}, score: r.Product.Args[0], weighted: r.Product.Args[1], height: 6,
 		query: newAxis(r.Loops[lastRow]), key: newAxis(r.Product.Vars...), column: newAxis(r.Loops[lastRow+1:]...), feature: newAxis(),
 	}
-	if g.machine.Registers > 16 {
+	if g.machine.Registers > 16 && g.machine.ByElement {
+		a.vectors = 4 // A scalar takes a load of its own, so the tile is wide.
+	} else if g.machine.Registers > 16 {
 		a.height = 12
 	}
 	for _, n := range unconditional(a.score) {

@@ -31,6 +31,7 @@ type contraction struct {
 	first, second *formula.Node // the factors: read as scalars, and as vectors
 	weights       *formula.Node // a load in the second that is worth prefetching, if any
 	group         int64         // the products in a step of depth: 1, or 2 or 4 of integers that fill an I32 together
+	byElement     bool          // each row of the first factor is read as vectors along the depth
 	batch, depth  []axis
 	row, column   axis
 
@@ -79,6 +80,7 @@ func newContraction(g *generator) *contraction {
 		c.group, c.first = 2, c.first.Args[0]
 	}
 	inner.extent = inner.extent.Div(dim.Const(c.group))
+	c.byElement = c.readsByElement()
 	largest := minPrefetchBytes
 	for n := range formula.Walk(c.second) {
 		if g.packed[n] && len(n.Tensor.Literal.Data) >= largest {
@@ -95,6 +97,8 @@ func (c *contraction) totalDepth() int {
 // temporaries counts the registers that a step needs beside its factors and sums.
 func (c *contraction) temporaries() int {
 	switch {
+	case c.group > 1 && c.machine.Dot, c.group == 1 && c.machine.ByElement:
+		return 0
 	case c.group == 4:
 		return 2
 	case c.machine.Features.FMA && c.region.Product.DType.Is(dtype.Float):
@@ -109,7 +113,7 @@ func (c *contraction) chooseStorage() {
 	t, inner := c.region.Product.DType, estimate(c.depth[len(c.depth)-1].extent)
 	c.tiling, c.vectors = chooseTiling(c.machine, problem{
 		rows: estimate(c.row.extent), columns: estimate(c.column.extent), rowBytes: inner * t.Size(),
-		lanes: c.lanes, elementSize: t.Size(), temporaries: c.temporaries(),
+		lanes: c.lanes, elementSize: t.Size(), temporaries: c.temporaries(), byElement: c.byElement,
 	})
 	c.column.lanes, c.column.unroll = c.lanes, c.vectors
 	kept := 1

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -82,7 +83,7 @@ func newGenerator(p *Plan, name string, m Machine) *generator {
 		}
 	}
 	if p.quads != nil {
-		g.lanes = m.Features.PairLanes
+		g.lanes = cmp.Or(m.Features.PairLanes, m.Lanes)
 	}
 	for _, t := range p.face.Buffers {
 		g.memory[t] = g.b.Buffer(kernel.Storage(t.Stored()), t != p.region.Output() && t != p.region.Scratch)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/formula"
 	"github.com/tenon/tenon/internal/kernel"
 )
@@ -18,6 +19,8 @@ type Machine struct {
 	Lanes     int // of F32 in a vector register
 	Registers int // for vectors
 	Features  kernel.Features
+	ByElement bool // a multiply-add can take one factor from any lane of a register
+	Dot       bool // a multiply-add of pairs or of quads is one instruction
 }
 
 // maxTableBytes is the size up to which a constant moves into the kernel.
@@ -88,7 +91,7 @@ func (p *Plan) settleInterface() {
 		return small
 	})
 	if q := p.quads; q != nil {
-		p.face.Buffers = slices.Insert(p.face.Buffers, 0, q.starts, q.steps, q.rest)
+		p.face.Buffers = slices.Insert(p.face.Buffers, 0, q.starts, q.steps, q.rest, q.excess)
 	}
 }
 
@@ -110,6 +113,21 @@ func (p *Plan) key(values bool) string {
 		return fmt.Sprint(n.Kind, slices.Index(p.tables, n.Tensor))
 	}
 	return p.region.Format(leaf, func(e dim.Expr) string { return string(dim.AppendKey(nil, e)) })
+}
+
+// MultipliesIntegers reports whether the kernel is a product that instructions for bytes or for I16 may speed up.
+func (p *Plan) MultipliesIntegers() bool {
+	return p.region.Kind == formula.Contraction && p.region.Product.DType == dtype.I32
+}
+
+// MakesHalves reports whether the kernel rounds anything to F16, as arithmetic in that type does.
+func (p *Plan) MakesHalves() bool {
+	for n := range p.region.Nodes() {
+		if n.Kind == formula.Apply && n.DType == dtype.F16 {
+			return true
+		}
+	}
+	return false
 }
 
 // Generate writes the kernel for a machine.

@@ -20,6 +20,8 @@ type quads struct {
 	activations, weights *formula.Node // the loads; each I32 of the second holds four weights
 	// The entries of a panel are from starts[panel] up to starts[panel+1]. Each has a step and a row of weights.
 	starts, steps, rest *formula.Tensor
+	// excess is 128 times the sum of each column's weights: what a sum lacks if 128 is taken from each activation.
+	excess *formula.Tensor
 }
 
 // loadOf returns the load that n only converts from a type, or nil.
@@ -46,11 +48,13 @@ func (p *Plan) packQuads() {
 	depth := source.Shape[2] / 4
 	packed := literal.New(dtype.I32, source.Shape[0], source.Shape[1], depth, panelWidth)
 	starts, steps, rest := []int64{0}, []int64{}, []byte{}
+	excess := make([]int64, source.Shape[0]*source.Shape[1]*panelWidth)
 	const rowBytes = 4 * panelWidth
 	for row := range len(packed.Data) / rowBytes {
 		from, to, taken := source.Data[row*rowBytes:], packed.Data[row*rowBytes:], make([]byte, rowBytes)
 		for i := range rowBytes {
 			to[i] = from[i%4*panelWidth+i/4]
+			excess[row/depth*panelWidth+i/4] += 128 * int64(int8(to[i]))
 			if sum := int(int8(to[i])) + int(int8(to[i&^1])); i%2 == 1 && max(sum, -sum) > 128 {
 				to[i], taken[i] = 0, to[i]
 			}
@@ -64,6 +68,7 @@ func (p *Plan) packQuads() {
 	}
 	q.starts, q.steps = constant(literal.Ints(dtype.I32, starts, len(starts))), constant(literal.Ints(dtype.I32, steps, len(steps)))
 	q.rest = constant(&literal.Tensor{DType: dtype.I32, Shape: []int{len(steps), panelWidth}, Data: rest})
+	q.excess = constant(literal.Ints(dtype.I32, excess, len(excess)))
 
 	// A position in bytes is (panel*depth + step)*panelWidth + column, where the step is a multiple of four.
 	step := formula.Extents(product.Vars).Flatten(product.Vars)
@@ -76,8 +81,8 @@ func (p *Plan) packQuads() {
 
 func (p *Plan) columns() []dim.Expr { return p.region.Loops[len(p.region.Loops)-p.region.Columns:] }
 
-// addLargeWeights does the listed steps of each vector's panel again.
-func (c *contraction) addLargeWeights(sums []kernel.Variable, rows, columns []point) {
+// correctQuads does the listed steps of each vector's panel again, and makes up for activations that were made signed.
+func (c *contraction) correctQuads(sums []kernel.Variable, rows, columns []point) {
 	q, depth := c.quads, newAxis(c.region.Product.Vars...)
 	steps, entries := depth.extent.Div(dim.Const(4)), dim.Const(int64(dim.MaxSize))
 	read := func(t *formula.Tensor, i, extent dim.Expr) dim.Expr {
@@ -89,9 +94,15 @@ func (c *contraction) addLargeWeights(sums []kernel.Variable, rows, columns []po
 		c.loop(read(q.starts, panel, entries), read(q.starts, panel.Plus(1), entries), entries, func(entry dim.Expr) {
 			weights := c.load(c.memory[q.rest], entry.Times(panelWidth).Add(column), nil)
 			for r, row := range depth.bind(rows, read(q.steps, entry, steps).Times(4)) {
-				sum := sums[r*c.vectors+j]
-				sum.Set(c.joined(q.activations, row).QuadMulAdd(weights, sum.Get()))
+				c.mulAdd(c.joined(q.activations, row, 1), weights, sums[r*c.vectors+j])
 			}
 		})
+		if c.machine.Features.SignedQuads {
+			excess := c.load(c.memory[q.excess], panel.Times(panelWidth).Add(column), nil)
+			for r := range rows {
+				sum := sums[r*c.vectors+j]
+				sum.Set(sum.Get().Add(excess))
+			}
+		}
 	}
 }

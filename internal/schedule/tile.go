@@ -47,15 +47,14 @@ func (c *contraction) accumulate(k chunk, rows []point, base, nth dim.Expr) []*k
 			}
 		}
 		for r, p := range points[:len(rows)] {
-			scalar := c.scalar(p, k.start.Add(i))
+			scalar := c.element(k, p, i)
 			for j, vector := range vectors {
-				sum := sums[r*c.vectors+j]
-				sum.Set(mulAdds[c.group](scalar, vector, sum.Get()))
+				c.mulAdd(scalar, vector, sums[r*c.vectors+j])
 			}
 		}
 	})
 	if c.quads != nil {
-		c.addLargeWeights(sums, rows, columns)
+		c.correctQuads(sums, rows, columns)
 	}
 	values := make([]*kernel.Value, len(sums))
 	for i, sum := range sums {
@@ -93,9 +92,18 @@ func (c *contraction) depthLoops(k chunk, points []point, nth dim.Expr, step fun
 	})
 }
 
-// mulAdds has the step for each size of group.
-var mulAdds = map[int64]func(x, y, z *kernel.Value) *kernel.Value{
-	1: (*kernel.Value).MulAdd, 2: (*kernel.Value).PairMulAdd, 4: (*kernel.Value).QuadMulAdd,
+// mulAdd does one step of one sum.
+func (c *contraction) mulAdd(x, y *kernel.Value, sum kernel.Variable) {
+	switch {
+	case c.group == 1:
+		sum.Set(x.MulAdd(y, sum.Get()))
+	case c.group == 2:
+		sum.Set(x.PairMulAdd(y, sum.Get()))
+	case c.machine.Features.SignedQuads:
+		sum.Set(x.SignedQuadMulAdd(y, sum.Get()))
+	default:
+		sum.Set(x.QuadMulAdd(y, sum.Get()))
+	}
 }
 
 // atStep binds the innermost axis of depth, to one of the products in a step.
@@ -106,14 +114,9 @@ func (c *contraction) atStep(p point, step dim.Expr, which int64) point {
 // scalar returns the first factor at a step.
 func (c *contraction) scalar(p point, step dim.Expr) *kernel.Value {
 	if p = c.atStep(p, step, 0); c.group > 1 {
-		return c.joined(c.first, p)
+		return c.joined(c.first, p, 1)
 	}
 	return c.value(c.first, p)
-}
-
-// joined loads a group of integers as one I32.
-func (c *contraction) joined(load *formula.Node, p point) *kernel.Value {
-	return c.b.Load(c.memory[load.Tensor], c.index(c.exprs(load, p)[0]), int(c.group), nil).Join(dtype.I32)
 }
 
 // vector returns the second factor at a step.

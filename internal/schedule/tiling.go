@@ -39,7 +39,8 @@ type problem struct {
 	rows, columns      int
 	rowBytes           int // that each row of the first factor brings into the cache
 	lanes, elementSize int
-	temporaries        int // the registers that forming a product takes
+	temporaries        int  // the registers that forming a product takes
+	byElement          bool // each row has a register, which one load fills for several steps
 }
 
 // chooseTiling picks the tile that takes the fewest cycles for each step of depth. Its width is in vectors.
@@ -50,6 +51,9 @@ func chooseTiling(m Machine, p problem) (best tiling, width int) {
 		if height == 0 {
 			return 0
 		}
+		if p.byElement {
+			return cyclesByElement(height, vectors, lanes)
+		}
 		busiest := max(float64(height*vectors)/multiplyAddsPerCycle, float64(height+vectors)/loadsPerCycle, latencyCycles)
 		// Vectors come from further away than rows do, so of tiles that are otherwise equal the narrower is better.
 		return busiest + 0.05*float64(vectors)
@@ -57,6 +61,9 @@ func chooseTiling(m Machine, p problem) (best tiling, width int) {
 	var least float64
 	for vectors := 1; vectors <= maxTileVectors; vectors++ {
 		height := min(registers/vectors-1, maxTileRows, rows)
+		if p.byElement {
+			height = min((registers+1-vectors)/(vectors+1), maxTileRows, rows)
+		}
 		if height < 1 {
 			break
 		}

@@ -3,7 +3,6 @@ package maths
 import (
 	"math"
 	"math/bits"
-
 )
 
 // quarterTurns writes a ≥ 0 as r plus a multiple of π/2, whose low bits are those of the second result.

@@ -51,8 +51,8 @@ func onEachCPU(t *testing.T, operations []operation, test func(t *testing.T, run
 				program.Kernels = append(program.Kernels, format.Kernel{Name: o.String(), Buffers: 1 + o.op.Arity(), Sizes: 1})
 			}
 			object, library := filepath.Join(t.TempDir(), "o"), filepath.Join(t.TempDir(), "so")
-			must(t, toolchain.Compile(t.Context(), llvm.Emit(kernels...), chip, object))
-			must(t, toolchain.Link(t.Context(), []string{object}, library))
+			must(t, toolchain.Compile(t.Context(), llvm.Emit(chip, kernels...), chip, object))
+			must(t, toolchain.Link(t.Context(), chip, []string{object}, library))
 			code, err := os.ReadFile(library)
 			must(t, err)
 			variant.Executables = format.Holding(code, len(kernels))

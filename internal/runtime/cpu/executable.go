@@ -43,8 +43,16 @@ func Choose(variants []format.Variant) (*format.Variant, error) {
 		}
 		held = append(held, v.Name)
 	}
-	return nil, fmt.Errorf("the module has code for %s, which this %s CPU cannot run: compile it here with --cpu host",
-		strings.Join(held, ", "), runtime.GOARCH)
+	return nil, fmt.Errorf("the module has code for %s, which this %s CPU cannot run: compile it with %[2]s added to --cpu, or here with --cpu host",
+		strings.Join(held, ", "), ArchName(runtime.GOARCH))
+}
+
+// ArchName returns the name that --cpu has for one of Go's architectures.
+func ArchName(arch string) string {
+	if arch == "arm" {
+		return "armv7"
+	}
+	return arch
 }
 
 func (device) Load(program *format.Program, constants [][]byte, options hal.Options) (hal.Executable, error) {

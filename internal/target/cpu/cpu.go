@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/formula"
 	"github.com/tenon/tenon/internal/kernel"
-	host "github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/schedule"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
@@ -36,40 +34,15 @@ type compilation struct {
 }
 
 func start(opts target.Options) (target.Compilation, error) {
-	cpus, err := choose(opts.CPUs)
-	if err != nil {
-		return nil, err
-	}
 	tools, err := llvm.FindToolchain()
 	if err != nil {
 		return nil, err
 	}
+	cpus, err := choose(tools, opts.CPUs)
+	if err != nil {
+		return nil, err
+	}
 	return &compilation{Options: opts, tools: tools, cpus: cpus}, nil
-}
-
-// choose resolves the names of CPUs. With none, it takes all of this machine's architecture.
-func choose(names []string) ([]llvm.CPU, error) {
-	native := slices.DeleteFunc(slices.Clone(llvm.CPUs), func(c llvm.CPU) bool { return c.Arch != runtime.GOARCH })
-	known := []string{"host"}
-	for _, c := range llvm.CPUs {
-		known = append(known, c.Name)
-	}
-	if len(native) == 0 && (len(names) == 0 || slices.Contains(names, "host")) {
-		return nil, fmt.Errorf("there is no code generator for %s: name a CPU out of %s", runtime.GOARCH, strings.Join(known[1:], ", "))
-	}
-	if len(names) == 0 {
-		return native, nil
-	}
-	names = slices.Clone(names)
-	for i, name := range names {
-		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("unknown CPU %q: the CPUs are %s", name, strings.Join(known, ", "))
-		}
-		if name == "host" {
-			names[i] = native[slices.IndexFunc(native, func(c llvm.CPU) bool { return host.Supports(c.Requires) })].Name
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(llvm.CPUs), func(c llvm.CPU) bool { return !slices.Contains(names, c.Name) }), nil
 }
 
 func (*compilation) Prepare(regions []*formula.Region) []target.Kernel {
@@ -87,6 +60,7 @@ func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names 
 	}
 	defer os.RemoveAll(dir)
 
+	c.cpus = worthwhile(c.cpus, kernels)
 	objects, err := c.compileAll(ctx, dir, kernels, names)
 	if err != nil {
 		return nil, err
@@ -94,7 +68,7 @@ func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names 
 	variants := make([]format.Variant, len(c.cpus))
 	for i, cpu := range c.cpus {
 		library := filepath.Join(dir, cpu.Name+".so")
-		if err := c.tools.Link(ctx, objects[i], library); err != nil {
+		if err := c.tools.Link(ctx, cpu, objects[i], library); err != nil {
 			return nil, err
 		}
 		code, err := os.ReadFile(library)
@@ -163,7 +137,7 @@ func (c *compilation) compile(ctx context.Context, cpu llvm.CPU, b *batch, objec
 			return err
 		}
 	}
-	module := llvm.Emit(funcs...)
+	module := llvm.Emit(cpu, funcs...)
 	if c.Dump != nil {
 		stem := strings.TrimSuffix(filepath.Base(object), ".o")
 		var text strings.Builder
@@ -179,5 +153,6 @@ func (c *compilation) compile(ctx context.Context, cpu llvm.CPU, b *batch, objec
 
 func generate(plan *schedule.Plan, name string, cpu llvm.CPU) (f *kernel.Func, err error) {
 	defer target.ReportBug(&err, "generating "+name+" for "+cpu.Name)
-	return plan.Generate(name, schedule.Machine{Lanes: cpu.Lanes, Registers: cpu.Registers, Features: cpu.Features}), nil
+	machine := schedule.Machine{Lanes: cpu.Lanes, Registers: cpu.Registers, Features: cpu.Features, ByElement: cpu.ByElement, Dot: cpu.Dot}
+	return plan.Generate(name, machine), nil
 }

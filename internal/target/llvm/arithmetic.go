@@ -65,7 +65,8 @@ func (f *function) arithmetic(v *kernel.Value) string {
 	case kernel.Const:
 		return constant(v.Type, v.Imm)
 	case kernel.Size:
-		return f.let("load i64, ptr %s", f.let("getelementptr i64, ptr %%sizes, i64 %d", v.Imm))
+		// Go aligns an int64 to four bytes on 32-bit ARM.
+		return f.let("load i64, ptr %s, align 4", f.let("getelementptr i64, ptr %%sizes, i64 %d", v.Imm))
 	case kernel.Part:
 		return "%part"
 	case kernel.Parts:
@@ -87,6 +88,8 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		return f.convert(v.Args[0], v.Type)
 	case kernel.PairMulAdd, kernel.QuadMulAdd:
 		return f.groupMulAdd(v)
+	case kernel.SignedQuadMulAdd:
+		return f.signedQuadMulAdd(v)
 	case kernel.Assemble:
 		vector := "poison"
 		for i, lane := range v.Args {
@@ -125,26 +128,6 @@ func (f *function) divideLanes(v *kernel.Value) string {
 		result = f.let("insertelement %s %s, %s %s, i32 %d", t, result, element, quotient, lane)
 	}
 	return result
-}
-
-// The instructions that multiply pairs of I16, and pairs of bytes, by their lanes of I32.
-var (
-	wordPairs = map[int]string{4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}
-	bytePairs = map[int]string{8: "x86.avx2.pmadd.ub.sw", 16: "x86.avx512.pmaddubs.w.512"}
-)
-
-func (f *function) groupMulAdd(v *kernel.Value) string {
-	t, lanes := typeName(v.Type), v.Type.Lanes
-	words, bytes := kernel.Type{Elem: dtype.I16, Lanes: 2 * lanes}, kernel.Type{Elem: dtype.I8, Lanes: 4 * lanes}
-	as := func(x *kernel.Value, t kernel.Type) [2]string {
-		return [2]string{typeName(t), f.let("bitcast %s to %s", f.typed(x), typeName(t))}
-	}
-	x, y := as(v.Args[0], words), as(v.Args[1], words)
-	if v.Op == kernel.QuadMulAdd {
-		x[1], y[1] = f.call(x[0], bytePairs[lanes], as(v.Args[0], bytes), as(v.Args[1], bytes)), constant(words, 1)
-	}
-	// The freeze keeps the sums of successive steps from being reassociated.
-	return f.let("freeze %s %s", t, f.let("add %s, %s", f.typed(v.Args[2]), f.call(t, wordPairs[lanes], x, y)))
 }
 
 func (f *function) binary(s spelling, x, y *kernel.Value) string {

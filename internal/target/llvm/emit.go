@@ -14,8 +14,8 @@ import (
 const zerosSize = 512
 
 // Emit returns an LLVM module that defines the kernels, with the convention that format.Kernel describes.
-func Emit(kernels ...*kernel.Func) string {
-	m := &module{declarations: map[string]bool{}}
+func Emit(cpu CPU, kernels ...*kernel.Func) string {
+	m := &module{cpu: cpu, declarations: map[string]bool{}}
 	fmt.Fprintf(&m.text, "source_filename = \"tenon\"\n@zeros = private constant [%d x i8] zeroinitializer, align 64\n", zerosSize)
 	for _, k := range kernels {
 		m.define(k)
@@ -24,11 +24,16 @@ func Emit(kernels ...*kernel.Func) string {
 		m.text.WriteString(declaration + "\n")
 	}
 	// With no built-ins, LLVM does not turn loops into calls of memset and memcpy.
-	m.text.WriteString(`attributes #0 = { nounwind "no-builtins" "min-legal-vector-width"="512" "prefer-vector-width"="512" }` + "\n")
+	attributes := `nounwind "no-builtins" "min-legal-vector-width"="512" "prefer-vector-width"="512"`
+	if cpu.tune != "" {
+		attributes += fmt.Sprintf(` "tune-cpu"=%q`, cpu.tune)
+	}
+	fmt.Fprintf(&m.text, "attributes #0 = { %s }\n", attributes)
 	return m.text.String()
 }
 
 type module struct {
+	cpu          CPU
 	text         strings.Builder
 	declarations map[string]bool
 }

@@ -3,11 +3,13 @@ package llvm
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -95,18 +97,35 @@ var KeepOrder = []string{"-mllvm", "-enable-misched=false"}
 // Compile turns a module that Emit wrote into an object file for a CPU.
 func (t *Toolchain) Compile(ctx context.Context, module string, cpu CPU, object string, flags ...string) error {
 	// Kernels arrive tiled, unrolled and vectorised, so LLVM's attempts at those would only cost time.
-	args := []string{"-x", "ir", "-", "-c", "-o", object, "--target=" + cpu.Triple, "-march=" + cpu.Name,
+	args := []string{"-x", "ir", "-", "-c", "-o", object,
 		"-O2", "-fPIC", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-ffp-contract=off", "-Wno-override-module"}
-	if cpu.Arch == "amd64" {
+	switch cpu.Arch {
+	case "amd64":
 		// Reassociating the integer sums of a tile's successive steps would take more registers than there are.
 		args = append(args, "-mllvm", "-x86-machine-combiner=false")
+	case "arm64":
+		// On ARM, LLVM's own order starts a tile's loads and products so early that the sums no longer fit in registers.
+		args = append(args, KeepOrder...)
+	case "arm":
+		args = append(args, "-mllvm", "-pre-RA-sched=source")
 	}
-	_, err := run(ctx, module, t.Clang, append(args, flags...)...)
+	_, err := run(ctx, module, t.Clang, slices.Concat(args, cpu.Flags(), flags)...)
 	return err
 }
 
-// Link joins object files into a shared library that imports nothing.
-func (t *Toolchain) Link(ctx context.Context, objects []string, library string) error {
+//go:embed helpers/armv7.c
+var armHelpers string
+
+// Link joins a CPU's object files into a shared library that imports nothing. It may leave files beside the library.
+func (t *Toolchain) Link(ctx context.Context, cpu CPU, objects []string, library string) error {
+	if cpu.Arch == "arm" {
+		helpers := library + ".helpers.o"
+		args := []string{"-x", "c", "-", "-c", "-o", helpers, "-O2", "-fPIC", "-ffreestanding", "-ffp-contract=off"}
+		if _, err := run(ctx, armHelpers, t.Clang, append(args, cpu.Flags()...)...); err != nil {
+			return err
+		}
+		objects = append(slices.Clip(objects), helpers)
+	}
 	args := []string{"-shared", "--no-undefined", "-Bsymbolic", "--hash-style=sysv", "--build-id=none", "-z", "noexecstack",
 		"--strip-all", "-o", library}
 	_, err := run(ctx, "", t.Linker, append(args, objects...)...)

@@ -1,0 +1,74 @@
+package cpu
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	host "github.com/tenon/tenon/internal/runtime/cpu"
+	"github.com/tenon/tenon/internal/schedule"
+	"github.com/tenon/tenon/internal/target"
+	"github.com/tenon/tenon/internal/target/llvm"
+)
+
+// choose resolves the names of CPUs, and puts the best of each architecture first. With no names, it takes every
+// level of this machine's architecture.
+func choose(tools *llvm.Toolchain, names []string) ([]llvm.CPU, error) {
+	if len(names) == 0 {
+		names = []string{host.ArchName(runtime.GOARCH)}
+	}
+	var cpus []llvm.CPU
+	for _, name := range names {
+		found, err := resolve(tools, name)
+		if err != nil {
+			return nil, err
+		}
+		cpus = append(cpus, found...)
+	}
+	slices.SortFunc(cpus, func(a, b llvm.CPU) int {
+		return cmp.Or(strings.Compare(a.Arch, b.Arch), b.Lanes-a.Lanes, len(b.Requires)-len(a.Requires), strings.Compare(a.Name, b.Name))
+	})
+	return slices.CompactFunc(cpus, func(a, b llvm.CPU) bool { return a.Name == b.Name }), nil
+}
+
+// resolve takes "host", an architecture, a level, or LLVM's name for a chip.
+func resolve(tools *llvm.Toolchain, name string) ([]llvm.CPU, error) {
+	var found []llvm.CPU
+	var architectures, levels []string
+	for _, c := range llvm.CPUs {
+		if name == "host" && c.Arch == runtime.GOARCH && host.Supports(c.Requires) {
+			return []llvm.CPU{c}, nil
+		}
+		if name == c.Name || name == host.ArchName(c.Arch) {
+			found = append(found, c)
+		}
+		architectures, levels = append(architectures, host.ArchName(c.Arch)), append(levels, c.Name)
+	}
+	if len(found) > 0 {
+		return found, nil
+	}
+	choices := fmt.Sprintf("name an architecture (%s), one of their levels (%s), or a chip as LLVM does, such as znver4 or cortex-a76",
+		strings.Join(slices.Compact(architectures), ", "), strings.Join(levels, ", "))
+	if name == "host" || name == runtime.GOARCH {
+		return nil, fmt.Errorf("there is no code generator for the CPU %q: %s", name, choices)
+	}
+	chip, known, err := tools.Chip(context.Background(), name)
+	if err == nil && !known {
+		err = fmt.Errorf("unknown CPU %q: %s", name, choices)
+	}
+	return []llvm.CPU{chip}, err
+}
+
+// worthwhile leaves out each level whose code would be that of another in the list, which it extends.
+func worthwhile(cpus []llvm.CPU, kernels []target.Kernel) []llvm.CPU {
+	return slices.DeleteFunc(slices.Clone(cpus), func(c llvm.CPU) bool {
+		gains := func(k target.Kernel) bool {
+			plan := k.(*schedule.Plan)
+			return plan.MultipliesIntegers() || plan.MakesHalves() && slices.Contains(c.Requires, "fullfp16")
+		}
+		return slices.ContainsFunc(cpus, func(base llvm.CPU) bool { return base.Name == c.Extends }) && !slices.ContainsFunc(kernels, gains)
+	})
+}
