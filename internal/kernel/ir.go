@@ -53,6 +53,7 @@ type Features struct {
 	SignedQuads bool // SignedQuadMulAdd
 	LooseFMA    bool // LooseMulAdd
 	Subgroups   bool // Subgroup, Subgroups, Elect and SubgroupFold
+	Library     bool // Library, which then stands in for package maths's own functions
 	Matrix      Matrix
 }
 
@@ -167,6 +168,7 @@ const (
 	CompareSwap  // position, expected, value
 	LoadMatrices // position; Imm is 1 if each matrix is transposed
 	MatrixMulAdd // x, y, z; Imm is the dtype.Type of the factors
+	Library      // x, and perhaps y; Imm is the function's place in LibraryFunctions
 
 	numOps
 )
@@ -181,7 +183,7 @@ var opNames = [numOps]string{
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if", LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",
 	Elect: "elect", SubgroupFold: "subgroup_fold", Barrier: "barrier", CompareSwap: "compare_swap",
-	LoadMatrices: "load_matrices", MatrixMulAdd: "matrix_mul_add",
+	LoadMatrices: "load_matrices", MatrixMulAdd: "matrix_mul_add", Library: "library",
 }
 
 func (op Op) String() string { return opNames[op] }

@@ -1,6 +1,6 @@
 // Package maths gives each elementwise op of the tensor IR its meaning in kernel IR, once for every target.
 //
-// Nothing here calls a library. The functions of floats are written for both F32 and F64, with constants fitted to
+// Nothing here calls a library unless asked to. The functions of floats are written for both F32 and F64, with constants fitted to
 // each, and use no wider type. They are free of branches, but for the remainder and for huge arguments of the
 // circular functions. docs/numerics.md gives their accuracy.
 package maths
@@ -62,11 +62,22 @@ func arithmetic(op hlo.Op, x, y value) value {
 	case t.Is(dtype.Integer):
 		return integerOp(op, x, y)
 	case unaryFloatOps[op] != nil:
-		return unaryFloatOps[op](x)
+		return floatOp(op, x)
 	case binaryFloatOps[op] != nil:
-		return binaryFloatOps[op](x, y)
+		return floatOp(op, x, y)
 	}
 	return nil
+}
+
+// floatOp prefers the library of the device's maker, where the user has asked for it.
+func floatOp(op hlo.Op, args ...value) value {
+	if result := args[0].Builder().Library(op.String(), args...); result != nil {
+		return result
+	}
+	if len(args) == 1 {
+		return unaryFloatOps[op](args[0])
+	}
+	return binaryFloatOps[op](args[0], args[1])
 }
 
 var unaryFloatOps = map[hlo.Op]func(x value) value{

@@ -39,7 +39,7 @@ var binaries = map[kernel.Op]spelling{
 
 var intrinsics = map[kernel.Op]string{
 	kernel.Abs: "fabs", kernel.Sqrt: "sqrt", kernel.Floor: "floor", kernel.Ceil: "ceil", kernel.RoundEven: "roundeven",
-	kernel.Popcount: "ctpop", kernel.LeadingZeros: "ctlz", kernel.MulAdd: "fma",
+	kernel.Popcount: "ctpop", kernel.LeadingZeros: "ctlz", kernel.MulAdd: "fma", kernel.LooseMulAdd: "fma",
 }
 
 // arithmetic writes an op that has a result and no effect, and returns the result.

@@ -71,16 +71,25 @@ func (m *module) define(k *kernel.Func) {
 }
 
 func (f *function) local(m *kernel.Memory) {
-	stored := memoryType(kernel.Type{Elem: m.Elem, Lanes: 1})
 	if m.Table == nil {
-		fmt.Fprintf(&f.entry, "  %%%s = alloca [%d x %s], align 64\n", m.Name, m.Len, typeName(stored))
-		return
+		fmt.Fprintf(&f.entry, "  %%%s = alloca [%d x %s], align 64\n", m.Name, m.Len, elementType(m))
+	} else {
+		fmt.Fprintf(&f.text, "\n%s = private constant %s, align 64\n", f.base(m), table(m))
 	}
+}
+
+func elementType(m *kernel.Memory) string {
+	return typeName(memoryType(kernel.Type{Elem: m.Elem, Lanes: 1}))
+}
+
+// table returns the type and the content of a constant array.
+func table(m *kernel.Memory) string {
+	stored := memoryType(kernel.Type{Elem: m.Elem, Lanes: 1})
 	elements := make([]string, len(m.Table))
 	for i, bits := range m.Table {
 		elements[i] = typeName(stored) + " " + constant(stored, bits)
 	}
-	fmt.Fprintf(&f.text, "\n%s = private constant [%d x %s] [%s], align 64\n", f.base(m), m.Len, typeName(stored), strings.Join(elements, ", "))
+	return fmt.Sprintf("[%d x %s] [%s]", m.Len, typeName(stored), strings.Join(elements, ", "))
 }
 
 func (f *function) base(m *kernel.Memory) string {
@@ -133,6 +142,9 @@ func (f *function) start(label string) {
 
 func (f *function) block(b *kernel.Block) {
 	for _, v := range b.Values {
+		if f.kernel.Threads > 0 && f.gpuOp(v) {
+			continue
+		}
 		switch v.Op {
 		case kernel.For:
 			f.forLoop(v)
@@ -167,13 +179,13 @@ func (f *function) forLoop(v *kernel.Value) {
 	f.names[v.ID] = "%" + loop + ".i"
 	f.do("br label %%%s", loop)
 	f.start(loop)
-	f.do("%s = phi i64 [%s, %%%s], [%%%s.next, %%%[4]s.latch]", f.name(v), f.name(v.Args[0]), from, loop)
-	f.do("br i1 %s, label %%%s.body, label %%%[2]s.end", f.let("icmp slt i64 %s, %s", f.name(v), f.name(v.Args[1])), loop)
+	f.do("%s = phi %s [%s, %%%s], [%%%s.next, %%%[5]s.latch]", f.name(v), typeName(v.Type), f.name(v.Args[0]), from, loop)
+	f.do("br i1 %s, label %%%s.body, label %%%[2]s.end", f.let("icmp slt %s, %s", f.typed(v), f.name(v.Args[1])), loop)
 	f.start(loop + ".body")
 	f.block(v.Blocks[0])
 	f.do("br label %%%s.latch", loop)
 	f.start(loop + ".latch")
-	f.do("%%%s.next = add nsw i64 %s, %s", loop, f.name(v), f.name(v.Args[2]))
+	f.do("%%%s.next = add nsw %s, %s", loop, f.typed(v), f.name(v.Args[2]))
 	f.do("br label %%%s", loop)
 	f.start(loop + ".end")
 }

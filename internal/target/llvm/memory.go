@@ -17,7 +17,7 @@ func (f *function) offset(m *kernel.Memory, position *kernel.Value) string {
 	if position.Op == kernel.Add && position.Type.Lanes == 1 {
 		base, position = f.offset(m, position.Args[0]), position.Args[1]
 	}
-	return f.let("getelementptr %s, ptr %s, %s", typeName(memoryType(kernel.Type{Elem: m.Elem, Lanes: 1})), base, f.typed(position))
+	return f.let("getelementptr %s, ptr %s, %s", elementType(m), base, f.typed(position))
 }
 
 // mask returns an access's mask, which is the argument at i if there is one.
@@ -69,13 +69,20 @@ func (f *function) store(v *kernel.Value) {
 	case len(v.Args) == 2:
 		f.do("store %s %s, ptr %s, align 1", value[0], value[1], address)
 	case lanes == 1:
-		label := f.fresh("store")
-		f.do("br %s, label %%%s, label %%%[2]s.end", f.typed(v.Args[2]), label)
-		f.start(label)
-		f.do("store %s %s, ptr %s, align 1", value[0], value[1], address)
-		f.do("br label %%%s.end", label)
-		f.start(label + ".end")
+		f.when(v.Args[2], func() { f.do("store %s %s, ptr %s, align 1", value[0], value[1], address) })
 	default:
 		f.call("void", "masked.store."+suffix(stored)+".p0", value, [2]string{"ptr", address}, i32("1"), f.mask(v, 2, lanes))
 	}
+}
+
+// when writes instructions that run only where a scalar condition holds, and returns the blocks that flow can then
+// have come from.
+func (f *function) when(condition *kernel.Value, instructions func()) (taken, skipped string) {
+	taken, skipped = f.fresh("masked"), f.label
+	f.do("br %s, label %%%s, label %%%[2]s.end", f.typed(condition), taken)
+	f.start(taken)
+	instructions()
+	f.do("br label %%%s.end", taken)
+	f.start(taken + ".end")
+	return taken, skipped
 }

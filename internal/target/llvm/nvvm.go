@@ -1,0 +1,174 @@
+package llvm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/bits"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/kernel"
+)
+
+// EmitNVVM returns an LLVM module that defines kernels for NVIDIA's GPUs. Each takes its buffers and then, as I64, as
+// many sizes as are given for it.
+func EmitNVVM(kernels []*kernel.Func, sizes []int) string {
+	m := &module{declarations: map[string]bool{}}
+	m.text.WriteString("source_filename = \"tenon\"\n")
+	var annotations []string
+	for i, k := range kernels {
+		m.defineEntry(k, sizes[i])
+		annotations = append(annotations, fmt.Sprint("!", i))
+		fmt.Fprintf(&m.text, "!%d = !{ptr @%s, !\"kernel\", i32 1, !\"reqntidx\", i32 %d}\n", i, k.Name, k.Threads)
+	}
+	for _, declaration := range slices.Sorted(maps.Keys(m.declarations)) {
+		m.text.WriteString(declaration + "\n")
+	}
+	fmt.Fprintf(&m.text, "attributes #0 = { convergent nounwind \"no-builtins\" }\n!nvvm.annotations = !{%s}\n", strings.Join(annotations, ", "))
+	return m.text.String()
+}
+
+func (m *module) defineEntry(k *kernel.Func, sizes int) {
+	f := &function{module: m, kernel: k, names: make([]string, k.NumValues()), label: "entry"}
+	for _, local := range k.Locals {
+		f.gpuLocal(local)
+	}
+	f.block(k.Body)
+
+	var params []string
+	for _, buffer := range k.Buffers {
+		attributes := "align 16"
+		if buffer.ReadOnly {
+			attributes += " noalias readonly" // which lets loads go through the read-only cache
+		}
+		params = append(params, fmt.Sprintf("%s %s %%%s", f.pointerType(buffer), attributes, buffer.Name))
+	}
+	for i := range sizes {
+		params = append(params, fmt.Sprint("i64 %size", i))
+	}
+	fmt.Fprintf(&m.text, "\ndefine ptx_kernel void @%s(%s) #0 {\nentry:\n%s%s  ret void\n}\n", k.Name, strings.Join(params, ", "), &f.entry, &f.body)
+}
+
+// PTX's state spaces.
+const (
+	globalSpace = "addrspace(1)"
+	sharedSpace = "addrspace(3)"
+)
+
+func (f *function) pointerType(m *kernel.Memory) string {
+	switch {
+	case m.Shared:
+		return "ptr " + sharedSpace
+	case m.Table != nil || slices.Contains(f.kernel.Buffers, m):
+		return "ptr " + globalSpace
+	}
+	return "ptr"
+}
+
+// gpuBase names a memory. PTX has no dots in names.
+func (f *function) gpuBase(m *kernel.Memory) string {
+	if m.Shared || m.Table != nil {
+		return "@" + f.kernel.Name + "_" + m.Name
+	}
+	return "%" + m.Name
+}
+
+func (f *function) gpuLocal(m *kernel.Memory) {
+	array := fmt.Sprintf("[%d x %s]", m.Len, elementType(m))
+	switch {
+	case m.Shared:
+		fmt.Fprintf(&f.text, "\n%s = internal %s global %s undef, align 16\n", f.gpuBase(m), sharedSpace, array)
+	case m.Table != nil:
+		fmt.Fprintf(&f.text, "\n%s = internal %s constant %s, align 16\n", f.gpuBase(m), globalSpace, table(m))
+	default:
+		fmt.Fprintf(&f.entry, "  %s = alloca %s, align 16\n", f.gpuBase(m), array)
+	}
+}
+
+// gpuOp writes an op that a GPU alone has, or does in its own way, and reports whether v is one.
+func (f *function) gpuOp(v *kernel.Value) bool {
+	result := &f.names[v.ID]
+	switch v.Op {
+	case kernel.Size:
+		if *result = fmt.Sprint("%size", v.Imm); v.Type.Elem == dtype.I32 {
+			*result = f.let("trunc i64 %s to i32", *result)
+		}
+	case kernel.Part:
+		*result = f.specialRegister("ctaid.x")
+	case kernel.Parts:
+		*result = f.specialRegister("nctaid.x")
+	case kernel.Thread:
+		*result = f.thread()
+	case kernel.Subgroup:
+		*result = f.let("udiv i32 %s, %d", f.thread(), kernel.WarpSize)
+	case kernel.Subgroups:
+		*result = fmt.Sprint(f.kernel.Threads / kernel.WarpSize)
+	case kernel.Elect:
+		*result = f.let("icmp eq i32 %s, 0", f.let("urem i32 %s, %d", f.thread(), kernel.WarpSize))
+	case kernel.SubgroupFold:
+		*result = f.warpFold(v)
+	case kernel.Barrier:
+		f.call("void", "nvvm.barrier0")
+	case kernel.Load:
+		*result = f.gpuLoad(v)
+	case kernel.Store:
+		f.gpuStore(v)
+	case kernel.CompareSwap:
+		*result = f.compareSwap(v)
+	case kernel.LoadMatrices:
+		*result = f.loadMatrices(v)
+	case kernel.MatrixMulAdd:
+		*result = f.matrixMulAdd(v)
+	case kernel.Library:
+		*result = f.libdevice(v)
+	default:
+		return false
+	}
+	return true
+}
+
+func (f *function) specialRegister(name string) string {
+	return f.call("i32", "nvvm.read.ptx.sreg."+name)
+}
+
+// thread is masked so that LLVM knows its range, and folds what is computed from it.
+func (f *function) thread() string {
+	return f.let("and i32 %s, %d", f.specialRegister("tid.x"), 1<<bits.Len(uint(f.kernel.Threads-1))-1)
+}
+
+func (f *function) libdevice(v *kernel.Value) string {
+	t, name := typeName(v.Type), "__nv_"+kernel.LibraryFunctions[v.Imm]
+	if v.Type.Elem == dtype.F32 {
+		name += "f"
+	}
+	var types, args []string
+	for _, arg := range v.Args {
+		types, args = append(types, t), append(args, f.typed(arg))
+	}
+	f.declarations[fmt.Sprintf("declare %s @%s(%s)", t, name, strings.Join(types, ", "))] = true
+	return f.let("call %s @%s(%s)", t, name, strings.Join(args, ", "))
+}
+
+var undefinedFunction = regexp.MustCompile(`\.extern \.func\s+(?:\([^)]*\)\s*)?(\w+)`)
+
+// CompilePTX turns a module that EmitNVVM wrote into PTX for a chip such as "sm_75". Of libdevice, which is a path or
+// empty, it links the functions that the module calls.
+func (t *Toolchain) CompilePTX(ctx context.Context, module, chip, libdevice string) (string, error) {
+	// PTX 7.8 is the oldest that knows sm_90. Without the last flag, the driver would be free to fuse sums and products.
+	args := []string{"-cc1", "-x", "ir", "-", "-S", "-o", "-", "-triple", "nvptx64-nvidia-cuda", "-target-cpu", chip,
+		"-target-feature", "+ptx78", "-O2", "-fno-unroll-loops", "-fno-verbose-asm", "-Wno-override-module",
+		"-ffp-contract=off", "-mllvm", "-nvptx-fma-level=0"}
+	if libdevice != "" {
+		args = append(args, "-mlink-builtin-bitcode", libdevice)
+	}
+	ptx, err := run(ctx, module, t.Clang, args...)
+	if match := undefinedFunction.FindStringSubmatch(ptx); match != nil && libdevice != "" {
+		return "", fmt.Errorf("%s did not link %s from %s: that takes NVIDIA's libdevice.10.bc, and clang 17 or newer", t.Clang, match[1], libdevice)
+	} else if match != nil {
+		return "", fmt.Errorf("compiler bug: a kernel calls %s, which a GPU does not have", match[1])
+	}
+	return ptx, err
+}

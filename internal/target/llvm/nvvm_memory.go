@@ -1,0 +1,84 @@
+package llvm
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/kernel"
+)
+
+// gpuAddress returns the typed pointer that an access names. The constant part of the position is added last, where it
+// becomes the instruction's offset: the accesses of an unrolled tile then share one register.
+func (f *function) gpuAddress(v *kernel.Value) [2]string {
+	pointer, address := f.pointerType(v.Memory), f.gpuBase(v.Memory)
+	variable, offset := f.splitPosition(v.Args[0])
+	for _, term := range []string{variable, fmt.Sprint(offset)} {
+		address = f.let("getelementptr %s, %s %s, i32 %s", elementType(v.Memory), pointer, address, term)
+	}
+	return [2]string{pointer, address}
+}
+
+// maxOffset keeps the variable part of a position from wrapping around where the whole does not.
+const maxOffset = 1 << 20
+
+// splitPosition returns two terms whose sum is an I32.
+func (f *function) splitPosition(v *kernel.Value) (variable string, offset int64) {
+	switch {
+	case v.Op == kernel.Const:
+		variable, offset = "0", v.Signed()
+	case v.Op == kernel.Add:
+		x, m := f.splitPosition(v.Args[0])
+		y, n := f.splitPosition(v.Args[1])
+		variable, offset = f.let("add i32 %s, %s", x, y), m+n
+	case v.Op == kernel.Mul && v.Args[1].Op == kernel.Const:
+		x, m := f.splitPosition(v.Args[0])
+		variable, offset = f.let("mul i32 %s, %s", x, f.name(v.Args[1])), m*v.Args[1].Signed()
+	}
+	if offset <= 0 || offset > maxOffset {
+		return f.name(v), 0
+	}
+	return variable, offset
+}
+
+func alignment(t kernel.Type) int { return t.Lanes * t.Elem.Size() }
+
+func (f *function) gpuLoad(v *kernel.Value) string {
+	stored, address := memoryType(v.Type), f.gpuAddress(v)
+	t := typeName(stored)
+	var x string
+	load := func() { x = f.let("load %s, %s %s, align %d", t, address[0], address[1], alignment(stored)) }
+	if len(v.Args) == 1 {
+		load()
+	} else {
+		taken, skipped := f.when(v.Args[1], load)
+		x = f.let("phi %s [%s, %%%s], [zeroinitializer, %%%s]", t, x, taken, skipped)
+	}
+	if stored != v.Type {
+		return f.let("icmp ne %s %s, zeroinitializer", t, x)
+	}
+	return x
+}
+
+func (f *function) gpuStore(v *kernel.Value) {
+	stored, address, x := memoryType(v.Args[1].Type), f.gpuAddress(v), f.name(v.Args[1])
+	if stored != v.Args[1].Type {
+		x = f.convert(v.Args[1], stored)
+	}
+	store := func() {
+		f.do("store %s %s, %s %s, align %d", typeName(stored), x, address[0], address[1], alignment(stored))
+	}
+	if len(v.Args) == 2 {
+		store()
+	} else {
+		f.when(v.Args[2], store)
+	}
+}
+
+func (f *function) compareSwap(v *kernel.Value) string {
+	address := f.gpuAddress(v)
+	word := func(x *kernel.Value) string {
+		return f.let("bitcast %s to %s", f.typed(x), typeName(x.Type.Of(dtype.U32)))
+	}
+	pair := f.let("cmpxchg %s %s, i32 %s, i32 %s monotonic monotonic", address[0], address[1], word(v.Args[1]), word(v.Args[2]))
+	return f.let("bitcast i32 %s to %s", f.let("extractvalue {i32, i1} %s, 0", pair), typeName(v.Type))
+}

@@ -1,0 +1,75 @@
+package llvm
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/kernel"
+)
+
+// warpFold is a butterfly of shuffles. Both lanes of a pair combine the same two numbers, so all end with the same bits.
+func (f *function) warpFold(v *kernel.Value) string {
+	const wholeWarp, lastLane = "-1", "31"
+	t, x := typeName(v.Type), f.name(v.Args[0])
+	for distance := kernel.WarpSize / 2; distance > 0; distance /= 2 {
+		y := f.call(t, "nvvm.shfl.sync.bfly."+suffix(v.Type), i32(wholeWarp), [2]string{t, x}, i32(fmt.Sprint(distance)), i32(lastLane))
+		if op := kernel.Op(v.Imm); op == kernel.Add {
+			x = f.let("%s %s %s, %s", binaries[op].of(v.Type.Elem), t, x, y)
+		} else {
+			x = f.call(t, spelling{"", "s", "u"}.of(v.Type.Elem)+op.String()+".i32", [2]string{t, x}, [2]string{t, y})
+		}
+	}
+	return x
+}
+
+// callForVector calls an intrinsic that returns four scalars, and makes a vector of them.
+func (f *function) callForVector(t kernel.Type, name string, args ...[2]string) string {
+	element := typeName(kernel.Type{Elem: t.Elem, Lanes: 1})
+	tuple := fmt.Sprintf("{%s, %[1]s, %[1]s, %[1]s}", element)
+	results, vector := f.call(tuple, name, args...), "poison"
+	for i := range t.Lanes {
+		vector = f.let("insertelement %s %s, %s %s, i32 %d", typeName(t), vector, element, f.let("extractvalue %s %s, %d", tuple, results, i), i)
+	}
+	return vector
+}
+
+func (f *function) loadMatrices(v *kernel.Value) string {
+	name := "nvvm.ldmatrix.sync.aligned.m8n8.x4"
+	if v.Imm != 0 {
+		name += ".trans"
+	}
+	return f.callForVector(v.Type, name+".b16.p3", f.gpuAddress(v))
+}
+
+func (f *function) lanes(x *kernel.Value) []string {
+	if x.Type.Lanes == 1 {
+		return []string{f.name(x)}
+	}
+	lanes := make([]string, x.Type.Lanes)
+	for i := range lanes {
+		lanes[i] = f.let("extractelement %s, i32 %d", f.typed(x), i)
+	}
+	return lanes
+}
+
+func (f *function) matrixMulAdd(v *kernel.Value) string {
+	factors := dtype.Type(v.Imm)
+	var args [][2]string
+	for _, word := range append(f.lanes(v.Args[0]), f.lanes(v.Args[1])...) {
+		switch factors {
+		case dtype.F16:
+			args = append(args, [2]string{"<2 x half>", f.let("bitcast i32 %s to <2 x half>", word)})
+		case dtype.F32:
+			// The tensor cores would drop the low bits, which biases every product towards zero.
+			args = append(args, i32(f.call("i32", "nvvm.f2tf32.rna", [2]string{"float", f.let("bitcast i32 %s to float", word)})))
+		default:
+			args = append(args, i32(word))
+		}
+	}
+	for _, sum := range f.lanes(v.Args[2]) {
+		args = append(args, [2]string{"float", sum})
+	}
+	depth := v.Args[1].Type.Lanes * 16 / factors.Size()
+	kind := map[dtype.Type]string{dtype.F16: "f32.f32", dtype.BF16: "bf16", dtype.F32: "tf32"}[factors]
+	return f.callForVector(v.Type, fmt.Sprintf("nvvm.mma.m16n8k%d.row.col.%s", depth, kind), args...)
+}
