@@ -17,6 +17,7 @@ import (
 	"github.com/tenon/tenon/internal/literal"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/source"
+	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
 
@@ -30,6 +31,14 @@ type Options struct {
 	Targets []string
 	// CPUs names the variants of the CPU code, such as "x86-64-v3", or "host" for this machine alone.
 	CPUs []string
+	// CUDAArchs names the variants of the CUDA code, such as "sm_90". Each also runs on every newer chip. The default is
+	// "sm_75" and "sm_80".
+	CUDAArchs []string
+	// Libdevice makes CUDA kernels take exp, log and the like from NVIDIA's libdevice.10.bc, in place of Tenon's own. It is
+	// the path of that file or of a CUDA toolkit, or "auto" to look at CUDA_HOME, CUDA_PATH and CUDA_BIN_PATH.
+	Libdevice string
+	// TF32 lets tensor cores compute products of Float32 matrices, whose factors then keep 10 bits of mantissa out of 23.
+	TF32 bool
 
 	// Dims fixes named sizes.
 	Dims map[string]int
@@ -83,6 +92,7 @@ func Compile(ctx context.Context, path string, options Options) (*Module, error)
 	observe(pipeline.Event{Pass: "import", Elapsed: max(time.Since(start), 1)})
 	module, err := pipeline.Compile(ctx, m, pipeline.Options{
 		Targets: options.Targets, CPUs: options.CPUs, DumpIR: options.DumpIR, Observe: observe,
+		CUDA: target.CUDA{Archs: options.CUDAArchs, Libdevice: options.Libdevice, TF32: options.TF32},
 	})
 	if err != nil {
 		return nil, err

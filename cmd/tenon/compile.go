@@ -35,6 +35,10 @@ func newCompileCommand() *cobra.Command {
 	flags.StringVarP(&c.output, "output", "o", "", "the module `FILE` to write")
 	flags.StringSliceVar(&c.options.Targets, "target", []string{"cpu"}, "the back ends, as `NAMES` or globs")
 	flags.StringSliceVar(&c.options.CPUs, "cpu", nil, "the `CPUS` to build variants for, or host (default: every level of this architecture)")
+	flags.StringSliceVar(&c.options.CUDAArchs, "cuda-arch", nil, "the NVIDIA `CHIPS` to build variants for (default: sm_75,sm_80, which newer chips run too)")
+	flags.StringVar(&c.options.Libdevice, "libdevice", "", "take maths functions from NVIDIA's libdevice: at `PATH`, or in the CUDA toolkit that the environment names")
+	flags.Lookup("libdevice").NoOptDefVal = "auto"
+	flags.BoolVar(&c.options.TF32, "tf32", false, "let tensor cores multiply f32 matrices with 10 bits of mantissa")
 	flags.StringArrayVar(&c.dims, "dim", nil, "fix a named size, as `NAME=N`")
 	flags.StringArrayVar(&c.shapes, "shape", nil, "fix an input's shape, as `INPUT=1x3x224x224`")
 	flags.StringArrayVar(&c.consts, "const", nil, "fix an input's value, as `INPUT=VALUE`")

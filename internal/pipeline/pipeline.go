@@ -36,7 +36,8 @@ var passes = []struct {
 type Options struct {
 	Targets []string // names or globs of back ends; by default "cpu"
 	CPUs    []string // by default every level of this machine's architecture
-	DumpIR  string   // a folder for the IR after each pass
+	CUDA    target.CUDA
+	DumpIR  string // a folder for the IR after each pass
 	Observe func(Event)
 }
 

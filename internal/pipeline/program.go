@@ -25,7 +25,7 @@ type backendRun struct {
 
 // program compiles m for one back end.
 func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) (*format.Program, error) {
-	opts := target.Options{CPUs: d.CPUs, Progress: func(done, total int) { d.Observe(Event{Pass: name + "-kernels", Done: done, Total: total}) }}
+	opts := target.Options{CPUs: d.CPUs, CUDA: d.CUDA, Progress: func(done, total int) { d.Observe(Event{Pass: name + "-kernels", Done: done, Total: total}) }}
 	if d.DumpIR != "" {
 		opts.Dump = d.dump
 	}

@@ -35,8 +35,16 @@ type Kernel interface {
 // Options are what a Backend is told of a compilation.
 type Options struct {
 	CPUs     []string
+	CUDA     CUDA
 	Dump     func(name, text string) error // nil unless intermediate code is wanted
 	Progress func(done, total int)
+}
+
+// CUDA is the options of the back end of that name, which compiler.Options describes.
+type CUDA struct {
+	Archs     []string
+	Libdevice string
+	TF32      bool
 }
 
 var backends = map[string]Backend{}
