@@ -31,8 +31,14 @@ func newCompileCommand() *cobra.Command {
 		Example: `  tenon compile model.onnx -o model.tenon
   tenon compile model.onnx -o model.tenon --cpu host --dim batch=1 --const rate=i64=16000`,
 	}
+	cmd.Flags().StringVarP(&c.output, "output", "o", "", "the module `FILE` to write")
+	c.addFlags(cmd)
+	return cmd
+}
+
+// addFlags adds the flags that every command has which compiles a model.
+func (c *compileCommand) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&c.output, "output", "o", "", "the module `FILE` to write")
 	flags.StringSliceVar(&c.options.Targets, "target", []string{"cpu"}, "the back ends, as `NAMES` or globs")
 	flags.StringSliceVar(&c.options.CPUs, "cpu", nil, "the `CPUS` to build variants for, or host (default: every level of this architecture)")
 	flags.StringSliceVar(&c.options.CUDAArchs, "cuda-arch", nil, "the NVIDIA `CHIPS` to build variants for (default: sm_75,sm_80, which newer chips run too)")
@@ -44,25 +50,28 @@ func newCompileCommand() *cobra.Command {
 	flags.StringArrayVar(&c.consts, "const", nil, "fix an input's value, as `INPUT=VALUE`")
 	flags.StringVar(&c.options.DumpIR, "dump-ir", "", "write the IR after each pass into `DIR`")
 	flags.BoolVar(&c.timePasses, "time-passes", false, "say where compile time went")
-	return cmd
 }
 
-func (c *compileCommand) run(cmd *cobra.Command, args []string) error {
-	if err := c.parseFlags(args[0]); err != nil {
-		return err
+func (c *compileCommand) compile(cmd *cobra.Command, model string) (*compiler.Module, error) {
+	if err := c.parseFlags(model); err != nil {
+		return nil, err
 	}
 	progress := startProgress(cmd.ErrOrStderr())
 	c.options.Progress = progress.observe
-	module, err := compiler.Compile(cmd.Context(), args[0], c.options)
-	progress.stop()
+	module, err := compiler.Compile(cmd.Context(), model, c.options)
+	if progress.stop(); err == nil && c.timePasses {
+		progress.printTimes()
+	}
+	return module, err
+}
+
+func (c *compileCommand) run(cmd *cobra.Command, args []string) error {
+	module, err := c.compile(cmd, args[0])
 	if err != nil {
 		return err
 	}
 	if err := module.Save(c.output); err != nil {
 		return err
-	}
-	if c.timePasses {
-		progress.printTimes()
 	}
 	for _, i := range module.Imports() {
 		fmt.Fprintf(cmd.OutOrStdout(), "imports %s %s\n", format.Printable(i.Name), i.Signature)

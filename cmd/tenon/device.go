@@ -21,7 +21,7 @@ func deviceNames() []string { return append(hal.Targets(), "auto", jit.Reference
 
 func (d *device) addFlag(cmd *cobra.Command) {
 	d.loader.Device = "cpu"
-	cmd.Flags().Var(d, "device", "where to run: "+strings.Join(deviceNames(), ", "))
+	cmd.Flags().Var(d, "device", "where to run: "+strings.Join(deviceNames(), ", ")+", or one that doctor lists, such as vulkan:1")
 }
 
 func (d *device) String() string { return d.loader.Device }
@@ -29,7 +29,7 @@ func (d *device) String() string { return d.loader.Device }
 func (d *device) Type() string { return "NAME" }
 
 func (d *device) Set(name string) error {
-	if !slices.Contains(deviceNames(), name) {
+	if !slices.Contains(deviceNames(), name) && !slices.Contains(hal.Targets(), hal.TargetOf(name)) {
 		return fmt.Errorf("the devices are %s", strings.Join(deviceNames(), ", "))
 	}
 	d.loader.Device = name

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -18,7 +18,7 @@ import (
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/jit"
-	"github.com/tenon/tenon/internal/runtime/cpu"
+	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
@@ -36,27 +36,52 @@ func doctor(cmd *cobra.Command, _ []string) error {
 	line := func(label, text string, args ...any) {
 		fmt.Fprintf(cmd.OutOrStdout(), "%-10s%s\n", label, fmt.Sprintf(text, args...))
 	}
-	version := "unknown"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version
-	}
-	line("tenon", "%s, module format %d, %s", version, format.Version, runtime.Version())
-	line("system", "%s/%s, %d threads", runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
-	line("cpu", "%s", strings.Join(cpu.Features(), " "))
+	line("tenon", "%s", version())
 	line("targets", "%s", strings.Join(target.Names(), " "))
-	line("devices", "%s", strings.Join(deviceNames(), " "))
 	line("cache", "%s", cmp.Or(jit.CacheDir(), "off"))
+	for _, name := range hal.Targets() {
+		devices, err := hal.Devices(name)
+		if err != nil {
+			line(name, "none: %v", err)
+		}
+		for _, d := range devices {
+			line(d.Info().ID(), "%s", describeDevice(d.Info()))
+			if features := d.Info().Features; len(features) > 0 {
+				line("", "%s", strings.Join(features, " "))
+			}
+		}
+	}
+	devices, none := hal.Rank(hal.Targets())
+	if len(devices) > 0 {
+		line("auto", "%s", devices[0].Info().ID())
+	}
 	toolchain, err := llvm.FindToolchain()
 	if err != nil {
 		return err
 	}
 	line("clang", "%s (%s)", toolchain.Clang, toolchain.Version)
 	line("linker", "%s", toolchain.Linker)
-	if err := trial(cmd.Context()); err != nil {
-		return fmt.Errorf("a small program does not compile and run here: %w", err)
+	if len(devices) == 0 {
+		return none
 	}
-	line("trial", "a small program compiles, runs and is right")
-	return nil
+	var failures []error
+	for _, d := range devices {
+		if err := trial(cmd.Context(), d.Info()); err != nil {
+			failures = append(failures, fmt.Errorf("a small program does not compile and run on %s: %w", d.Info().ID(), err))
+		} else {
+			line("trial", "a small program compiles, runs and is right on %s", d.Info().ID())
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func describeDevice(info hal.Info) string {
+	facts := []string{info.Name, info.Kind.String(), info.Arch}
+	if info.Kind == hal.CPU {
+		facts = []string{info.Name, fmt.Sprint(runtime.GOMAXPROCS(0), " threads")}
+	}
+	facts = append(facts, fmt.Sprintf("%.1f GiB", float64(info.Memory)/(1<<30)), info.Driver)
+	return format.Printable(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "))
 }
 
 const trialProgram = `func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
@@ -64,7 +89,7 @@ const trialProgram = `func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
   return %y : tensor<3xf32>
 }`
 
-func trial(ctx context.Context) error {
+func trial(ctx context.Context, device hal.Info) error {
 	dir, err := os.MkdirTemp("", "tenon-doctor-")
 	if err != nil {
 		return err
@@ -74,7 +99,7 @@ func trial(ctx context.Context) error {
 	if err := os.WriteFile(path, []byte(trialProgram), 0o600); err != nil {
 		return err
 	}
-	compiled, err := compiler.Compile(ctx, path, compiler.Options{CPUs: []string{"host"}})
+	compiled, err := compiler.Compile(ctx, path, compiler.Options{Targets: []string{device.Target}, CPUs: []string{"host"}})
 	if err != nil {
 		return err
 	}
@@ -82,7 +107,7 @@ func trial(ctx context.Context) error {
 	if err := compiled.Write(&file); err != nil {
 		return err
 	}
-	m, err := tenon.Load(file.Bytes())
+	m, err := tenon.Load(file.Bytes(), tenon.WithDevice(device.ID()))
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -15,8 +16,7 @@ import (
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/reference"
-	"github.com/tenon/tenon/internal/runtime/cpu"
-	"github.com/tenon/tenon/internal/runtime/mem"
+	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/source"
 )
 
@@ -65,10 +65,11 @@ type (
 		Optional bool   `json:"optional,omitempty"`
 	}
 	programReport struct {
-		Target   string          `json:"target"`
-		Variants []variantReport `json:"variants"`
-		Kernels  []string        `json:"kernels"`
-		Bytecode string          `json:"bytecode"`
+		Target      string          `json:"target"`
+		WeightBytes int             `json:"weight_bytes"` // of those that it uses
+		Variants    []variantReport `json:"variants"`
+		Kernels     []string        `json:"kernels"`
+		Bytecode    string          `json:"bytecode"`
 	}
 	variantReport struct {
 		Name     string   `json:"name"`
@@ -88,8 +89,14 @@ func (c *inspectCommand) run(cmd *cobra.Command, args []string) error {
 	var problem error
 	switch {
 	case kind == source.Module:
-		if err := c.readModule(r, args[0]); err != nil {
-			return fmt.Errorf("%s: %w", args[0], err)
+		err := readModule(args[0], func(m *format.Module) error {
+			if r.add(m); c.extract == "" {
+				return nil
+			}
+			return extract(m, c.extract)
+		})
+		if err != nil {
+			return err
 		}
 	case c.extract != "":
 		return fmt.Errorf("--extract needs a module, and %s is a source model: compile it first", args[0])
@@ -109,32 +116,38 @@ func (c *inspectCommand) run(cmd *cobra.Command, args []string) error {
 	return problem
 }
 
-func (c *inspectCommand) readModule(r *report, path string) error {
-	data, unmap, err := mem.MapFile(path)
-	if err != nil {
-		return err
-	}
-	defer unmap() //nolint:errcheck // Nothing was written.
-	m, err := format.Read(data)
-	if err != nil {
-		return err
-	}
-	r.add(m)
-	if c.extract == "" {
-		return nil
-	}
-	if err := os.MkdirAll(c.extract, 0o777); err != nil {
+// extract writes each executable as TARGET-VARIANT.EXTENSION. Where a variant has several, the name also has that of
+// the executable's first kernel.
+func extract(m *format.Module, dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	for _, p := range m.Programs {
 		for _, v := range p.Variants {
-			name := url.PathEscape(p.Target+"-"+v.Name) + ".so"
-			if err := os.WriteFile(filepath.Join(c.extract, name), v.Executables[0].Code, 0o666); err != nil {
-				return err
+			for _, e := range v.Executables {
+				name := p.Target + "-" + v.Name
+				if len(v.Executables) > 1 && len(e.Kernels) > 0 {
+					name += "-" + p.Kernels[e.Kernels[0]].Name
+				}
+				if err := saveFile(filepath.Join(dir, url.QueryEscape(name)+cmp.Or(extensions[p.Target], ".bin")), e.Code); err != nil {
+					return err
+				}
 			}
 		}
 	}
 	return nil
+}
+
+var extensions = map[string]string{"cpu": ".so", "vulkan": ".spv", "cuda": ".ptx"}
+
+// chosenVariant returns the one that the best device for a program would run, or nil.
+func chosenVariant(p *format.Program) *format.Variant {
+	device, err := hal.Find(p.Target)
+	if err != nil {
+		return nil
+	}
+	chosen, _ := device.Choose(p.Variants)
+	return chosen
 }
 
 func (r *report) add(m *format.Module) {
@@ -150,10 +163,16 @@ func (r *report) add(m *format.Module) {
 	}
 	for _, p := range m.Programs {
 		program := programReport{Target: p.Target, Variants: []variantReport{}, Kernels: []string{}, Bytecode: m.Disassemble(&p)}
-		chosen, _ := cpu.Choose(p.Variants)
+		for _, i := range p.UsedConstants() {
+			program.WeightBytes += len(m.Constants[i])
+		}
+		chosen := chosenVariant(&p)
 		for i, v := range p.Variants {
-			features := append([]string{}, v.Features...)
-			program.Variants = append(program.Variants, variantReport{v.Name, v.Arch, features, len(v.Executables[0].Code), chosen == &p.Variants[i]})
+			features, size := append([]string{}, v.Features...), 0
+			for _, e := range v.Executables {
+				size += len(e.Code)
+			}
+			program.Variants = append(program.Variants, variantReport{v.Name, v.Arch, features, size, chosen == &p.Variants[i]})
 		}
 		for _, k := range p.Kernels {
 			program.Kernels = append(program.Kernels, k.Name)
@@ -206,8 +225,15 @@ func (r *report) print(w io.Writer, path string) {
 	})
 	for _, p := range r.Programs {
 		target := format.Printable(p.Target)
+		if len(r.Programs) > 1 {
+			fmt.Fprintf(w, "\nthe program for %s uses %d bytes of the weights\n", target, p.WeightBytes)
+		}
 		section(w, "executables for "+target, p.Variants, func(v variantReport) string {
-			line := fmt.Sprintf("%s (%s), %d bytes", v.Name, v.Arch, v.Bytes)
+			line := v.Name
+			if v.Arch != "" && v.Arch != v.Name {
+				line += " (" + v.Arch + ")"
+			}
+			line += fmt.Sprintf(", %d bytes", v.Bytes)
 			if len(v.Features) > 0 {
 				line += ", needs " + strings.Join(v.Features, " ")
 			}

@@ -30,6 +30,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tenon",
 		Short:         "Compile ONNX and StableHLO models to native code, and run them",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -39,8 +40,12 @@ func newRootCommand() *cobra.Command {
 		newBenchCommand(),
 		newCheckCommand(),
 		newInspectCommand(),
+		newGenCommand(),
 		newDoctorCommand(),
+		newVersionCommand(),
 	)
+	root.SetVersionTemplate("tenon {{.Version}}\n")
+	addCompletions(root)
 	return root
 }
 

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const self = "github.com/tenon/tenon"
+
+// checkout is the root of the repository, found before any test has left the package's folder.
+var checkout, _ = filepath.Abs("../..")
+
+// runProgram makes the current folder a Go module that uses the checkout, as the README says to, and runs a program in it.
+func runProgram(t *testing.T, program string) string {
+	t.Helper()
+	_, requirements, _ := strings.Cut(readFile(t, filepath.Join(checkout, "go.mod")), "\n")
+	writeFile(t, "go.mod", "module user\n"+requirements+"require "+self+" v0.0.0\nreplace "+self+" => \""+filepath.ToSlash(checkout)+"\"\n")
+	writeFile(t, "go.sum", readFile(t, filepath.Join(checkout, "go.sum")))
+	writeFile(t, "main.go", program)
+	run := exec.CommandContext(t.Context(), "go", "run", "-mod=mod", ".")
+	run.Env = append(os.Environ(), "GOWORK=off")
+	output, err := run.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s\nin the program\n%s", err, output, program)
+	}
+	return string(output)
+}
+
+const twoFunctions = `
+func.func @main(%x: tensor<?x2xf32>, %n: tensor<i32>, %h: tensor<1xf16>) -> (tensor<?x2xf32>, tensor<i32>, tensor<1xf16>) {
+  %y = stablehlo.negate %x : tensor<?x2xf32>
+  %m = stablehlo.add %n, %n : tensor<i32>
+  return %y, %m, %h : tensor<?x2xf32>, tensor<i32>, tensor<1xf16>
+}
+func.func @do_nothing(%x: tensor<?x?xi1>) {
+  return
+}`
+
+const usesGenerated = `package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tenon/tenon"
+	"user/two"
+)
+
+func main() {
+	ctx := context.Background()
+	sub, _ := Load()
+	defer sub.Close()
+	z, err := sub.Run(ctx, Inputs{X: Tensor[float32]{Values: []float32{5, 7}}, Y: Tensor[float32]{[]float32{1, 2}, []int{2}}})
+	fmt.Println(z.Z, err)
+
+	m, _ := two.Load(tenon.WithThreads(1))
+	h, _ := tenon.NewTensorFromBytes(tenon.Float16, []byte{0, 60}, 1)
+	fmt.Println(m.Run(ctx, two.Inputs{two.Tensor[float32]{Values: []float32{1, 2, 3, 4}}, 21, h}))
+	_, err = m.Run(ctx, two.Inputs{two.Tensor[float32]{Values: []float32{1, 2, 3}}, 21, h})
+	fmt.Println(err)
+	fmt.Println(m.RunDoNothing(ctx, two.DoNothingInputs{}))
+	fmt.Println(m.RunDoNothing(ctx, two.DoNothingInputs{two.Tensor[bool]{Shape: []int{0, 3}}}))
+}
+`
+
+func TestGen(t *testing.T) {
+	enterScratch(t)
+	writeFile(t, "two.mlir", twoFunctions)
+	writeFile(t, "main.go", "package main")
+	command(t, "gen sub.onnx --cpu host", statusDone)
+	command(t, "compile two.mlir -o two.tenon --cpu host", statusDone)
+	for range 2 {
+		command(t, "gen two.tenon -o two", statusDone)
+	}
+	const want = `{[4 5] [2]} <nil>
+{{[-1 -2 -3 -4] [2 2]} 42 f16[1]} <nil>
+input Arg0: a tensor of type f32[2,2] has 4 values, and 3 were given
+{} input Arg0 has several open sizes: set its Shape
+{} <nil>
+`
+	if got := runProgram(t, usesGenerated); got != want {
+		t.Errorf("the program printed\n%swant\n%s", got, want)
+	}
+	wantFailure(t, "gen sub.onnx -o my-model", statusUsage, "add --package NAME")
+	wantFailure(t, "gen sub.onnx --package func", statusUsage, "not a name that Go allows")
+	wantFailure(t, "gen two.tenon --dim n=1", statusFailed, "--dim is for compiling a model, and two.tenon is compiled already")
+	writeFile(t, "model_tenon.go", "package main // mine")
+	wantFailure(t, "gen sub.onnx", statusFailed, "model_tenon.go was not written by tenon gen")
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	wantOutput(t, "version", "tenon ", ", module format 1, go1.")
+	wantOutput(t, "--version", "tenon "+version()+"\n")
+	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
+		wantOutput(t, "completion "+shell, "__complete")
+	}
+	for line, want := range map[string]string{
+		"insp": "inspect", "run m --device a": "auto\n", "compile m --cpu x": "x86-64-v3\n", "run m": "tenon\n", "compile m": "onnx\n",
+	} {
+		if stdout, _ := command(t, "__complete "+line, statusDone); !strings.Contains(stdout, want) {
+			t.Errorf("tenon %s is completed by\n%swant %q", line, stdout, want)
+		}
+	}
+}
