@@ -196,7 +196,8 @@ func (b *Builder) Carried(t dtype.Type, vars []dim.Expr) *Node {
 	return b.add(Node{Kind: Carried, DType: t, Bits: uint64(len(b.nodes)), Exprs: vars})
 }
 
-// Fold steps the carried nodes through every value of vars in order, and returns the last value of one of them.
-func (b *Builder) Fold(vars []dim.Expr, carried, first, next []*Node, which int) *Node {
-	return b.add(Node{Kind: Fold, DType: carried[which].DType, Bits: uint64(which), Vars: vars, Args: slices.Concat(carried, first, next)})
+// Fold steps through every value of vars in order, and returns the last value of one part of the state.
+func (b *Builder) Fold(vars []dim.Expr, f Folding, which int) *Node {
+	args := slices.Concat(f.State, f.Incoming, f.First, f.Elements, f.Next)
+	return b.add(Node{Kind: Fold, DType: f.State[which].DType, Bits: uint64(which), Vars: vars, Args: args})
 }

@@ -115,7 +115,7 @@ const (
 	Bind               // the symbol Exprs[0], which stands for Args[0] clamped to the symbol's bounds
 	Reduce             // Args[0], over every value of Vars, combined by Op in any order
 	Attend             // the mean of Args[1] over every value of Vars, weighted by the softmax of Args[0]; if Bits is 1, 0 where that is NaN
-	Fold               // Args are n Carried nodes, their first values and their next; the last value of the Bits'th
+	Fold               // the last value of the Bits'th state of the Folding that Args hold
 	Carried
 )
 
@@ -142,6 +142,16 @@ func (n *Node) DependsOn(vars ...dim.Expr) bool {
 
 // Loops reports whether n has loops of its own.
 func (n *Node) Loops() bool { return len(n.Vars) > 0 || n.Kind == Fold }
+
+// Folding is the parts of a Fold, each with a node for every value that it carries. Next is computed from State and
+// Incoming, which are Carried nodes. State starts as First, and Incoming is each value of Elements in turn.
+type Folding struct{ State, Incoming, First, Elements, Next []*Node }
+
+// Folding takes a Fold apart.
+func (n *Node) Folding() Folding {
+	parts := slices.Collect(slices.Chunk(n.Args, len(n.Args)/5))
+	return Folding{parts[0], parts[1], parts[2], parts[3], parts[4]}
+}
 
 // Walk yields each node under the roots once, after those that it uses. Nil roots are skipped.
 func Walk(roots ...*Node) iter.Seq[*Node] {

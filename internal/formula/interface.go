@@ -11,10 +11,23 @@ import (
 type Interface struct {
 	Buffers []*Tensor  // those that it reads, then the output, then any scratch
 	Symbols []dim.Expr // its first sizes
-	Scalars []*Tensor  // its other sizes
+	Scalars []*Tensor  // its next sizes
+	Derived []dim.Expr // its last sizes, which the host program computes from the first
 	Work    dim.Expr   // as format.OpDispatch wants it
 	Flops   dim.Expr   // two for each multiply-add of a product, and one for each other op
+
+	Passes dim.Expr // if not 0, how many times in a row it is dispatched; Pass is then one of Symbols
+	Reach  dim.Expr // if not 0, a bound on its 32-bit positions, which must not exceed MaxReach
 }
+
+// Pass is the number of a dispatch among those that Interface.Passes counts.
+var Pass = dim.Index("$pass", dim.Const(32))
+
+// MaxReach leaves room, in an I32, for a step past the end of any loop.
+const MaxReach = 1<<31 - 1<<26
+
+// Sizes is how many sizes the kernel takes.
+func (face *Interface) Sizes() int { return len(face.Symbols) + len(face.Scalars) + len(face.Derived) }
 
 // Interface lists what r uses from outside.
 func (r *Region) Interface() *Interface {

@@ -37,6 +37,9 @@ func (x *Value) Splat(lanes int) *Value {
 
 // Extract returns count of x's lanes.
 func (x *Value) Extract(first, count int) *Value {
+	if count == x.Type.Lanes {
+		return x
+	}
 	return x.b.pure(Value{Op: Extract, Type: Type{x.Type.Elem, count}, Args: []*Value{x}, Imm: uint64(first)})
 }
 
@@ -47,6 +50,9 @@ func (x *Value) Join(elem dtype.Type) *Value {
 
 // Assemble applies Assemble.
 func (b *Builder) Assemble(lanes []*Value) *Value {
+	if len(lanes) == 1 {
+		return lanes[0]
+	}
 	return b.append(&Value{Op: Assemble, Type: Type{lanes[0].Type.Elem, len(lanes)}, Args: lanes})
 }
 
@@ -66,6 +72,8 @@ func (x *Value) Cast(op Op, elem dtype.Type) *Value {
 	switch {
 	case x.Type.Elem == elem:
 		return x
+	case op == Convert && x.Op == Convert && x.Type.Elem == dtype.I64 && x.Args[0].Type.Elem == dtype.I32:
+		return x.Args[0].Convert(elem)
 	case x.Op == Const && x.Type.Elem.Is(dtype.Integer) && elem.Is(dtype.Integer):
 		return x.b.Int(x.Type.Of(elem), x.Signed())
 	}

@@ -107,7 +107,9 @@ func (d *product) vars(b *formula.Builder) []dim.Expr {
 func (p *partitioner) markOperands(v *hlo.Value) {
 	switch v.Op {
 	case hlo.Dot:
-		if d := p.of(v).product; d.tiled && d.scores == nil {
+		if d := p.of(v).product; d.tiled && d.scores == nil && p.StagesFactors {
+			p.markStagedFactor(d)
+		} else if d.tiled && d.scores == nil {
 			p.markScalarFactor(d)
 		}
 	case hlo.Scatter, hlo.Update:
@@ -120,6 +122,17 @@ func (p *partitioner) markOperands(v *hlo.Value) {
 			if p.mayRead(x, base, map[*hlo.Value]bool{}) {
 				p.of(x).stored = true
 			}
+		}
+	}
+}
+
+// markStagedFactor has a first factor widened as it is copied. Views and padding fuse anyway, and the rest is stored.
+func (p *partitioner) markStagedFactor(d *product) {
+	for x := d.factors[0]; !p.of(x).stored; x = x.Args[0] {
+		if x.Op == hlo.Convert && x.Args[0].DType.Bits() < x.DType.Bits() {
+			p.of(x).trivial = 1
+		} else if !isPlainView(x) {
+			return
 		}
 	}
 }

@@ -55,11 +55,13 @@ func (p *partitioner) fold(v *hlo.Value, which int, a *access) thunk {
 	elements, first := p.requestAll(v.Args[:n], inner), p.requestAll(v.Args[n:], a.at(nil))
 	step := p.scalarBlock(v, a)
 	return func() *formula.Node {
-		carried := make([]*formula.Node, n)
+		f := formula.Folding{First: nodes(first), Elements: nodes(elements)}
 		for i, t := range v.Tuple {
-			carried[i] = a.region.Carried(t.DType, inner.scope)
+			f.State = append(f.State, a.region.Carried(t.DType, inner.scope))
+			f.Incoming = append(f.Incoming, a.region.Carried(f.Elements[i].DType, inner.scope))
 		}
-		return a.region.Fold(vars, carried, nodes(first), step(slices.Concat(carried, nodes(elements))...), which)
+		f.Next = step(slices.Concat(f.State, f.Incoming)...)
+		return a.region.Fold(vars, f, which)
 	}
 }
 

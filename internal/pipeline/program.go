@@ -40,7 +40,7 @@ func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) 
 	}{
 		{"partition", func() (fmt.Stringer, error) {
 			for _, f := range m.Funcs {
-				r.funcs = append(r.funcs, partition.Partition(f))
+				r.funcs = append(r.funcs, partition.Partition(f, partition.Options{StagesFactors: name != "cpu"}))
 			}
 			return r.funcs, nil
 		}},
@@ -80,7 +80,7 @@ func (r *backendRun) outline() {
 		if _, known := ordinals[key]; !known {
 			name := fmt.Sprint(describe(regions[i]), "_", len(r.kernels))
 			ordinals[key], r.kernels, r.names = len(r.kernels), append(r.kernels, k), append(r.names, name)
-			r.out.Kernels = append(r.out.Kernels, format.Kernel{Name: name, Buffers: len(face.Buffers), Sizes: len(face.Symbols) + len(face.Scalars)})
+			r.out.Kernels = append(r.out.Kernels, format.Kernel{Name: name, Buffers: len(face.Buffers), Sizes: face.Sizes()})
 		}
 		r.dispatches[r.steps[i]] = sequencer.Dispatch{Kernel: ordinals[key], Interface: face}
 	}

@@ -30,29 +30,28 @@ const (
 // Lanes run along the queries. A softmax is then a plain loop over vectors, and keys and values are read as scalars.
 type attention struct {
 	panels
-	score, weighted *formula.Node
-	product         *formula.Node // under score, with its two factors; nil if it is not of that form
-	ofQuery, ofKey  *formula.Node
-
-	query, key, feature, column axis
-	height                      int // of a tile
-	features, columns           int
+	attending
+	height            int // of a tile
+	features, columns int
 
 	queries, keys, values, weights *kernel.Memory
 	totals, maxima, sums, limits   *kernel.Memory // for each panel
 }
 
-func (g *generator) attention() {
-	r := g.region
+// attending is the parts of an Attention region.
+type attending struct {
+	score, weighted *formula.Node
+	product         *formula.Node // under score, with its two factors; nil if it is not of that form
+	ofQuery, ofKey  *formula.Node
+
+	query, key, feature, column axis
+}
+
+func takeApart(r *formula.Region) attending {
 	lastRow := len(r.Loops) - r.Columns - 1
-	a := &attention{
-		panels: panels{g, 2}, score: r.Product.Args[0], weighted: r.Product.Args[1], height: 6,
+	a := attending{
+		score: r.Product.Args[0], weighted: r.Product.Args[1],
 		query: newAxis(r.Loops[lastRow]), key: newAxis(r.Product.Vars...), column: newAxis(r.Loops[lastRow+1:]...), feature: newAxis(),
-	}
-	if g.machine.Registers > 16 && g.machine.ByElement {
-		a.vectors = 4 // A scalar takes a load of its own, so the tile is wide.
-	} else if g.machine.Registers > 16 {
-		a.height = 12
 	}
 	for _, n := range unconditional(a.score) {
 		if n.Kind != formula.Reduce || n.Op != hlo.Add || n.Args[0].Op != hlo.Mul {
@@ -63,6 +62,16 @@ func (g *generator) attention() {
 				a.product, a.ofQuery, a.ofKey, a.feature = n, factor, other, newAxis(n.Vars...)
 			}
 		}
+	}
+	return a
+}
+
+func (g *generator) attention() {
+	r := g.region
+	lastRow := len(r.Loops) - r.Columns - 1
+	a := &attention{panels: panels{g, 2}, attending: takeApart(r), height: 6}
+	if g.machine.Registers > 16 {
+		a.height = 12
 	}
 	a.features, a.columns = a.feature.most(), a.column.most()
 	local := func(length int) *kernel.Memory { return g.b.Local(dtype.F32, length) }

@@ -27,6 +27,7 @@ type generator struct {
 	firstLanes map[*kernel.Value]int  // the masks that are known to hold just so many lanes
 	scopes     []*scope               // the open blocks, innermost last
 	stash      stash
+	gpu        *group // nil on a CPU
 }
 
 // A symbol is a register that index expressions can mention.
@@ -65,9 +66,9 @@ func (p point) binds(n *formula.Node) bool {
 	return !slices.ContainsFunc(n.Free, func(v dim.Expr) bool { _, ok := p.at[v]; return !ok })
 }
 
-func newGenerator(p *Plan, name string, m Machine) *generator {
+func newGenerator(p *Plan, b *kernel.Builder, m Machine) *generator {
 	g := &generator{
-		Plan: p, b: kernel.NewBuilder(name, m.Features), machine: m, lanes: m.Lanes,
+		Plan: p, b: b, machine: m, lanes: m.Lanes,
 		memory: map[*formula.Tensor]*kernel.Memory{}, symbols: map[dim.Expr]symbol{}, uses: map[*formula.Node]int{},
 		reduces: map[*formula.Node]bool{}, firstLanes: map[*kernel.Value]int{},
 	}
@@ -79,7 +80,7 @@ func newGenerator(p *Plan, name string, m Machine) *generator {
 			g.reduces[n] = g.reduces[n] || g.reduces[arg]
 		}
 		if n.DType == dtype.F64 {
-			g.lanes = m.Lanes / 2
+			g.lanes = max(m.Lanes/2, 1)
 		}
 	}
 	if p.quads != nil {
@@ -100,7 +101,7 @@ func newGenerator(p *Plan, name string, m Machine) *generator {
 	for i, s := range p.face.Symbols {
 		g.symbols[s] = symbol{value: g.b.Size(i)}
 	}
-	g.lane = g.name(g.b.LaneIDs(kernel.Type{Elem: dtype.I64, Lanes: g.lanes}), dim.Zero, dim.Const(g.lanes-1))
+	g.lane = g.name(g.b.LaneIDs(kernel.Type{Elem: b.IndexType.Elem, Lanes: g.lanes}), dim.Zero, dim.Const(g.lanes-1))
 	return g
 }
 
@@ -137,7 +138,7 @@ func recall[K comparable, V any](g *generator, table func(*scope) map[K]V, key K
 // name returns an expression for a register whose value lies from lo to hi.
 func (g *generator) name(value *kernel.Value, lo, hi dim.Expr) dim.Expr {
 	if value.Op == kernel.Const {
-		return dim.Const(int64(value.Imm))
+		return dim.Const(value.Signed())
 	}
 	if lo == hi {
 		return lo
@@ -157,7 +158,7 @@ func (g *generator) settle(e, extent dim.Expr) dim.Expr {
 
 // loop runs body for each number from from up to to, all of which are below extent.
 func (g *generator) loop(from, to, extent dim.Expr, body func(i dim.Expr)) {
-	g.b.For(g.index(from), g.index(to), 1, func(i *kernel.Value) {
+	g.b.For(g.bounded(from), g.bounded(to), 1, func(i *kernel.Value) {
 		g.scoped(func() { body(g.name(i, dim.Zero, extent.Plus(-1))) })()
 	})
 }
@@ -207,4 +208,45 @@ func (g *generator) undecided(margins []dim.Expr) (open []dim.Expr, possible boo
 		}
 	}
 	return open, true
+}
+
+// repeatWhile is Builder.While, with a scope for each block.
+func (g *generator) repeatWhile(condition func() *kernel.Value, body func()) {
+	g.b.While(func() (holds *kernel.Value) {
+		g.scoped(func() { holds = condition() })()
+		return holds
+	}, g.scoped(body))
+}
+
+// settleAll computes now the index that a position has in a shape.
+func (g *generator) settleAll(shape dim.Shape, position dim.Expr) []dim.Expr {
+	index := shape.Unflatten(position)
+	for i := range index {
+		index[i] = g.settle(index[i], shape[i])
+	}
+	return index
+}
+
+type variables []kernel.Variable
+
+func (g *generator) variables(initial []*kernel.Value) variables {
+	all := make(variables, len(initial))
+	for i, x := range initial {
+		all[i] = g.b.Variable(x)
+	}
+	return all
+}
+
+func (all variables) get() []*kernel.Value {
+	values := make([]*kernel.Value, len(all))
+	for i, v := range all {
+		values[i] = v.Get()
+	}
+	return values
+}
+
+func (all variables) set(values []*kernel.Value) {
+	for i, x := range values {
+		all[i].Set(x)
+	}
 }

@@ -13,7 +13,7 @@ import (
 func (g *generator) index(e dim.Expr) *kernel.Value {
 	sum, offset := e.Split()
 	if sum == dim.Zero {
-		return g.b.Int(kernel.Index, offset)
+		return g.b.Int(g.b.IndexType, offset)
 	}
 	x, ok := recall(g, func(s *scope) map[dim.Expr]*kernel.Value { return s.indexes }, sum)
 	if !ok {
@@ -32,7 +32,7 @@ func (g *generator) polynomial(e dim.Expr) *kernel.Value {
 	slices.SortStableFunc(terms, func(s, t dim.Term) int { return g.depth(s.Atoms[len(s.Atoms)-1]) - g.depth(t.Atoms[len(t.Atoms)-1]) })
 	var total *kernel.Value
 	for _, t := range terms {
-		product := g.b.Int(kernel.Index, t.Coefficient)
+		product := g.b.Int(g.b.IndexType, t.Coefficient)
 		for _, a := range t.Atoms {
 			product = g.atom(a).Mul(product)
 		}
@@ -63,26 +63,34 @@ func (g *generator) atom(a dim.Expr) *kernel.Value {
 	if kind == dim.Symbol {
 		return g.symbols[a].value
 	}
-	x, y := g.index(left), g.index(right)
+	if g.gpu != nil && g.gpu.host.invariant(a) {
+		return g.b.Size(g.gpu.host.size(a))
+	}
+	x, y := g.bounded(left), g.bounded(right)
 	switch kind {
 	case dim.Minimum:
 		return x.Min(y)
 	case dim.Maximum:
 		return x.Max(y)
 	}
+	t := x.Type.Elem
 	divide := func(x *kernel.Value) *kernel.Value {
-		return x.Bitcast(dtype.U64).Div(y.Max(y.Int(1)).Bitcast(dtype.U64)).Bitcast(dtype.I64)
+		unsigned := dtype.Of(dtype.Unsigned, t.Bits())
+		return x.Bitcast(unsigned).Div(y.Max(y.Int(1)).Bitcast(unsigned)).Bitcast(t)
 	}
 	if left.NonNegative() {
 		return divide(x)
 	}
 	// Below zero, the floor of x/y is the complement of ^x/y.
-	sign := x.Shr(x.Int(63))
+	sign := x.Shr(x.Int(int64(t.Bits() - 1)))
 	return divide(x.Xor(sign)).Xor(sign)
 }
 
 // laneStride writes e as base + stride*lane, where neither varies between lanes.
 func (g *generator) laneStride(e dim.Expr) (base, stride dim.Expr, ok bool) {
+	if g.lanes == 1 {
+		return e, dim.Zero, true
+	}
 	stride, ok = e.Stride(g.lane)
 	base = e.Sub(stride.Mul(g.lane))
 	return base, stride, ok && !g.varies(base) && !g.varies(stride)
@@ -102,7 +110,7 @@ func (g *generator) nonNegative(margin dim.Expr) *kernel.Value {
 	step, fixed := stride.Value()
 	const reach = 1 << 24
 	if !ok || !fixed || step == 0 || max(step, -step)*int64(g.lanes) > reach {
-		return g.b.Index(0).Le(g.index(margin))
+		return g.b.Index(0).Le(g.bounded(margin))
 	}
 	// Comparing in 32 bits gives a mask of the width that the data has.
 	lanes := g.b.LaneIDs(kernel.Type{Elem: dtype.I32, Lanes: g.lanes})

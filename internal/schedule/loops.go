@@ -156,11 +156,7 @@ func (g *generator) share(counts dim.Shape, enter func(outer []dim.Expr) func(in
 		return
 	}
 	g.loop(from.Div(inner), to.CeilDiv(inner), outer.Count(), func(row dim.Expr) {
-		index := outer.Unflatten(row)
-		for i := range index {
-			index[i] = g.settle(index[i], outer[i])
-		}
-		start := row.Mul(inner)
+		index, start := g.settleAll(outer, row), row.Mul(inner)
 		g.loop(dim.Max(from.Sub(start), dim.Zero), dim.Min(to.Sub(start), inner), inner, enter(index))
 	})
 }

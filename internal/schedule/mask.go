@@ -17,7 +17,7 @@ const maskedScore = -1e30
 // masked from all keys weighs them equally, so nothing is left out unless every query attends to the first.
 func (a *attention) unmaskedKeys(queries []point) *kernel.Value {
 	count := a.b.Variable(a.index(a.key.extent))
-	masked := a.maskTest()
+	masked := a.maskTest(a.generator)
 	if masked == nil {
 		return count.Get()
 	}
@@ -51,23 +51,27 @@ func (a *attention) unmaskedKeys(queries []point) *kernel.Value {
 
 // maskTest returns a function that says, without the product, whether a score is masked. It returns nil if the scores
 // have no mask: neither a choice of a constant nor an added term.
-func (a *attention) maskTest() func(point) *kernel.Value {
+func (a attending) maskTest(g *generator) func(point) *kernel.Value {
 	n := a.score
+	isMasked := func(x *formula.Node, p point) *kernel.Value {
+		score := g.value(x, p)
+		return score.Le(g.b.Float(kernel.Type{Elem: dtype.F32, Lanes: g.lanes}, maskedScore))
+	}
 	needsProduct := func(x *formula.Node) bool { return slices.Contains(slices.Collect(formula.Walk(x)), a.product) }
 	switch {
 	case a.product == nil || n.Kind != formula.Apply:
 	case n.Op == hlo.Add:
 		if i := slices.IndexFunc(n.Args, func(x *formula.Node) bool { return !needsProduct(x) }); i >= 0 {
-			return func(p point) *kernel.Value { return a.value(n.Args[i], p).Le(a.constant(maskedScore)) }
+			return func(p point) *kernel.Value { return isMasked(n.Args[i], p) }
 		}
 	case n.Op == hlo.Select && !needsProduct(n.Args[0]):
 		if i := slices.IndexFunc(n.Args[1:], func(x *formula.Node) bool { return !needsProduct(x) }); i >= 0 {
 			return func(p point) *kernel.Value {
-				chosen := a.value(n.Args[0], p)
+				chosen := g.value(n.Args[0], p)
 				if i == 1 {
 					chosen = chosen.Not()
 				}
-				return chosen.And(a.value(n.Args[1+i], p).Le(a.constant(maskedScore)))
+				return chosen.And(isMasked(n.Args[1+i], p))
 			}
 		}
 	}

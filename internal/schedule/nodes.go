@@ -78,19 +78,15 @@ func (g *generator) compute(n *formula.Node, p point) *kernel.Value {
 	case formula.Const:
 		return g.b.Bits(scalarOf(n.DType), n.Bits)
 	case formula.Index:
-		return g.index(g.exprs(n, p)[0])
+		return g.wide(g.exprs(n, p)[0])
 	case formula.Scalar:
-		x := g.b.Size(len(g.face.Symbols) + slices.Index(g.face.Scalars, n.Tensor))
+		x := g.b.WideSize(len(g.face.Symbols) + slices.Index(g.face.Scalars, n.Tensor))
 		return maths.Apply(hlo.Convert, n.DType, dtype.I64, x)
 	case formula.Load:
 		return g.load(g.memory[n.Tensor], g.exprs(n, p)[0], p.mask)
 	case formula.Bind:
 		_, lo, hi := n.Exprs[0].Atom()
-		x := g.value(n.Args[0], p)
-		if x.Type.Elem == dtype.U64 {
-			x = x.Min(x.Int(dim.MaxSize))
-		}
-		return x.Convert(dtype.I64).Max(g.index(lo)).Min(g.index(hi))
+		return g.asIndex(g.value(n.Args[0], p)).Max(g.bounded(lo)).Min(g.bounded(hi))
 	case formula.Choose:
 		return g.choose(n, p)
 	case formula.Reduce, formula.Fold:
@@ -100,6 +96,18 @@ func (g *generator) compute(n *formula.Node, p point) *kernel.Value {
 		return g.apply(n, p)
 	}
 	panic("schedule: a carried value is used outside its fold")
+}
+
+// asIndex converts an integer to the type of positions. One that does not fit becomes one that is beyond any.
+func (g *generator) asIndex(x *kernel.Value) *kernel.Value {
+	from, to := x.Type.Elem, g.b.IndexType.Elem
+	if from != to && from.Bits() >= to.Bits() {
+		most := int64(1)<<(to.Bits()-1) - 1
+		if x = x.Min(x.Int(most)); from.Is(dtype.Signed) {
+			x = x.Max(x.Int(-most))
+		}
+	}
+	return x.Convert(to)
 }
 
 // exprs returns n's expressions at p, in terms of the generator's symbols.
@@ -129,11 +137,11 @@ func (g *generator) apply(n *formula.Node, p point) *kernel.Value {
 			x, y, z := g.value(product.Args[0], p), g.value(product.Args[1], p), g.value(n.Args[1-i], p)
 			switch {
 			case n.Op == hlo.Add:
-				return x.MulAdd(y, z)
+				return x.LooseMulAdd(y, z)
 			case i == 0:
-				return x.MulAdd(y, z.Neg())
+				return x.LooseMulAdd(y, z.Neg())
 			}
-			return x.Neg().MulAdd(y, z)
+			return x.Neg().LooseMulAdd(y, z)
 		}
 	}
 	args := make([]*kernel.Value, len(n.Args))

@@ -12,15 +12,15 @@ func (g *generator) eachRow(body func(p point, along axis)) {
 	g.shareAxes(merge(outer, g.region.Body, g.region.Target), func(p point) { body(p, newAxis(last)) })
 }
 
-func (g *generator) prefix() {
+func (g *generator) prefix() { g.eachRow(g.prefixRow) }
+
+func (g *generator) prefixRow(p point, along axis) {
 	r, t := g.region, g.region.Body.DType
-	g.eachRow(func(p point, along axis) {
-		total := g.b.Variable(g.identity(r.Combine, t))
-		g.each(along.extent, func(i dim.Expr) {
-			p := p.with(along.vars, i)
-			total.Set(maths.Apply(r.Combine, t, t, total.Get(), g.value(r.Body, p)))
-			g.write(p, total.Get())
-		})
+	total := g.b.Variable(g.identity(r.Combine, t))
+	g.each(along.extent, func(i dim.Expr) {
+		p := p.with(along.vars, i)
+		total.Set(maths.Apply(r.Combine, t, t, total.Get(), g.value(r.Body, p)))
+		g.write(p, total.Get())
 	})
 }
 
@@ -69,13 +69,10 @@ func (s sorter) insertionSort() {
 			b.If(place.Get().Lt(kept), s.scoped(func() { b.Store(s.output, s.slot(place.Get()), x, nil) }), nil)
 		}
 		previous := func() *kernel.Value { return b.Load(s.output, s.slot(place.Get().Sub(s.one).Max(zero)), 1, nil) }
-		b.While(func() (moves *kernel.Value) {
-			s.scoped(func() { moves = zero.Lt(place.Get()).And(s.before(i, previous())) })()
-			return moves
-		}, s.scoped(func() {
+		s.repeatWhile(func() *kernel.Value { return zero.Lt(place.Get()).And(s.before(i, previous())) }, func() {
 			put(previous())
 			place.Set(place.Get().Sub(s.one))
-		}))
+		})
 		put(i)
 	})
 }

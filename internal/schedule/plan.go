@@ -1,4 +1,5 @@
-// Package schedule turns regions into kernel IR for CPUs: it chooses loops, tiles and vectors.
+// Package schedule turns regions into kernel IR: it chooses loops, tiles and vectors for CPUs and, in the files whose
+// names begin with gpu, the work of each workgroup and invocation.
 //
 // A Plan holds the choices that every variant of a kernel shares, since they show in the module's constants. The rest
 // are made for each Machine. No choice changes the order of a sum with the number of threads.
@@ -44,25 +45,34 @@ func Prepare(regions []*formula.Region) []*Plan {
 	w := weights{}
 	plans := make([]*Plan, len(regions))
 	for i, r := range regions {
-		p := &Plan{region: r, across: vectorisesAcross(r), packed: map[*formula.Node]bool{}}
+		p := w.plan(r)
 		if r.Kind == formula.Contraction {
-			p.separateOverlap()
-			w.packPanels(p)
 			p.packQuads()
-		} else if p.across {
-			w.alignWithLanes(r.Nodes(), r.Loops[len(r.Loops)-1])
-		} else if r.Kind == formula.Map {
-			for n := range r.Nodes() {
-				if vectorisesWithin(n) {
-					w.alignWithLanes(formula.Walk(n), n.Vars[len(n.Vars)-1])
-				}
-			}
 		}
 		p.settleInterface()
 		plans[i] = p
 	}
 	unify(plans)
 	return plans
+}
+
+// plan starts a region's plan, and lays out its constants.
+func (w weights) plan(r *formula.Region) *Plan {
+	p := &Plan{region: r, across: vectorisesAcross(r), packed: map[*formula.Node]bool{}}
+	switch {
+	case r.Kind == formula.Contraction:
+		p.separateOverlap()
+		w.packPanels(p)
+	case p.across:
+		w.alignWithLanes(r.Nodes(), r.Loops[len(r.Loops)-1])
+	case r.Kind == formula.Map:
+		for n := range r.Nodes() {
+			if vectorisesWithin(n) {
+				w.alignWithLanes(formula.Walk(n), n.Vars[len(n.Vars)-1])
+			}
+		}
+	}
+	return p
 }
 
 // separateOverlap makes the innermost loop of a contraction's depth its outermost, if neighbouring rows read the same
@@ -132,7 +142,7 @@ func (p *Plan) MakesHalves() bool {
 
 // Generate writes the kernel for a machine.
 func (p *Plan) Generate(name string, m Machine) *kernel.Func {
-	g := newGenerator(p, name, m)
+	g := newGenerator(p, kernel.NewBuilder(name, m.Features), m)
 	switch p.region.Kind {
 	case formula.Contraction:
 		g.contraction()

@@ -70,6 +70,8 @@ func (g *generator) reduce(n *formula.Node, points []point) {
 		for _, p := range unbound {
 			g.define(n, p, g.fold(n, p))
 		}
+	case g.gpu != nil:
+		g.gpu.reduceAlone(n, unbound)
 	case g.differs(n, open[0]) || !vectorisesWithin(n):
 		g.reduceInOrder(n, unbound)
 	default:
@@ -95,7 +97,7 @@ func (g *generator) identity(op hlo.Op, t dtype.Type) *kernel.Value {
 // accumulate returns total combined with a Reduce's element at p.
 func (g *generator) accumulate(n *formula.Node, p point, total *kernel.Value) *kernel.Value {
 	if element := n.Args[0]; n.Op == hlo.Add && g.contracts(element) {
-		return g.value(element.Args[0], p).MulAdd(g.value(element.Args[1], p), total)
+		return g.value(element.Args[0], p).LooseMulAdd(g.value(element.Args[1], p), total)
 	}
 	return maths.Apply(n.Op, n.DType, n.DType, total, g.value(n.Args[0], p))
 }
@@ -143,6 +145,10 @@ func (g *generator) reduceInOrder(n *formula.Node, points []point) {
 // unswitch generates body up to three times: for when no point is in the padding of what the roots load, for when all
 // are, and for the rest.
 func (g *generator) unswitch(points []point, body func(), roots ...*formula.Node) {
+	if g.gpu != nil { // Invocations that differ would take turns through the copies.
+		body()
+		return
+	}
 	var all, common []dim.Expr
 	first := true
 	for n := range formula.Walk(roots...) {
@@ -201,23 +207,36 @@ func (g *generator) reduceInLanes(n *formula.Node, p point) *kernel.Value {
 }
 
 func (g *generator) fold(n *formula.Node, p point) *kernel.Value {
-	count := len(n.Args) / 3
-	carried, first, next := n.Args[:count], n.Args[count:2*count], n.Args[2*count:]
-	state := make([]kernel.Variable, count)
-	for i := range state {
-		state[i] = g.b.Variable(g.value(first[i], p).Splat(g.zero(n, p).Type.Lanes))
+	f := n.Folding()
+	first := g.valuesAt(f.First, p)
+	for i, x := range first {
+		first[i] = x.Splat(g.zero(n, p).Type.Lanes)
 	}
-	g.nest(merge(n.Vars, next...), []point{p}, func(points []point) {
-		g.scoped(func() {
-			for i, c := range carried {
-				g.define(c, points[0], state[i].Get())
-			}
-			for i, x := range next {
-				state[i].Set(g.value(x, points[0]))
-			}
-		})()
+	state := g.variables(first)
+	g.nest(merge(n.Vars, f.Elements...), []point{p}, func(points []point) {
+		state.set(g.step(f, points[0], state.get(), g.valuesAt(f.Elements, points[0])))
 	})
 	return state[n.Bits].Get()
+}
+
+// step returns the state of a Fold after one more set of elements.
+func (g *generator) step(f formula.Folding, p point, state, elements []*kernel.Value) (next []*kernel.Value) {
+	g.scoped(func() {
+		for i := range state {
+			g.define(f.State[i], p, state[i])
+			g.define(f.Incoming[i], p, elements[i])
+		}
+		next = g.valuesAt(f.Next, p)
+	})()
+	return next
+}
+
+func (g *generator) valuesAt(nodes []*formula.Node, p point) []*kernel.Value {
+	values := make([]*kernel.Value, len(nodes))
+	for i, n := range nodes {
+		values[i] = g.value(n, p)
+	}
+	return values
 }
 
 // unconditional lists the nodes that are computed whenever root is, and in the same loops, each after those it uses.
