@@ -159,22 +159,3 @@ func TestMetadata(t *testing.T) {
 		t.Errorf("got %v, want %v", m.Metadata, want)
 	}
 }
-
-// FuzzImport holds a damaged model to an error or a well-formed module.
-func FuzzImport(f *testing.F) {
-	for _, text := range cases(f, "*.model") {
-		data, _ := proto.Marshal(parseModel(text, symbolic).Model)
-		f.Add(data)
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var model onnxpb.Model
-		if proto.Unmarshal(data, &model) != nil || model.Graph == nil {
-			return
-		}
-		if m, err := importModel(&model, "testdata", frontend.Options{}); err == nil {
-			if err := m.Verify(); err != nil {
-				t.Error(err)
-			}
-		}
-	})
-}

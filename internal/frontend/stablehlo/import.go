@@ -24,6 +24,11 @@ func Import(path string, opts frontend.Options) (*hlo.Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	return im.lowerModule(opts)
+}
+
+func (im *importer) lowerModule(opts frontend.Options) (*hlo.Module, error) {
+	path := im.file.Name
 	if n := len(im.file.Modules); n > 1 {
 		return nil, fmt.Errorf("%s holds %d modules, with \"// -----\" between them: keep one, or run them with tenon check", path, n)
 	}
@@ -45,7 +50,7 @@ func Import(path string, opts frontend.Options) (*hlo.Module, error) {
 	if err := checkOptions(opts, inputs); err != nil {
 		return nil, err
 	}
-	err = im.located(hlo.Catch(func() {
+	err := im.located(hlo.Catch(func() {
 		for _, f := range public {
 			im.out.Funcs = append(im.out.Funcs, im.newLowerer(source, f.Name, f).export(f, opts))
 		}
@@ -79,6 +84,10 @@ func open(path string) (*importer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parse(path, contents)
+}
+
+func parse(path string, contents []byte) (*importer, error) {
 	file, err := mlir.Parse(path, contents)
 	if err != nil {
 		return nil, err

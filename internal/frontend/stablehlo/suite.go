@@ -51,6 +51,10 @@ func ImportSuite(path string) (*Suite, error) {
 	if err != nil {
 		return nil, err
 	}
+	return im.lowerSuite()
+}
+
+func (im *importer) lowerSuite() (*Suite, error) {
 	im.suite = &Suite{Module: im.out, Checks: map[string]Check{}}
 	for _, source := range im.file.Modules {
 		tests := source.Funcs
