@@ -151,13 +151,13 @@ type Loc struct {
 func (l *Loc) String() string {
 	var words []string
 	if l.Op != "" {
-		words = append(words, l.Op)
+		words = append(words, Printable(l.Op))
 	}
 	if l.Name != "" {
 		words = append(words, fmt.Sprintf("%q", l.Name))
 	}
 	if l.Line > 0 {
-		words = append(words, fmt.Sprintf("at %s:%d:%d", l.File, l.Line, l.Column))
+		words = append(words, fmt.Sprintf("at %s:%d:%d", Printable(l.File), l.Line, l.Column))
 	}
 	return strings.Join(words, " ")
 }

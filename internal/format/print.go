@@ -87,9 +87,7 @@ func (p *Program) LocOf(in *Instr) *Loc {
 func (l *Loc) Stack() []string {
 	var stack []string
 	for ; l != nil; l = l.Caller {
-		printable := *l
-		printable.Op, printable.File = Printable(l.Op), Printable(l.File)
-		if text := printable.String(); text != "" {
+		if text := l.String(); text != "" {
 			stack = append(stack, text)
 		}
 	}

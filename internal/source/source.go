@@ -16,6 +16,7 @@ import (
 	"github.com/tenon/tenon/internal/frontend/onnx"
 	"github.com/tenon/tenon/internal/frontend/stablehlo"
 	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/impostor"
 )
 
 // Kind is a format that Tenon reads.
@@ -30,15 +31,6 @@ const (
 
 var extensions = map[string]Kind{".tenon": Module, ".onnx": ONNX, ".mlir": StableHLO, ".mlirbc": StableHLO}
 
-// impostors are what is often found under a model's name, by how each begins.
-var impostors = []struct{ prefix, advice string }{
-	{"version https://git-lfs", "a Git LFS pointer, not the model: fetch the model with 'git lfs pull'"},
-	{"<!doctype html", "a web page, not the model: download the raw file"},
-	{"<html", "a web page, not the model: download the raw file"},
-	{"pk\x03\x04", "a zip archive, as PyTorch and Keras checkpoints are: export the model to ONNX or StableHLO"},
-	{"gguf", "a GGUF file: export the model to ONNX or StableHLO"},
-}
-
 var mlirText = regexp.MustCompile(`func\.func|stablehlo\.|mhlo\.|(?m)^(module|#loc)`)
 
 // Detect returns the format of a file, from its first bytes and its extension.
@@ -52,14 +44,12 @@ func Detect(path string) (Kind, error) {
 		return "", err
 	}
 	defer f.Close()
-	head, err := io.ReadAll(io.LimitReader(f, 4096))
+	head, err := io.ReadAll(io.LimitReader(f, impostor.HeadSize))
 	if err != nil {
 		return "", err
 	}
-	for _, impostor := range impostors {
-		if bytes.HasPrefix(bytes.ToLower(bytes.TrimSpace(head)), []byte(impostor.prefix)) {
-			return "", fmt.Errorf("%s is %s", path, impostor.advice)
-		}
+	if what := impostor.Model(head); what != nil {
+		return "", fmt.Errorf("%s is %w", path, what)
 	}
 	const irVersionTag = "\x08" // Every ONNX writer puts that field first.
 	switch named := extensions[strings.ToLower(filepath.Ext(path))]; {

@@ -38,6 +38,10 @@ func Import(path string, opts frontend.Options) (*hlo.Module, error) {
 	if model.Graph == nil {
 		return nil, fmt.Errorf("%s is not an ONNX model: it has no graph", path)
 	}
+	// The list follows the graph in the file, and has been required since version 3 of the format.
+	if model.GetIrVersion() >= 3 && len(model.OpsetImport) == 0 {
+		return nil, fmt.Errorf("%s is cut short or damaged: it does not list its opsets", path)
+	}
 	return importModel(&model, filepath.Dir(path), opts)
 }
 

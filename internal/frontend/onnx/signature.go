@@ -187,9 +187,9 @@ func (im *importer) parameter(p format.Param) value {
 			case d.Size != format.Dynamic:
 				shape[axis] = dim.Const(d.Size)
 			case d.Name != "":
-				shape[axis] = dim.Size(strings.ReplaceAll(d.Name, "#", "_#_")) // NewSize's names end in # and a number.
+				shape[axis] = dim.Size(strings.ReplaceAll(format.Printable(d.Name), "#", "_#_")) // NewSize's names end in # and a number.
 			default:
-				shape[axis] = im.NewSize(fmt.Sprintf("%s.%d", p.Name, axis))
+				shape[axis] = im.NewSize(fmt.Sprintf("%s.%d", format.Printable(p.Name), axis))
 			}
 		}
 		tensors = append(tensors, im.Param(hlo.Type{DType: part.DType, Shape: shape}))

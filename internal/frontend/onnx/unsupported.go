@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 )
 
@@ -34,7 +35,7 @@ func (im *importer) unsupported(g *onnxpb.Graph, top *frame) *UnsupportedError {
 			}
 			switch op, f := im.resolve(p, opsets); {
 			case op == nil && f == nil:
-				missing[qualifiedName(p)] = true
+				missing[format.Printable(qualifiedName(p))] = true
 			case f != nil && !visited[f]:
 				visited[f] = true
 				search(f.Node, opsetsOf(f.OpsetImport, opsets))

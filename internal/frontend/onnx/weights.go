@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/impostor"
 	"github.com/tenon/tenon/internal/literal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -69,8 +70,11 @@ func (w *weights) decode(t *onnxpb.Tensor) (*literal.Tensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its data must be in the file %q, inside the model's folder: %w", location, err)
 	}
+	if what := impostor.Download(file); what != nil {
+		return nil, fmt.Errorf("its data must be in the file %q, which is %w", location, what)
+	}
 	if offset < 0 || offset > len(file)-size {
-		return nil, fmt.Errorf("%s has %d bytes, too few for %d at offset %d", location, len(file), size, offset)
+		return nil, fmt.Errorf("%q has %d bytes, too few for %d at offset %d", location, len(file), size, offset)
 	}
 	return (&onnxpb.Tensor{Dims: t.Dims, DataType: t.DataType, RawData: file[offset : offset+size : offset+size]}).Literal()
 }

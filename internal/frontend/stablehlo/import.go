@@ -132,7 +132,7 @@ func (im *importer) requireSupported(source *mlir.Module, roots []*mlir.Func) er
 		if len(names) == 0 {
 			first = op.Pos
 		}
-		if !slices.Contains(names, name) {
+		if name = format.Printable(name); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

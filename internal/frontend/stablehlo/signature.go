@@ -163,7 +163,7 @@ func (l *lowerer) export(f *mlir.Func, opts frontend.Options) *hlo.Func {
 				size, name = n, ""
 			}
 			if shape[axis] = dim.Const(size); name != "" {
-				shape[axis] = dim.Size(name)
+				shape[axis] = dim.Size(format.Printable(name))
 			}
 			param.Dims = append(param.Dims, format.Dim{Size: int64(size), Name: name})
 		}

@@ -59,7 +59,7 @@ func (p *parser) keywordAttribute() any {
 	case "dense", "dense_resource":
 		return p.dense()
 	case "loc":
-		return p.location()
+		return location(p.location())
 	}
 	switch word := p.word(); {
 	case word == "true" || word == "false":
@@ -161,6 +161,9 @@ func (p *parser) layout(tensor string, roles map[string]string) Dict {
 	return d
 }
 
+// A location is the attribute loc(...), reduced to the name that it holds.
+type location string
+
 // location reads loc(...), if it is there, and returns the name that it holds, if that is all that it holds.
 func (p *parser) location() string {
 	if !p.acceptWord("loc") {
@@ -170,7 +173,9 @@ func (p *parser) location() string {
 	if p.expect("("); p.sees(`"`) {
 		name = p.quoted()
 	} else if p.sees("#") {
-		name, _ = p.aliases["#"+p.sigilName("#")].(string)
+		alias := "#" + p.sigilName("#")
+		known, _ := p.aliases[alias].(location)
+		name, p.locationUses[alias] = string(known), p.at-len(alias)
 	}
 	if p.accept(")") {
 		return name

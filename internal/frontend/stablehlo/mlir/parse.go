@@ -3,6 +3,8 @@ package mlir
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -69,12 +71,14 @@ type parser struct {
 	module       *Module
 	aliases      map[string]any        // by name, with its # or !
 	scopes       []map[string][]*Value // the open blocks, innermost last
+	locationUses map[string]int        // an offset at which each alias is used as a location
 	resources    map[string][]byte
 	resourceUses []resourceUse
 }
 
 func (p *parser) topLevel() *Module {
 	p.module, p.aliases, p.resources = &Module{byName: map[string]*Func{}}, map[string]any{}, map[string][]byte{}
+	p.locationUses = map[string]int{}
 	for !p.done() {
 		switch sigil := string(p.peek()); {
 		case p.accept("{-#"):
@@ -88,7 +92,18 @@ func (p *parser) topLevel() *Module {
 		}
 	}
 	p.resolveResources()
+	p.requireLocations()
 	return p.module
+}
+
+// requireLocations looks for the aliases of locations, which come last in a file, to tell that none was lost.
+func (p *parser) requireLocations() {
+	for _, alias := range slices.Sorted(maps.Keys(p.locationUses)) {
+		if _, isLocation := p.aliases[alias].(location); !isLocation {
+			p.at = p.locationUses[alias]
+			p.failf("the location %q is not defined: the file may be cut short", alias)
+		}
+	}
 }
 
 // declaration reads a function, or a module of them.
