@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,7 @@ func newBenchCommand() *cobra.Command {
 		Example: "  tenon bench model.tenon --input image.npy --threads 1 --profile",
 	}
 	b.add(cmd)
+	b.addInventor(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&b.duration, "duration", time.Second, "how long to keep calling, after warming up")
 	flags.BoolVar(&b.json, "json", false, "print one JSON object")
@@ -62,7 +64,7 @@ func (b *benchCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	defer c.module.Close()
 	if _, err := c.repeat(cmd.Context(), b.duration/5, profile.discardCall); err != nil {
-		return err
+		return c.explain(err)
 	}
 	times, err := c.repeat(cmd.Context(), b.duration, profile.endCall)
 	if err != nil {
@@ -106,8 +108,13 @@ func quantile(times []time.Duration, q float64) float64 {
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 func printJSON(w io.Writer, value any) error {
-	e := json.NewEncoder(w)
+	var text strings.Builder
+	e := json.NewEncoder(&text)
 	e.SetIndent("", "  ")
 	e.SetEscapeHTML(false)
-	return e.Encode(value)
+	if err := e.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, inert(text.String()))
+	return err
 }

@@ -17,12 +17,13 @@ import (
 	"github.com/tenon/tenon/internal/tensorfile"
 )
 
-// callFlags are what run and bench share: which function to call, where, and on what.
+// callFlags are what run, bench and verify share: which function to call, where, and on what.
 type callFlags struct {
 	function string
 	device   device
 	threads  int
 	inputs   []string
+	inventor *inventor // nil if every input must be given
 }
 
 func (c *callFlags) add(cmd *cobra.Command) {
@@ -30,7 +31,7 @@ func (c *callFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.function, "function", "", "the `NAME` of the function to call (default: the first)")
 	flags.IntVar(&c.threads, "threads", 0, "use at most `N` threads (default: all)")
-	flags.StringArrayVar(&c.inputs, "input", nil, "an input, as `[NAME=]VALUE`: a .npy or .pb file, or a literal such as 2x2xf32=1,2,3,4")
+	flags.StringArrayVar(&c.inputs, "input", nil, "an input, as `[NAME=]VALUE`: a .npy, .npz or .pb file, or a literal such as 2x2xf32=1,2,3,4")
 }
 
 // A call is a function that is loaded, with its inputs.
@@ -38,6 +39,8 @@ type call struct {
 	module   *tenon.Module
 	function *tenon.Function
 	inputs   []*tenon.Tensor
+	invented string           // describes the inputs that were made up
+	fixed    frontend.Options // what a source model was specialised on
 }
 
 // prepare loads a model or a module, which the caller closes, and reads the inputs.
@@ -45,31 +48,40 @@ func (c *callFlags) prepare(cmd *cobra.Command, path string, options ...tenon.Op
 	if c.threads < 0 {
 		return nil, usagef("--threads is %d: give a positive number", c.threads)
 	}
-	module, rest, err := c.load(cmd, path, append(options, tenon.WithThreads(c.threads)))
+	if c.inventor != nil {
+		if err := c.inventor.parse(); err != nil {
+			return nil, err
+		}
+	}
+	fixed := frontend.Options{Consts: map[string]*literal.Tensor{}, Shapes: map[string][]int{}}
+	module, rest, err := c.load(cmd, path, fixed, append(options, tenon.WithThreads(c.threads)))
 	if err != nil {
 		return nil, err
 	}
-	prepared := &call{module: module, function: module.Functions()[0]}
+	prepared := &call{module: module, function: module.Functions()[0], fixed: fixed}
 	if c.function != "" {
 		prepared.function, err = module.Function(c.function)
 	}
 	if err == nil {
 		prepared.inputs, err = readInputs(prepared.function.Signature().Inputs, rest)
 	}
+	if err == nil && c.inventor != nil {
+		prepared.invented, err = c.inventor.fill(prepared.function.Signature().Inputs, prepared.inputs)
+	}
 	if err != nil {
 		return nil, errors.Join(err, module.Close())
+	}
+	if prepared.invented != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "made up", prepared.invented)
 	}
 	return prepared, nil
 }
 
-// An input is one use of --input. Its name may be empty.
-type input struct{ name, value string }
-
-// load also returns the inputs that are left to pass. A model is specialised on those that it needs.
-func (c *callFlags) load(cmd *cobra.Command, path string, options []tenon.Option) (*tenon.Module, []input, error) {
-	given := make([]input, len(c.inputs))
-	for i, arg := range c.inputs {
-		given[i].name, given[i].value = tensorfile.Split(arg)
+// load also returns the inputs that are left to pass. A model is specialised on those that it needs, which join fixed.
+func (c *callFlags) load(cmd *cobra.Command, path string, fixed frontend.Options, options []tenon.Option) (*tenon.Module, []tensorfile.Input, error) {
+	var given []tensorfile.Input
+	for _, arg := range c.inputs {
+		given = append(given, tensorfile.Expand(arg)...)
 	}
 	kind, err := source.Detect(path)
 	switch {
@@ -81,13 +93,12 @@ func (c *callFlags) load(cmd *cobra.Command, path string, options []tenon.Option
 		module, err := tenon.Open(path, append(options, tenon.WithDevice(c.device.String()))...)
 		return module, given, err
 	}
-	fixed := frontend.Options{Consts: map[string]*literal.Tensor{}, Shapes: map[string][]int{}}
 	for {
 		module, err := c.device.load(cmd, jit.File(path, fixed), options...)
 		if err == nil {
 			return module, given, nil
 		}
-		if given, err = specialise(fixed, given, err); err != nil {
+		if given, err = c.specialise(fixed, given, err); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -95,7 +106,7 @@ func (c *callFlags) load(cmd *cobra.Command, path string, options []tenon.Option
 
 // specialise adds to fixed the value or the shape that an import failed for want of, and returns the inputs that
 // are left to pass. Any other failure it returns.
-func specialise(fixed frontend.Options, given []input, failure error) ([]input, error) {
+func (c *callFlags) specialise(fixed frontend.Options, given []tensorfile.Input, failure error) ([]tensorfile.Input, error) {
 	var name string
 	needsConst, isConst := errors.AsType[*frontend.NeedsConstError](failure)
 	if isConst && fixed.Consts[needsConst.Input] == nil {
@@ -118,10 +129,16 @@ func specialise(fixed frontend.Options, given []input, failure error) ([]input, 
 		return nil, err
 	}
 	i := slices.IndexFunc(places, func(place int) bool { return params[place].Name == name })
+	if i < 0 && !isConst && c.inventor != nil {
+		if fixed.Shapes[name] = c.inventor.shapes[name]; fixed.Shapes[name] == nil {
+			return nil, failure
+		}
+		return given, nil
+	}
 	if i < 0 {
 		return nil, fmt.Errorf("input %q is missing: add --input %s=VALUE", name, format.Printable(name))
 	}
-	value, err := tensorfile.Read(given[i].value, params[places[i]])
+	value, err := given[i].Read(params[places[i]])
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("input %q: %w", name, err)
@@ -147,26 +164,29 @@ func shapeOf(value *tenon.Tensor) []int {
 }
 
 // match returns the place among params of each input given. Those without a name fill the gaps, in order.
-func match(params []tenon.Param, given []input) ([]int, error) {
+func match(params []tenon.Param, given []tensorfile.Input) ([]int, error) {
 	names := make([]string, len(params))
 	for i, p := range params {
 		names[i] = p.Name
 	}
+	if len(params) == 1 && len(given) == 1 && given[0].Array != "" {
+		return []int{0}, nil // whatever a .npz file calls its one array
+	}
 	places, taken := make([]int, len(given)), make([]bool, len(names))
 	for i, in := range given {
-		if in.name == "" {
+		if in.Name == "" {
 			continue
 		}
-		switch places[i] = slices.Index(names, in.name); {
+		switch places[i] = slices.Index(names, in.Name); {
 		case places[i] < 0:
-			return nil, fmt.Errorf("there is no input %q: the inputs are %q", in.name, names)
+			return nil, fmt.Errorf("there is no input %q: the inputs are %q", in.Name, names)
 		case taken[places[i]]:
-			return nil, usagef("--input gives %q twice", in.name)
+			return nil, usagef("--input gives %q twice", in.Name)
 		}
 		taken[places[i]] = true
 	}
 	for i, in := range given {
-		if in.name != "" {
+		if in.Name != "" {
 			continue
 		}
 		if places[i] = slices.Index(taken, false); places[i] < 0 {
@@ -178,14 +198,14 @@ func match(params []tenon.Param, given []input) ([]int, error) {
 }
 
 // readInputs leaves nil for an input that is not given, which Run names unless it is optional.
-func readInputs(params []tenon.Param, given []input) ([]*tenon.Tensor, error) {
+func readInputs(params []tenon.Param, given []tensorfile.Input) ([]*tenon.Tensor, error) {
 	places, err := match(params, given)
 	if err != nil {
 		return nil, err
 	}
 	inputs := make([]*tenon.Tensor, len(params))
 	for i, place := range places {
-		if inputs[place], err = tensorfile.Read(given[i].value, params[place]); err != nil {
+		if inputs[place], err = given[i].Read(params[place]); err != nil {
 			return nil, fmt.Errorf("input %q: %w", params[place].Name, err)
 		}
 	}

@@ -15,10 +15,11 @@ import (
 )
 
 type compileCommand struct {
-	options              compiler.Options
-	output               string
-	dims, shapes, consts []string
-	timePasses           bool
+	options compiler.Options
+	output  string
+	sizeFlags
+	consts     []string
+	timePasses bool
 }
 
 func newCompileCommand() *cobra.Command {
@@ -45,8 +46,8 @@ func (c *compileCommand) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&c.options.Libdevice, "libdevice", "", "take maths functions from NVIDIA's libdevice: at `PATH`, or in the CUDA toolkit that the environment names")
 	flags.Lookup("libdevice").NoOptDefVal = "auto"
 	flags.BoolVar(&c.options.TF32, "tf32", false, "let tensor cores multiply f32 matrices with 10 bits of mantissa")
-	flags.StringArrayVar(&c.dims, "dim", nil, "fix a named size, as `NAME=N`")
-	flags.StringArrayVar(&c.shapes, "shape", nil, "fix an input's shape, as `INPUT=1x3x224x224`")
+	flags.StringArrayVar(&c.dimArgs, "dim", nil, "fix a named size, as `NAME=N`")
+	flags.StringArrayVar(&c.shapeArgs, "shape", nil, "fix an input's shape, as `INPUT=1x3x224x224`")
 	flags.StringArrayVar(&c.consts, "const", nil, "fix an input's value, as `INPUT=VALUE`")
 	flags.StringVar(&c.options.DumpIR, "dump-ir", "", "write the IR after each pass into `DIR`")
 	flags.BoolVar(&c.timePasses, "time-passes", false, "say where compile time went")
@@ -86,7 +87,25 @@ func (c *compileCommand) parseFlags(model string) (err error) {
 	if sameFile(model, c.output) {
 		return usagef("-o %s would overwrite the model: name another file", c.output)
 	}
-	c.options.Dims, err = assignments("--dim", "NAME=N", c.dims, splitAtLast, func(text string) (int, error) {
+	if err := c.parse(); err != nil {
+		return err
+	}
+	c.options.Dims, c.options.Shapes = c.dims, c.shapes
+	c.options.Consts, err = assignments("--const", "INPUT=VALUE", c.consts, tensorfile.Split, func(name, value string) (*tenon.Tensor, error) {
+		return tensorfile.Read(value, tenon.Param{Name: name})
+	})
+	return err
+}
+
+// sizeFlags are --dim and --shape.
+type sizeFlags struct {
+	dimArgs, shapeArgs []string
+	dims               map[string]int
+	shapes             map[string][]int
+}
+
+func (s *sizeFlags) parse() (err error) {
+	s.dims, err = assignments("--dim", "NAME=N", s.dimArgs, splitAtLast, func(_, text string) (int, error) {
 		n, err := strconv.Atoi(text)
 		if err != nil || n < 0 {
 			return 0, usagef("%q is not a size", text)
@@ -96,14 +115,13 @@ func (c *compileCommand) parseFlags(model string) (err error) {
 	if err != nil {
 		return err
 	}
-	c.options.Shapes, err = assignments("--shape", "INPUT=1x3x224x224", c.shapes, splitAtLast, tensorfile.ParseShape)
+	s.shapes, err = assignments("--shape", "INPUT=1x3x224x224", s.shapeArgs, splitAtLast, func(_, text string) ([]int, error) {
+		return tensorfile.ParseShape(text)
+	})
 	if err != nil {
 		return usageError{err}
 	}
-	c.options.Consts, err = assignments("--const", "INPUT=VALUE", c.consts, tensorfile.Split, func(value string) (*tenon.Tensor, error) {
-		return tensorfile.Read(value, tenon.Param{})
-	})
-	return err
+	return nil
 }
 
 func sameFile(a, b string) bool {
@@ -118,7 +136,7 @@ func splitAtLast(arg string) (name, value string) {
 }
 
 // assignments reads the uses of a flag that gives values to names.
-func assignments[T any](flag, form string, args []string, split func(string) (string, string), parse func(string) (T, error)) (map[string]T, error) {
+func assignments[T any](flag, form string, args []string, split func(string) (string, string), parse func(name, text string) (T, error)) (map[string]T, error) {
 	values := map[string]T{}
 	for _, arg := range args {
 		name, text := split(arg)
@@ -129,7 +147,7 @@ func assignments[T any](flag, form string, args []string, split func(string) (st
 			return nil, usagef("%s gives %q twice", flag, name)
 		}
 		var err error
-		if values[name], err = parse(text); err != nil {
+		if values[name], err = parse(name, text); err != nil {
 			return nil, fmt.Errorf("%s %s: %w", flag, name, err)
 		}
 	}

@@ -43,7 +43,7 @@ func (d *device) load(cmd *cobra.Command, p jit.Program, options ...tenon.Option
 	d.loader.Observe = func(e pipeline.Event) {
 		progress.observe(compiler.Event{Pass: e.Pass, Done: e.Done, Total: e.Total, Elapsed: e.Elapsed})
 	}
-	if cmd.Name() != "bench" { // The evaluator's time would pass for Tenon's.
+	if cmd.Name() != "bench" && cmd.Name() != "verify" { // The evaluator's time and results would pass for the device's.
 		d.loader.Fallback = func(reason error) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "warning: using the reference evaluator, which is slow: %v\n", reason)
 		}

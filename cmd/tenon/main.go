@@ -8,7 +8,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"time"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 )
@@ -20,9 +24,20 @@ const (
 	statusUsage
 )
 
+// gracePeriod is how long after a signal the command has to end its children and remove its files. What takes longer
+// is a computation that does not look at its context, and has neither.
+const gracePeriod = 2 * time.Second
+
+var errInterrupted = errors.New("interrupted")
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	context.AfterFunc(ctx, func() {
+		stop() // A second signal ends the process at once.
+		time.Sleep(gracePeriod)
+		fmt.Fprintln(os.Stderr, errInterrupted)
+		os.Exit(statusFailed)
+	})
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
@@ -38,6 +53,7 @@ func newRootCommand() *cobra.Command {
 		newCompileCommand(),
 		newRunCommand(),
 		newBenchCommand(),
+		newVerifyCommand(),
 		newCheckCommand(),
 		newInspectCommand(),
 		newGenCommand(),
@@ -69,14 +85,30 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return statusDone
 	}
 	if ctx.Err() != nil {
-		err = errors.New("interrupted")
+		err = errInterrupted
 	}
-	fmt.Fprintln(stderr, err)
+	fmt.Fprintln(stderr, inert(err.Error()))
 	if _, usage := errors.AsType[usageError](err); usage || !started {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return statusUsage
 	}
 	return statusFailed
+}
+
+// inert escapes all that a terminal would act on, except the ends of lines and tabs. Errors and JSON pass through it,
+// since they quote models in too many ways to trust each. The escapes are JSON's.
+func inert(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
 }
 
 // A usageError is a mistake in the command line itself, whatever the files hold.

@@ -52,21 +52,27 @@ func readFile(t *testing.T, name string) string {
 	return string(content)
 }
 
+// writeModel saves an ONNX model, whose graph is given as protobuf text.
+func writeModel(t *testing.T, name, graph string) {
+	t.Helper()
+	var model onnxpb.Model
+	if err := prototext.Unmarshal([]byte("ir_version: 10 opset_import {version: 21} graph {"+graph+"}"), &model); err != nil {
+		t.Fatal(err)
+	}
+	data, err := proto.Marshal(&model)
+	if err != nil {
+		t.Fatal(err)
+	}
+	writeFile(t, name, string(data))
+}
+
 // enterScratch moves to a new folder that holds the models, with a cache of its own.
 func enterScratch(t *testing.T) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	t.Setenv("TENON_CACHE", t.TempDir())
 	for name, graph := range graphs {
-		var model onnxpb.Model
-		if err := prototext.Unmarshal([]byte("opset_import {version: 21} graph {"+graph+"}"), &model); err != nil {
-			t.Fatal(err)
-		}
-		data, err := proto.Marshal(&model)
-		if err != nil {
-			t.Fatal(err)
-		}
-		writeFile(t, name, string(data))
+		writeModel(t, name, graph)
 	}
 	writeFile(t, "logs.mlir", logs)
 }

@@ -53,11 +53,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	params := c.function.Signature().Outputs
 	if r.outputDir == "" {
 		for i, t := range outputs {
-			name := format.Printable(params[i].Name)
-			if name == "" {
-				name = fmt.Sprint("output_", i)
-			}
-			summarise(cmd.OutOrStdout(), name, t)
+			summarise(cmd.OutOrStdout(), outputName(params[i], i), t)
 		}
 		return nil
 	}
@@ -71,6 +67,13 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return nil
+}
+
+func outputName(p tenon.Param, position int) string {
+	if p.Name == "" {
+		return fmt.Sprint("output_", position)
+	}
+	return format.Printable(p.Name)
 }
 
 // summarise prints a tensor's type and first elements, and the range of the rest.

@@ -30,7 +30,7 @@ const Reference = "ref"
 type Program struct {
 	// Import returns its tensor IR. It is not called if the cache has the program.
 	Import func() (*hlo.Module, error)
-	// Identify writes all that Import's result depends on.
+	// Identify writes all that Import's result depends on. If it is nil, the program is not cached.
 	Identify func(io.Writer) error
 }
 
@@ -77,11 +77,15 @@ func (l *Loader) Load(ctx context.Context, p Program, options ...tenon.Option) (
 	}
 
 	options = append(slices.Clip(options), tenon.WithDevice(l.Device))
-	key, err := l.key(p, toolchain)
-	if err != nil {
-		return nil, err
+	var key string
+	var cache cache
+	if p.Identify != nil {
+		var err error
+		if key, err = l.key(p, toolchain); err != nil {
+			return nil, err
+		}
+		cache = openCache()
 	}
-	cache := openCache()
 	if path, ok := cache.find(key); ok {
 		// An entry that is damaged, or that another process has just evicted, is made again.
 		if m, err := tenon.Open(path, options...); err == nil {

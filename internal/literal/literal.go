@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -56,6 +57,15 @@ func (x *Tensor) Len() int { return len(x.Data) / x.DType.Size() }
 
 // Reshaped returns the same elements under another shape.
 func (x *Tensor) Reshaped(shape ...int) *Tensor { return &Tensor{x.DType, shape, x.Data} }
+
+// Index returns the coordinates of element i.
+func (x *Tensor) Index(i int) []int {
+	index := make([]int, len(x.Shape))
+	for axis, size := range slices.Backward(x.Shape) {
+		index[axis], i = i%size, i/size
+	}
+	return index
+}
 
 // Element returns the bytes of element i.
 func (x *Tensor) Element(i int) []byte {

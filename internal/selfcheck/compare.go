@@ -43,7 +43,7 @@ func compare(check stablehlo.Check, got, want *literal.Tensor) error {
 		by = fmt.Sprintf(", %.3g away where %g is allowed", furthest, check.Tolerance)
 	}
 	return fmt.Errorf("element %v is %s, want %s%s; %d of %d are off",
-		index(worst, got.Shape), got.Format(worst), want.Format(worst%want.Len()), by, off, got.Len())
+		got.Index(worst), got.Format(worst), want.Format(worst%want.Len()), by, off, got.Len())
 }
 
 // distance measures between two bit patterns of a type. Any NaN equals any other, and the zeros are equal.
@@ -67,12 +67,4 @@ func distance(measure stablehlo.Measure, t dtype.Type, x, y uint64) float64 {
 		return float64(x&^sign + y&^sign)
 	}
 	return float64(max(x, y) - min(x, y))
-}
-
-func index(position int, shape []int) []int {
-	index := make([]int, len(shape))
-	for axis := len(shape) - 1; axis >= 0; axis-- {
-		index[axis], position = position%shape[axis], position/shape[axis]
-	}
-	return index
 }

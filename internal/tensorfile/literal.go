@@ -54,8 +54,8 @@ func parseLiteral(text string) (*literal.Tensor, error) {
 	if !ok {
 		return nil, fmt.Errorf("%q is not an element type: the types are %v", match[2], dtype.All())
 	}
-	if size, ok := engine.ByteSize(t, shape); !ok || int64(size) > mem.Installed()/int64(2*t.PerByte()) {
-		return nil, fmt.Errorf("the shape %v is too large for this machine's memory", shape)
+	if err := requireRoom(t, shape); err != nil {
+		return nil, err
 	}
 	var words []string
 	if strings.TrimSpace(match[3]) != "" {
@@ -75,6 +75,14 @@ func parseLiteral(text string) (*literal.Tensor, error) {
 		filled += copy(x.Data[filled:], listed.Data)
 	}
 	return x, nil
+}
+
+// requireRoom refuses a tensor that could not be made, since running out of memory would end the process.
+func requireRoom(t dtype.Type, shape []int) error {
+	if size, ok := engine.ByteSize(t, shape); !ok || int64(size) > mem.Installed()/int64(2*t.PerByte()) {
+		return fmt.Errorf("the shape %v is too large for this machine's memory", shape)
+	}
+	return nil
 }
 
 func setElement(x *literal.Tensor, i int, word string) bool {

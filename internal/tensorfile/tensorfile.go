@@ -1,9 +1,10 @@
-// Package tensorfile reads and writes the values of the command line: NumPy's .npy files, ONNX's .pb files, and
-// literals such as 2x2xf32=1,2,3,4.
+// Package tensorfile reads and writes the values of the command line: NumPy's .npy and .npz files, ONNX's .pb
+// files, and literals such as 2x2xf32=1,2,3,4. It also makes them up.
 package tensorfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,10 +18,30 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+	"github.com/tenon/tenon/internal/impostor"
 	"github.com/tenon/tenon/internal/literal"
 )
 
-const valueAdvice = "a value is a .npy or .pb file, or a literal such as 2x2xf32=1,2,3,4 or i64=7"
+const valueAdvice = "a value is a .npy, .npz or .pb file, or a literal such as 2x2xf32=1,2,3,4 or i64=7"
+
+// Input is a value for one input of a function.
+type Input struct {
+	Name  string // may be empty
+	Value string // a literal or a path
+	Array string // which array of a .npz file; if empty, the one with the input's name or else the only one
+}
+
+// Read returns the input's value.
+func (in Input) Read(want tenon.Param) (*tenon.Tensor, error) {
+	want.Name = cmp.Or(in.Array, want.Name)
+	return Read(in.Value, want)
+}
+
+// isPlainFile tells a file from a pipe, which can be read only once.
+func isPlainFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
 
 // Split divides [NAME=]VALUE. Names, paths and literals may all hold an equals sign, so the value is the longest
 // tail that is a literal or a file that exists. Failing that, it is what follows the first equals sign.
@@ -40,7 +61,8 @@ func Split(arg string) (name, value string) {
 }
 
 // Read returns the value that a literal spells or a file holds. Files do not always say what they hold, so want
-// supplies the rest: whether a .pb is a sequence or an optional, and the types that NumPy stores as raw bytes.
+// supplies the rest: whether a .pb is a sequence or an optional, the types that NumPy stores as raw bytes, and
+// which array of a .npz file is meant.
 func Read(value string, want tenon.Param) (*tenon.Tensor, error) {
 	if isLiteral(value) {
 		x, err := parseLiteral(value)
@@ -61,9 +83,17 @@ func Read(value string, want tenon.Param) (*tenon.Tensor, error) {
 }
 
 func decode(data []byte, extension string, want tenon.Param) (*tenon.Tensor, error) {
+	if what := cmp.Or(impostor.Download(data), impostor.Checkpoint(data)); what != nil {
+		return nil, fmt.Errorf("it is %w", what)
+	}
+	if bytes.HasPrefix(data, []byte(zipMagic)) {
+		var err error
+		if data, err = extractNPY(data, want.Name); err != nil {
+			return nil, err
+		}
+		extension = ".npy"
+	}
 	switch {
-	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		return nil, errors.New("it is a zip archive, as .npz files are: unzip it and give each .npy file")
 	case extension == ".npy" || bytes.HasPrefix(data, []byte(npyMagic)):
 		x, err := decodeNPY(data, dtype.Type(want.DType))
 		if err != nil {

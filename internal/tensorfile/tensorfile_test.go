@@ -1,6 +1,8 @@
 package tensorfile
 
 import (
+	"archive/zip"
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/convert"
+	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 func show(t *tenon.Tensor, err error) string {
@@ -62,22 +65,35 @@ func npy(version byte, descr, fortran, shape, data string) []byte {
 	return fmt.Appendf(nil, "%s%c\x00%s%s%s", npyMagic, version, length[:2*min(version, 2)], header, data)
 }
 
+func npz(name string, content []byte) []byte {
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	member, _ := archive.Create(name)
+	_, _ = member.Write(content)
+	_ = archive.Close()
+	return file.Bytes()
+}
+
 func TestNPYAsNumPySavesIt(t *testing.T) {
 	for want, file := range map[string][]byte{
-		"u8[2,3] {1, 3, 5, 2, 4, 6}":             npy(1, "'|u1'", "True", "2, 3", "\x01\x02\x03\x04\x05\x06"),
-		"i16[2] {1, -2}":                         npy(2, "'>i2'", "False", "2,", "\x00\x01\xff\xfe"),
-		"c64[] {(1+2i)}":                         npy(3, "'>c8'", "False", "", "\x3f\x80\x00\x00\x40\x00\x00\x00"),
-		"bf16[1] {1}":                            npy(1, "'<V2'", "False", "1L,", "\x80\x3f"),
-		"f8e5m2[2] {-1, 2}":                      npy(1, "'<f1'", "False", "2,", "\xbc\x40"),
-		"f32[0,2] {}":                            npy(1, "'<f4'", "True", "0, 2", ""),
-		"it has 1 bytes of data, and f32[2]":     npy(1, "'<f4'", "False", "2,", "x"),
-		`its NumPy type "|O" is not one`:         npy(1, "'|O'", "False", "1,", "x"),
-		"does not describe an array of numbers":  npy(1, "[('a', '<f4')]", "False", "1,", "xxxx"),
-		"no tensor can have the shape":           npy(1, "'<f4'", "False", "99999999999999999999,", ""),
-		"it has .npy format version 4":           npy(4, "'<f4'", "False", "0,", ""),
-		"cut short":                              npy(1, "'<f4'", "False", "0,", "")[:20],
-		"not a .npy file":                        []byte("1,2,3\n"),
-		"it is a zip archive, as .npz files are": []byte("PK\x03\x04"),
+		"u8[2,3] {1, 3, 5, 2, 4, 6}":            npy(1, "'|u1'", "True", "2, 3", "\x01\x02\x03\x04\x05\x06"),
+		"i16[2] {1, -2}":                        npy(2, "'>i2'", "False", "2,", "\x00\x01\xff\xfe"),
+		"c64[] {(1+2i)}":                        npy(3, "'>c8'", "False", "", "\x3f\x80\x00\x00\x40\x00\x00\x00"),
+		"bf16[1] {1}":                           npy(1, "'<V2'", "False", "1L,", "\x80\x3f"),
+		"f8e5m2[2] {-1, 2}":                     npy(1, "'<f1'", "False", "2,", "\xbc\x40"),
+		"f32[0,2] {}":                           npy(1, "'<f4'", "True", "0, 2", ""),
+		"it has 1 bytes of data, and f32[2]":    npy(1, "'<f4'", "False", "2,", "x"),
+		`its NumPy type "|O" is not one`:        npy(1, "'|O'", "False", "1,", "x"),
+		"does not describe an array of numbers": npy(1, "[('a', '<f4')]", "False", "1,", "xxxx"),
+		"no tensor can have the shape":          npy(1, "'<f4'", "False", "99999999999999999999,", ""),
+		"it has .npy format version 4":          npy(4, "'<f4'", "False", "0,", ""),
+		"it is a Git LFS pointer":               []byte("version https://git-lfs.github.com/spec/v1\n"),
+		"it is a PyTorch checkpoint":            npz("x/data.pkl", nil),
+		"with no .npy file in it":               npz("notes.txt", nil),
+		"u8[1] {7}":                             npz("any name.npy", npy(1, "'|u1'", "False", "1,", "\x07")),
+		"cut short":                             npy(1, "'<f4'", "False", "0,", "")[:20],
+		"not a .npy file":                       []byte("1,2,3\n"),
+		"a zip archive that is cut short":       []byte("PK\x03\x04"),
 	} {
 		if got := show(decode(file, ".npy", tenon.Param{DType: tenon.BFloat16})); !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)
@@ -103,13 +119,55 @@ func TestRoundTrip(t *testing.T) {
 	}
 }
 
-func FuzzNPY(f *testing.F) {
-	f.Add(npy(1, "'>i2'", "True", "1, 2", "abcd"))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		if x, err := decodeNPY(file, 0); err == nil {
-			if _, err := convert.Tensor(x); err != nil {
-				t.Error(err)
+// samples returns a file of each format, by its extension.
+func samples() map[string][]byte {
+	array := npy(1, "'>i2'", "True", "1, 2", "abcd")
+	x, _ := Read("2x3xi4=1", tenon.Param{})
+	var tensor bytes.Buffer
+	_ = encodePB(&tensor, x, tenon.Param{Name: "x"})
+	return map[string][]byte{".npy": array, ".npz": npz("x.npy", array), ".pb": tensor.Bytes()}
+}
+
+func TestEveryCutFileIsRefused(t *testing.T) {
+	for extension, file := range samples() {
+		for length := range len(file) + 1 {
+			if _, err := decode(bytes.Clone(file[:length]), extension, tenon.Param{}); (err == nil) != (length == len(file)) {
+				t.Errorf("%s with %d of %d bytes: %v", extension, length, len(file), err)
 			}
+		}
+	}
+}
+
+// FuzzRead takes the bytes as a literal and as a file. Whatever is read must come back the same from a .pb file,
+// or from a .npy file if ONNX lacks its type.
+func FuzzRead(f *testing.F) {
+	for _, file := range samples() {
+		f.Add(file, uint8(0), false, false)
+	}
+	for _, text := range []string{"2x2xf32=1, 2,-3.5,inf", "3xi4=-8", "c64=1+2i", "0x3xbool="} {
+		f.Add([]byte(text), uint8(0), false, false)
+	}
+	f.Add(npy(3, "'<V2'", "False", "1L,", "ab"), uint8(tenon.BFloat16), false, false)
+	f.Add([]byte("\x10\x01\x1a\x07\x08\x01\x10\x02\x4a\x01\x07"), uint8(tenon.Uint8), true, false)
+	installed := mem.Installed
+	mem.Installed = func() int64 { return 1 << 20 } // A few digits make a tensor of any size.
+	defer func() { mem.Installed = installed }()
+	f.Fuzz(func(t *testing.T, file []byte, element uint8, sequence, optional bool) {
+		want := tenon.Param{DType: tenon.DType(element), Sequence: sequence, Optional: optional}
+		x, err := decode(bytes.Clone(file), ".pb", want)
+		if isLiteral(string(file)) {
+			x, err = Read(string(file), want)
+		}
+		if err != nil || x == nil || x.IsSequence() {
+			return
+		}
+		var saved bytes.Buffer
+		if encodePB(&saved, x, tenon.Param{}) != nil {
+			_ = encodeNPY(&saved, convert.Literal(x))
+		}
+		again, err := decode(saved.Bytes(), ".pb", tenon.Param{DType: x.DType()})
+		if err != nil || again.String() != x.String() || !bytes.Equal(convert.Literal(again).Data, convert.Literal(x).Data) {
+			t.Errorf("%s came back as %s", show(x, nil), show(again, err))
 		}
 	})
 }
