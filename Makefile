@@ -1,10 +1,10 @@
 # The first run of a target installs what it needs: see tools/install.
 
-export PATH := $(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin
+export PATH := $(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin:$(CURDIR)/build/cuda/bin
 
 PYTHON ?= python3
 
-.PHONY: build demo compare test lint cross toolchain clean
+.PHONY: build demo compare test lint cross standin toolchain clean
 
 build:
 	go build -o bin/tenon ./cmd/tenon
@@ -21,6 +21,7 @@ compare: toolchain
 
 test: toolchain
 	@tools/install gcc
+	@tools/install cuda
 	go test ./...
 	go test -race . ./compiler ./internal/runtime/...
 
@@ -37,6 +38,12 @@ cross:
 	for system in linux/arm64 linux/arm darwin/arm64 windows/amd64; do \
 		GOOS=$${system%/*} GOARCH=$${system#*/} go build . || exit 1; \
 	done
+
+# The stand-in for NVIDIA's driver. With LD_LIBRARY_PATH=build/standin, --device cuda runs on it.
+standin:
+	@tools/install gcc
+	mkdir -p build/standin
+	internal/runtime/cuda/cudatest/libcuda/build build/standin/libcuda.so.1
 
 toolchain:
 	@tools/install llvm

@@ -1,0 +1,329 @@
+package cuda
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
+	"github.com/tenon/tenon/internal/runtime/hal"
+)
+
+// addPTX adds a number to one word of a buffer for each thread.
+const addPTX = `.version 7.8
+.target sm_75
+.address_size 64
+.visible .entry add(.param .u64 words, .param .u64 n)
+.reqntid 32, 1, 1
+{
+	.reg .b32 %r<3>;
+	.reg .b64 %rd<3>;
+	ld.param.u64 %rd0, [words];
+	ld.param.u32 %r0, [n];
+	mov.u32 %r1, %tid.x;
+	mov.u32 %r2, %ctaid.x;
+	mad.lo.s32 %r1, %r2, 32, %r1;
+	mad.wide.u32 %rd1, %r1, 4, %rd0;
+	ld.global.u32 %r2, [%rd1];
+	add.s32 %r2, %r2, %r0;
+	st.global.u32 [%rd1], %r2;
+	ret;
+}`
+
+const blockBytes = 4 * 32
+
+func program(ptx string, archs ...string) *format.Program {
+	p := &format.Program{Target: "cuda", Kernels: []format.Kernel{{Name: "add", Buffers: 1, Sizes: 1}}}
+	for _, arch := range archs {
+		p.Variants = append(p.Variants, format.Variant{Name: arch, Arch: arch, Executables: format.Holding([]byte(ptx), 1)})
+	}
+	return p
+}
+
+// open lists the devices afresh, as the environment now describes them.
+func open(t *testing.T) *device {
+	t.Helper()
+	cudatest.UseStandIn(t)
+	devices, err := list(libraryName)
+	must(t, err)
+	return devices[len(devices)-1].(*device)
+}
+
+func load(t *testing.T, d *device, constants ...[]byte) hal.Executable {
+	t.Helper()
+	e, err := d.Load(program(addPTX, "sm_75"), constants, hal.Options{})
+	must(t, err)
+	t.Cleanup(func() { must(t, e.Close()) })
+	return e
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got the error %v, want one with %q", err, part)
+		}
+	}
+}
+
+// call runs f on a stream, and waits.
+func call(e hal.Executable, f func(s hal.Stream) error) error {
+	s, err := e.Begin()
+	if err != nil {
+		return err
+	}
+	defer s.End()
+	if err := f(s); err != nil {
+		return err
+	}
+	return s.Wait()
+}
+
+// addUp adds each of terms to a block of words in turn, and checks the sums.
+func addUp(t *testing.T, e hal.Executable, terms ...int64) error {
+	t.Helper()
+	got, sum := make([]byte, blockBytes), int64(0)
+	err := call(e, func(s hal.Stream) error {
+		var b hal.Buffer
+		err := s.Input(&b, make([]byte, blockBytes))
+		for _, term := range terms {
+			runtime.Gosched() // to go on from another thread
+			sum, err = sum+term, errors.Join(err, s.Dispatch(t.Context(), 0, []*hal.Buffer{&b}, []int64{term}, 1))
+		}
+		return errors.Join(err, s.Read(got, &b))
+	})
+	if want := bytes.Repeat(binary.LittleEndian.AppendUint32(nil, uint32(sum)), 32); err == nil && !bytes.Equal(got, want) {
+		return fmt.Errorf("the words are %v, want each to be %d", got, sum)
+	}
+	return err
+}
+
+func randomBytes(n int) []byte {
+	data := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{byte(n)}).Read(data)
+	return data
+}
+
+func TestCopiesOfEverySize(t *testing.T) {
+	d := open(t)
+	for _, size := range []int{0, 1, pieceSize + 1, stagingSize + pieceSize + 3} {
+		data := randomBytes(size)
+		e := load(t, d, nil, data)
+		var kept, input, temporary hal.Buffer
+		must(t, d.Allocate(&kept, size))
+		got := [][]byte{make([]byte, size), make([]byte, size), make([]byte, size), make([]byte, size)}
+		must(t, call(e, func(s hal.Stream) error {
+			constant := e.Constant(1)
+			return errors.Join(s.Input(&input, data), s.Alloc(&temporary, size), s.Copy(&temporary, &input), s.Copy(&kept, &constant),
+				s.Read(got[0], &temporary), s.Write(&temporary, make([]byte, size)), s.Read(got[1], &constant))
+		}))
+		must(t, errors.Join(d.Download(got[2], &kept), d.Upload(&kept, make([]byte, size)), d.Upload(&kept, data), d.Download(got[3], &kept)))
+		d.Release(&kept)
+		for i := range got {
+			if !bytes.Equal(got[i], data) {
+				t.Errorf("copy %d of %d bytes differs", i, size)
+			}
+		}
+	}
+}
+
+func TestARunIsReplayedAsAGraph(t *testing.T) {
+	e := load(t, open(t))
+	launches, graphs, waits := cudatest.Counter(t, "standin_launches"), cudatest.Counter(t, "standin_graph_launches"), cudatest.Counter(t, "standin_waits")
+	for _, step := range []struct {
+		terms []int64
+		want  [3]int64
+	}{
+		{[]int64{1, 2, 3, 4}, [3]int64{4, 0, 1}},
+		{[]int64{1, 2, 3, 4}, [3]int64{0, 1, 1}},
+		{[]int64{1, 2, 3, 5}, [3]int64{4, 0, 1}},
+		{[]int64{1, 2, 3, 4}, [3]int64{0, 1, 1}},
+		{make([]int64, 3*longestRun+1), [3]int64{longestRun + 1, 2, 1}},
+	} {
+		*launches, *graphs, *waits = 0, 0, 0
+		must(t, addUp(t, e, step.terms...))
+		if got := [3]int64{*launches, *graphs, *waits}; got != step.want {
+			t.Errorf("%d kernels: the launches, graph launches and waits are %v, want %v", len(step.terms), got, step.want)
+		}
+	}
+}
+
+func TestConcurrentCallsOnTwoDevices(t *testing.T) {
+	t.Setenv("TENON_STANDIN_DEVICES", "2")
+	cudatest.UseStandIn(t)
+	devices, err := list(libraryName)
+	must(t, err)
+	var group sync.WaitGroup
+	for _, d := range devices {
+		e := load(t, d.(*device))
+		for i := range int64(4) {
+			group.Go(func() {
+				for j := range int64(2 * keptGraphs) {
+					if err := errors.Join(addUp(t, e, i, j, 7), addUp(t, e, i, j, 7)); err != nil {
+						t.Error(err)
+						return
+					}
+				}
+			})
+		}
+	}
+	group.Wait()
+}
+
+func TestTime(t *testing.T) {
+	e := load(t, open(t))
+	got := make([]byte, 4)
+	must(t, call(e, func(s hal.Stream) error {
+		var b hal.Buffer
+		must(t, errors.Join(s.Input(&b, make([]byte, 1000*blockBytes)), s.Dispatch(t.Context(), 0, []*hal.Buffer{&b}, []int64{2}, 1)))
+		elapsed, err := s.Time(t.Context(), 0, []*hal.Buffer{&b}, []int64{3}, 1000)
+		if elapsed <= 0 {
+			t.Errorf("the kernel took %v", elapsed)
+		}
+		return errors.Join(err, s.Read(got, &b))
+	}))
+	if got[0] != 5 {
+		t.Errorf("got %d, want 5", got[0])
+	}
+}
+
+func TestAnAbandonedCallWritesNothing(t *testing.T) {
+	e := load(t, open(t))
+	got, failure := []byte{1}, errors.New("cancelled")
+	err := call(e, func(s hal.Stream) error {
+		var b hal.Buffer
+		return errors.Join(s.Input(&b, []byte{2}), s.Read(got, &b), failure)
+	})
+	if must(t, addUp(t, e, 1)); !errors.Is(err, failure) || got[0] != 1 {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestLoadsAndClosesLeakNothing(t *testing.T) {
+	d := open(t)
+	objects, memory := cudatest.Counter(t, "standin_objects"), cudatest.Counter(t, "standin_device_bytes")
+	var before [2]int64
+	for i := range 200 {
+		e, err := d.Load(program(addPTX, "sm_75"), [][]byte{{1, 2, 3}}, hal.Options{})
+		must(t, err)
+		must(t, errors.Join(addUp(t, e, 1, 2, 3), addUp(t, e, 1, 2, 3), call(e, func(s hal.Stream) error {
+			var b hal.Buffer
+			must(t, s.Alloc(&b, blockBytes))
+			_, err := s.Time(t.Context(), 0, []*hal.Buffer{&b}, []int64{0}, 1)
+			return err
+		}), e.Close()))
+		_, err = d.Load(program(strings.Replace(addPTX, "entry add", "entry other", 1), "sm_75"), nil, hal.Options{})
+		wantError(t, err, "finding the CUDA kernel add")
+		if now := [2]int64{*objects, *memory}; i == 0 {
+			before = now
+		} else if now != before {
+			t.Fatalf("the objects and bytes went from %v to %v", before, now)
+		}
+	}
+}
+
+func TestErrorsNameTheCauseAndTheRemedy(t *testing.T) {
+	held := cudatest.Counter(t, "standin_device_bytes")
+	t.Run("no driver", func(t *testing.T) {
+		_, err := list("libabsent.so.1")
+		wantError(t, err, "there is no NVIDIA driver", "libabsent.so.1", "install NVIDIA's driver 525 or newer", "--gpus all")
+	})
+	t.Run("an old driver", func(t *testing.T) {
+		t.Setenv("TENON_STANDIN_DRIVER", "11040")
+		_, err := list(libraryName)
+		wantError(t, err, "too old: it serves CUDA 11.4", "install NVIDIA's driver 525 or newer")
+	})
+	t.Run("no GPU", func(t *testing.T) {
+		t.Setenv("TENON_STANDIN_DEVICES", "0")
+		_, err := list(libraryName)
+		wantError(t, err, "no CUDA-capable device", "nvidia-smi")
+	})
+	t.Run("an old chip", func(t *testing.T) {
+		t.Setenv("TENON_STANDIN_CHIP", "61")
+		_, err := open(t).Load(program(addPTX, "sm_75"), nil, hal.Options{})
+		wantError(t, err, "is sm_61", "needs sm_75 (Turing) or newer", "vulkan or cpu")
+	})
+	t.Run("code for a newer chip", func(t *testing.T) {
+		t.Setenv("TENON_STANDIN_CHIP", "75")
+		_, err := open(t).Load(program(addPTX, "sm_90", "sm_80"), nil, hal.Options{})
+		wantError(t, err, "is for sm_90 or sm_80 or newer", "--cuda-arch sm_75")
+	})
+	t.Run("PTX that the driver refuses", func(t *testing.T) {
+		t.Setenv("TENON_STANDIN_CHIP", "75")
+		_, err := open(t).Load(program(strings.Replace(addPTX, "sm_75", "sm_80", 1), "sm_75"), nil, hal.Options{})
+		wantError(t, err, "assembling CUDA kernels", "\nSM version specified by .target is higher")
+	})
+	t.Run("no memory", func(t *testing.T) {
+		t.Setenv("TENON_STANDIN_MEMORY", fmt.Sprint(*held+10<<20))
+		d := open(t)
+		_, err := d.Load(program(addPTX, "sm_75"), [][]byte{make([]byte, 11<<20)}, hal.Options{})
+		wantError(t, err, "cuda:0", "has no room for 11534336 bytes, with 10485760 free", "out of memory", "use smaller inputs")
+
+		// Memory that an idle stream holds is given up before a call fails.
+		e := load(t, d)
+		allocate := func(s hal.Stream) error { return s.Alloc(new(hal.Buffer), 6<<20) }
+		must(t, call(e, func(s hal.Stream) error { return errors.Join(call(e, allocate), allocate(s)) }))
+		wantError(t, call(e, func(s hal.Stream) error { return errors.Join(allocate(s), allocate(s)) }), "has no room for 6291456 bytes")
+		must(t, addUp(t, e, 1))
+	})
+}
+
+func TestTheBestVariantIsChosen(t *testing.T) {
+	cudatest.Counter(t, "standin_objects")
+	for chip, want := range map[string]string{"75": "sm_75", "86": "sm_80", "90": "sm_90", "120": "sm_90"} {
+		t.Setenv("TENON_STANDIN_CHIP", chip)
+		d := open(t)
+		if v, err := d.Choose(program(addPTX, "sm_90", "sm_80", "sm_75").Variants); err != nil || v.Arch != want || d.Info().Arch != "sm_"+chip {
+			t.Errorf("%s chose %v, %v; want %s", d.Info().Arch, v, err, want)
+		}
+	}
+}
+
+// The other tests rely on the stand-in to notice these faults.
+func TestTheStandInIsStrict(t *testing.T) {
+	cudatest.Counter(t, "standin_objects")
+	t.Setenv("TENON_CUDA_POOL", "0")
+	d := open(t)
+	dispatch := func(e hal.Executable, prepare func(*hal.Buffer)) error {
+		return call(e, func(s hal.Stream) error {
+			var b hal.Buffer
+			must(t, s.Alloc(&b, blockBytes))
+			prepare(&b)
+			return s.Dispatch(t.Context(), 0, []*hal.Buffer{&b}, []int64{1}, 1)
+		})
+	}
+	e := load(t, d)
+	wantError(t, dispatch(e, func(b *hal.Buffer) { b.Offset = 4 }), "add: out of bounds: 4 bytes at 128 of 128, in ld.global.u32", "a bug in Tenon")
+	wantError(t, dispatch(e, func(b *hal.Buffer) { b.Offset = -4 }), "out of bounds")
+	wantError(t, dispatch(e, func(b *hal.Buffer) { d.free(addressOf(b)) }), "use after free")
+	wantError(t, cu.MemAlloc_v2(new(address), 4).check("allocating"), "no current context")
+	e.(*executable).kernels[0].threads = 2048
+	wantError(t, dispatch(e, func(*hal.Buffer) {}), "a launch past the limits")
+
+	for _, fault := range [][3]string{
+		{"%r1, 4, %rd0", "%r1, 2, %rd0", "misaligned"},
+		{"ld.global", "ld.shared", "another state space"},
+		{"add.s32", "add.f32", "does not know add.f32"},
+		{"ret;", "setp.eq.u32 %p, %r1, 0; @%p ret; bar.sync 0;", "only part of a warp reaches bar.sync"},
+	} {
+		e, err := d.Load(program(strings.Replace(addPTX, fault[0], fault[1], 1), "sm_75"), nil, hal.Options{})
+		if err == nil {
+			err = errors.Join(dispatch(e, func(*hal.Buffer) {}), e.Close())
+		}
+		wantError(t, err, fault[2])
+	}
+}

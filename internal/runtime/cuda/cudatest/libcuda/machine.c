@@ -1,0 +1,212 @@
+// Runs a kernel a warp at a time. Each warp goes as far as the next barrier before another starts, and every other block
+// takes its warps backwards, so a missing barrier gives a wrong result.
+#include <stdlib.h>
+#include <string.h>
+
+#include "standin.h"
+
+enum { ALL = 0xffffffff, DONE = -1 };
+
+typedef struct {
+	const Kernel *kernel;
+	Register *registers;
+	int first_thread, pc;
+} Warp;
+
+#define EACH_OF(lanes) for (u32 left = (lanes), l; left && (l = __builtin_ctz(left), true); left &= left - 1)
+
+static inline u64 *operand(const Warp *w, const Instruction *in, int i) {
+	int r = in->operands[i];
+	return r < 0 ? w->kernel->constants[-1 - r] : w->registers[r];
+}
+
+static inline void assign(u64 *restrict d, const u64 *restrict x, u32 lanes) {
+	if (lanes == ALL) EACH_LANE d[l] = x[l];
+	else EACH_OF(lanes) d[l] = x[l];
+}
+
+static void compute_half(u64 *d, const u64 *const x[4], const Instruction *in) {
+	const Type f64 = {'f', 64};
+	Register wide[4];
+	for (int i = 0; i < 4; i++) EACH_LANE wide[i][l] = encode_float(decode_float(x[i][l], in->type), f64);
+	in->operation(d, (const u64 *[]){wide[0], wide[1], wide[2], wide[3]}, in);
+	if (in->from.kind != 'p') EACH_LANE d[l] = encode_float(decode_float(d[l], f64), in->type);
+}
+
+// count_conflicts takes the lanes in phases of 128 bytes. A phase makes a pass for each word that it wants of one bank.
+static void count_conflicts(const u64 *addresses, u32 lanes, int size) {
+	int phase = size > 4 ? 128 / size : WARP;
+	for (int first = 0; first < WARP; first += phase) {
+		int words[32] = {0}, passes = 1;
+		u32 earlier = 0;
+		EACH_OF(lanes & (u32)(((1ull << phase) - 1) << first)) {
+			u64 word = addresses[l] / 4;
+			bool again = false;
+			EACH_OF(earlier) again |= addresses[l] / 4 == word;
+			if (!again && ++words[word % 32] > passes) passes++;
+			earlier |= 1u << l;
+		}
+		standin_bank_conflicts += passes - 1;
+	}
+}
+
+// find sets each lane's pointer to the bytes that the i'th operand addresses.
+static inline void find(char *at[WARP], const Warp *w, const Instruction *in, int i, u32 lanes, int size) {
+	const u64 *base = operand(w, in, i);
+	u64 all = 0;
+	EACH_OF(lanes) {
+		all |= base[l] + in->offset;
+		at[l] = locate(base[l] + in->offset, size, in->space, w->first_thread + l, in->text);
+	}
+	if (all & (size - 1)) fail(MISALIGNED_ADDRESS, "a misaligned address, in %s", in->text);
+	if (standin_bank_conflicts >= 0 && in->space == SHARED) count_conflicts(base, lanes, size);
+}
+
+static void load(const Warp *w, const Instruction *in, u32 lanes) {
+	char *at[WARP];
+	const Type t = in->type;
+	find(at, w, in, in->mode, lanes, in->mode * t.bits / 8);
+	for (int i = 0; i < in->mode; i++) {
+		u64 *d = operand(w, in, i);
+#define LOAD(T) case 8 * sizeof(T): EACH_OF(lanes) d[l] = extend(((T *)at[l])[i], t); break;
+		switch (t.bits) { LOAD(uint8_t) LOAD(uint16_t) LOAD(u32) LOAD(u64) }
+	}
+}
+
+static void store(const Warp *w, const Instruction *in, u32 lanes) {
+	char *at[WARP];
+	find(at, w, in, 0, lanes, in->mode * in->type.bits / 8);
+	for (int i = 0; i < in->mode; i++) {
+		const u64 *x = operand(w, in, 1 + i);
+#define STORE(T) case 8 * sizeof(T): EACH_OF(lanes) ((T *)at[l])[i] = x[l]; break;
+		switch (in->type.bits) { STORE(uint8_t) STORE(uint16_t) STORE(u32) STORE(u64) }
+	}
+}
+
+// execute carries out an instruction that does not change the flow of control.
+static inline void execute(const Warp *w, const Instruction *in, u32 lanes) {
+	Register d[4];
+	char *at[WARP];
+	const u64 *x[10] = {operand(w, in, 1), operand(w, in, 2), operand(w, in, 3), operand(w, in, 4)};
+	int results = 1;
+	switch (in->kind) {
+	case COMPUTE:
+		in->operation(d[0], x, in);
+		break;
+	case COMPUTE_HALF:
+		compute_half(d[0], x, in);
+		break;
+	case PACK:
+		memset(d[0], 0, sizeof d[0]);
+		for (int i = 0, bits = in->type.bits / (in->count - 1); i < in->count - 1; i++) EACH_LANE d[0][l] |= (x[i][l] & ((1ull << bits) - 1)) << i * bits;
+		break;
+	case UNPACK:
+		results = in->count - 1;
+		for (int i = 0; i < results; i++) EACH_LANE d[i][l] = x[results - 1][l] >> i * in->type.bits / results;
+		break;
+	case LOAD:
+		return load(w, in, lanes);
+	case STORE:
+		return store(w, in, lanes);
+	case COMPARE_SWAP:
+		find(at, w, in, 1, lanes, 4);
+		EACH_OF(lanes) if ((d[0][l] = *(u32 *)at[l]) == (u32)x[1][l]) *(u32 *)at[l] = x[2][l];
+		break;
+	case SHUFFLE:
+		if ((u32)x[2][0] != WARP - 1 || (u32)x[3][0] != ALL) fail(ILLEGAL_INSTRUCTION, "a shuffle of part of a warp, in %s", in->text);
+		EACH_LANE d[0][l] = x[0][(l ^ x[1][l]) % WARP];
+		break;
+	case LOAD_MATRICES:
+		find(at, w, in, 4, ALL, 16);
+		load_matrices(d, at, in->mode), results = 4;
+		break;
+	default:
+		for (int i = 4; i < in->count; i++) x[i - 4] = operand(w, in, i);
+		matrix_mul_add(d, x, in->from, in->mode), results = 4;
+	}
+	for (int i = 0; i < results; i++) assign(operand(w, in, i), d[i], lanes);
+}
+
+static inline u32 guarded(const Warp *w, const Instruction *in, u32 lanes) {
+	if (!in->guard) return lanes;
+	u64 holds = 0;
+	EACH_LANE holds |= (w->registers[in->guard][l] & 1) << l;
+	return lanes & (in->negated ? ~holds : holds);
+}
+
+// A Path is the lanes of a warp that are at one instruction.
+typedef struct {
+	int pc;
+	u32 lanes;
+} Path;
+
+// join adds lanes to the paths, which are in order with the earliest last, and returns how many there are then.
+static int join(Path *paths, int count, int pc, u32 lanes) {
+	int i = count;
+	if (!lanes) return count;
+	while (i > 0 && paths[i - 1].pc < pc) i--;
+	if (i > 0 && paths[i - 1].pc == pc) return paths[i - 1].lanes |= lanes, count;
+	memmove(&paths[i + 1], &paths[i], (count - i) * sizeof *paths);
+	paths[i] = (Path){pc, lanes};
+	return count + 1;
+}
+
+// advance runs a warp until it is past a barrier, or done. Where its lanes have parted, those that are behind go first.
+static void advance(Warp *w, u32 lanes) {
+	Path paths[WARP] = {{w->pc, lanes}}, waiting = {0};
+	const u32 whole = lanes;
+	for (int count = 1; count > 0;) {
+		int pc = paths[--count].pc, ahead = count ? paths[count - 1].pc : w->kernel->length;
+		for (lanes = paths[count].lanes; lanes && pc < ahead; pc++) {
+			const Instruction *in = &w->kernel->code[pc];
+			u32 active = guarded(w, in, lanes);
+			if (in->kind == BRANCH && active == lanes) {
+				pc = in->offset - 1;
+			} else if (in->kind == BRANCH && active) {
+				count = join(paths, count, in->offset, active);
+				lanes &= ~active, ahead = paths[count - 1].pc;
+			} else if (in->kind == RETURN) {
+				lanes &= ~active;
+			} else if (in->kind >= BARRIER) {
+				if (in->guard || (waiting.lanes && waiting.pc != pc)) fail(ILLEGAL_INSTRUCTION, "a warp is divided at %s", in->text);
+				waiting = (Path){pc, waiting.lanes | lanes}, lanes = 0;
+				if (waiting.lanes != (in->kind == BARRIER ? whole : ALL)) break;
+				if (in->kind == BARRIER) return (void)(w->pc = pc + 1);
+				execute(w, in, lanes = ALL), waiting.lanes = 0;
+			} else if (active) {
+				execute(w, in, active);
+			}
+		}
+		count = join(paths, count, pc, lanes);
+	}
+	if (waiting.lanes) fail(ILLEGAL_INSTRUCTION, "only part of a warp reaches %s", w->kernel->code[waiting.pc].text);
+	w->pc = DONE;
+}
+
+static void run_block(const Kernel *k, Register *registers, u32 block, u32 blocks) {
+	Warp warps[MAX_THREADS / WARP];
+	int count = (k->threads + WARP - 1) / WARP;
+	for (int i = 0; i < k->shared_count; i++) memset(region_of(k->shared[i])->data, POISON, region_of(k->shared[i])->size);
+	for (int i = 0; i < count; i++) {
+		Register *r = registers + (size_t)i * k->registers;
+		warps[block % 2 ? count - 1 - i : i] = (Warp){k, r, i * WARP, 0};
+		EACH_LANE r[TID][l] = i * WARP + l, r[NTID][l] = k->threads, r[CTAID][l] = block, r[NCTAID][l] = blocks;
+	}
+	do {
+		for (Warp *w = warps; w < warps + count; w++) {
+			int threads = k->threads - w->first_thread;
+			advance(w, threads < WARP ? (1u << threads) - 1 : ALL);
+			if (w->pc != warps->pc) fail(ILLEGAL_INSTRUCTION, "the warps of a block do not meet at one barrier");
+		}
+	} while (warps->pc != DONE);
+}
+
+void launch(const Kernel *k, u32 blocks, const u64 *params) {
+	static Register *registers;
+	static size_t capacity;
+	size_t size = (size_t)k->registers * ((k->threads + WARP - 1) / WARP) * sizeof(Register);
+	if (size > capacity) free(registers), registers = memset(aligned_alloc(64, size), POISON, capacity = size);
+	memcpy(region_of(k->param_region)->data, params, 8 * k->params);
+	// Blocks run in no promised order, so they are taken backwards.
+	for (u32 block = blocks; block-- > 0;) run_block(k, registers, block, blocks);
+}

@@ -1,0 +1,48 @@
+// Package cudatest is what tests of CUDA use in place of a GPU: NVIDIA's assembler, and a stand-in for the driver's library
+// that interprets PTX on the CPU. The real driver code runs against that unchanged. Its source is in the folder libcuda,
+// and "make standin" builds it for use by hand.
+package cudatest
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+)
+
+// Toolkit returns the folder of the CUDA toolkit whose ptxas is on PATH, or "".
+func Toolkit() string {
+	ptxas, err := exec.LookPath("ptxas")
+	if err != nil {
+		return ""
+	}
+	return filepath.Dir(filepath.Dir(ptxas))
+}
+
+// NeedToolkit is Toolkit for a test that is skipped without one.
+func NeedToolkit(t testing.TB) string {
+	t.Helper()
+	if Toolkit() == "" {
+		t.Skip("NVIDIA's ptxas is not on PATH: see tools/install")
+	}
+	return Toolkit()
+}
+
+var spill = regexp.MustCompile(`Function properties for (\w+)\n.* [1-9]\d* bytes spill`)
+
+// Assemble fails the test unless ptxas accepts PTX for a chip, and returns the kernels that spill registers.
+func Assemble(t testing.TB, ptx []byte, chip string) (spilling []string) {
+	t.Helper()
+	cmd := exec.Command(filepath.Join(NeedToolkit(t), "bin", "ptxas"), "--verbose", "--gpu-name", chip, "--output-file", os.DevNull, "-")
+	cmd.Stdin = bytes.NewReader(ptx)
+	report, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("ptxas for %s: %v\n%s", chip, err, report)
+	}
+	for _, match := range spill.FindAllSubmatch(report, -1) {
+		spilling = append(spilling, string(match[1]))
+	}
+	return spilling
+}
