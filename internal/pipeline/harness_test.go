@@ -19,6 +19,7 @@ import (
 	"github.com/tenon/tenon/internal/literal"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/runtime/cpu"
+	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
 
@@ -170,6 +171,7 @@ func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindi
 		}
 		wanted = append(wanted, want)
 	}
+	t.Run("cuda", func(t *testing.T) { holdCUDA(t, m, target.CUDA{}, inputs, wanted) })
 	for _, variant := range variants() {
 		compiled := compileFor(t, m, variant)
 		serial, parallel := load(t, compiled, tenon.WithThreads(1)), load(t, compiled, tenon.WithThreads(2))

@@ -15,7 +15,8 @@ import (
 	"github.com/tenon/tenon/internal/sequencer"
 	"github.com/tenon/tenon/internal/simplify"
 	"github.com/tenon/tenon/internal/target"
-	_ "github.com/tenon/tenon/internal/target/cpu" // registers itself
+	_ "github.com/tenon/tenon/internal/target/cpu"  // registers itself
+	_ "github.com/tenon/tenon/internal/target/cuda" // likewise
 )
 
 // passes rewrite each function of the tensor IR, in order. Each back end then partitions the result, generates

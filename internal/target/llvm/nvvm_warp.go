@@ -56,13 +56,9 @@ func (f *function) matrixMulAdd(v *kernel.Value) string {
 	factors := dtype.Type(v.Imm)
 	var args [][2]string
 	for _, word := range append(f.lanes(v.Args[0]), f.lanes(v.Args[1])...) {
-		switch factors {
-		case dtype.F16:
+		if factors == dtype.F16 {
 			args = append(args, [2]string{"<2 x half>", f.let("bitcast i32 %s to <2 x half>", word)})
-		case dtype.F32:
-			// The tensor cores would drop the low bits, which biases every product towards zero.
-			args = append(args, i32(f.call("i32", "nvvm.f2tf32.rna", [2]string{"float", f.let("bitcast i32 %s to float", word)})))
-		default:
+		} else {
 			args = append(args, i32(word))
 		}
 	}
