@@ -42,11 +42,14 @@ func newBenchCommand() *cobra.Command {
 }
 
 type benchReport struct {
-	Median  float64      `json:"median_ms"`
-	Min     float64      `json:"min_ms"`
-	P90     float64      `json:"p90_ms"`
-	Calls   int          `json:"calls"`
-	Kernels []kernelTime `json:"kernels,omitempty"`
+	Device   string       `json:"device"`
+	Function string       `json:"function"`
+	Shapes   [][]int      `json:"input_shapes"`
+	Median   float64      `json:"median_ms"`
+	Min      float64      `json:"min_ms"`
+	P90      float64      `json:"p90_ms"`
+	Calls    int          `json:"calls"`
+	Kernels  []kernelTime `json:"kernels,omitempty"`
 }
 
 func (b *benchCommand) run(cmd *cobra.Command, args []string) error {
@@ -56,21 +59,31 @@ func (b *benchCommand) run(cmd *cobra.Command, args []string) error {
 	var options []tenon.Option
 	var profile profile
 	if b.profile || b.trace != "" {
-		options = append(options, func(o *engine.Options) { o.Observe = profile.observe })
+		options = append(options, func(o *engine.Options) {
+			o.Observe, o.Unobserved = profile.observe, func() bool { return profile.over }
+		})
 	}
 	c, err := b.prepare(cmd, args[0], options...)
 	if err != nil {
 		return err
 	}
 	defer c.module.Close()
-	if _, err := c.repeat(cmd.Context(), b.duration/5, profile.discardCall); err != nil {
-		return c.explain(err)
+	times, err := c.time(cmd.Context(), b.duration, profile.discardCall, profile.endCall)
+	if err == nil && options != nil && c.module.Device() != "cpu" {
+		// A GPU that times each kernel also waits for each, so whole calls are timed apart.
+		profile.over = true
+		times, err = c.time(cmd.Context(), b.duration, func() {}, func() {})
 	}
-	times, err := c.repeat(cmd.Context(), b.duration, profile.endCall)
 	if err != nil {
 		return err
 	}
-	report := benchReport{Median: quantile(times, 0.5), Min: quantile(times, 0), P90: quantile(times, 0.9), Calls: len(times)}
+	report := benchReport{
+		Device: c.module.Device(), Function: c.function.Name(), Shapes: [][]int{},
+		Median: quantile(times, 0.5), Min: quantile(times, 0), P90: quantile(times, 0.9), Calls: len(times),
+	}
+	for _, x := range c.inputs {
+		report.Shapes = append(report.Shapes, shapeOf(x))
+	}
 	if b.profile {
 		report.Kernels = profile.kernels(report.Median)
 	}
@@ -83,8 +96,17 @@ func (b *benchCommand) run(cmd *cobra.Command, args []string) error {
 		return printJSON(cmd.OutOrStdout(), report)
 	}
 	printProfile(cmd.OutOrStdout(), report.Kernels, report.Median)
-	fmt.Fprintf(cmd.OutOrStdout(), "median %.4g ms, min %.4g ms, p90 %.4g ms, over %d calls\n", report.Median, report.Min, report.P90, report.Calls)
+	fmt.Fprintf(cmd.OutOrStdout(), "median %.4g ms, min %.4g ms, p90 %.4g ms, over %d calls on %s\n",
+		report.Median, report.Min, report.P90, report.Calls, report.Device)
 	return nil
+}
+
+// time warms up, and then returns the time of each call. It calls one of two functions after each.
+func (c *call) time(ctx context.Context, duration time.Duration, warming, timed func()) ([]time.Duration, error) {
+	if _, err := c.repeat(ctx, duration/5, warming); err != nil {
+		return nil, c.explain(err)
+	}
+	return c.repeat(ctx, duration, timed)
 }
 
 // repeat calls the function for so long, and at least once, and returns the time of each call.

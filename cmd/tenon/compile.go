@@ -67,6 +67,9 @@ func (c *compileCommand) compile(cmd *cobra.Command, model string) (*compiler.Mo
 }
 
 func (c *compileCommand) run(cmd *cobra.Command, args []string) error {
+	if c.output == "" {
+		return usagef("compile needs a file to write: add -o OUT.tenon")
+	}
 	module, err := c.compile(cmd, args[0])
 	if err != nil {
 		return err
@@ -81,9 +84,6 @@ func (c *compileCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 func (c *compileCommand) parseFlags(model string) (err error) {
-	if c.output == "" {
-		return usagef("compile needs a file to write: add -o OUT.tenon")
-	}
 	if sameFile(model, c.output) {
 		return usagef("-o %s would overwrite the model: name another file", c.output)
 	}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,17 +14,23 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
+	"github.com/tenon/tenon/internal/atomicfile"
+	"github.com/tenon/tenon/internal/explain"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/reference"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/source"
 )
 
 type inspectCommand struct {
-	json    bool
-	extract string
+	compileCommand
+	json                   bool
+	extract, html, profile string
 }
 
 func newInspectCommand() *cobra.Command {
@@ -32,9 +40,15 @@ func newInspectCommand() *cobra.Command {
 		Short: "Show what a module holds, or whether a model can be compiled",
 		Args:  oneFile,
 		RunE:  c.run,
+		Example: `  tenon inspect model.onnx
+  tenon bench model.onnx --profile --json > profile.json
+  tenon inspect model.onnx --html model.html --profile profile.json`,
 	}
 	cmd.Flags().BoolVar(&c.json, "json", false, "print one JSON object")
-	cmd.Flags().StringVar(&c.extract, "extract", "", "write each of a module's executables into `DIR`")
+	cmd.Flags().StringVar(&c.extract, "extract", "", "write each executable into `DIR`")
+	cmd.Flags().StringVar(&c.html, "html", "", "write to `FILE` a page with the graph of kernels, their code and the memory plan")
+	cmd.Flags().StringVar(&c.profile, "profile", "", "put on that page the times in `FILE`, from 'tenon bench --profile --json'")
+	c.addFlags(cmd)
 	return cmd
 }
 
@@ -81,26 +95,23 @@ type (
 )
 
 func (c *inspectCommand) run(cmd *cobra.Command, args []string) error {
+	switch {
+	case c.profile != "" && c.html == "":
+		return usagef("--profile is for the page that --html writes: add --html FILE")
+	case sameFile(c.html, args[0]) || sameFile(c.html, c.profile):
+		return usagef("--html %s would overwrite a file that it reads: name another", c.html)
+	}
 	kind, err := source.Detect(args[0])
 	if err != nil {
 		return err
 	}
 	r := &report{Format: kind, Functions: []functionReport{}, Imports: []functionReport{}}
 	var problem error
-	switch {
-	case kind == source.Module:
-		err := readModule(args[0], func(m *format.Module) error {
-			if r.add(m); c.extract == "" {
-				return nil
-			}
-			return extract(m, c.extract)
-		})
-		if err != nil {
+	if kind == source.Module || c.html != "" || c.extract != "" || compileFlagIn(cmd) != "" {
+		if err := c.inspectModule(cmd, args[0], r); err != nil {
 			return err
 		}
-	case c.extract != "":
-		return fmt.Errorf("--extract needs a module, and %s is a source model: compile it first", args[0])
-	default:
+	} else {
 		m, err := source.Import(args[0], frontend.Options{})
 		if problem, r.Compilable = err, new(err == nil); err == nil {
 			r.add(reference.Outline(m))
@@ -108,12 +119,56 @@ func (c *inspectCommand) run(cmd *cobra.Command, args []string) error {
 			r.Problem = err.Error()
 		}
 	}
-	if !c.json {
+	if c.json {
+		return errors.Join(printJSON(cmd.OutOrStdout(), r), problem)
+	}
+	if c.html == "" {
 		r.print(cmd.OutOrStdout(), args[0])
-	} else if err := printJSON(cmd.OutOrStdout(), r); err != nil {
-		return err
 	}
 	return problem
+}
+
+// inspectModule reports on a module, or on the one that a model compiles to, and writes the files that are asked for.
+func (c *inspectCommand) inspectModule(cmd *cobra.Command, path string, r *report) (err error) {
+	subject := explain.Subject{Title: filepath.Base(path)}
+	if c.profile != "" {
+		if subject.Profile, err = readProfile(c.profile); err != nil {
+			return err
+		}
+		if !cmd.Flags().Changed("target") {
+			c.options.Targets = []string{hal.TargetOf(subject.Profile.Device)}
+		}
+	}
+	if !cmd.Flags().Changed("cpu") {
+		c.options.CPUs = []string{"host"}
+	}
+	cmd.SetContext(pipeline.WithOrigins(cmd.Context(), func(o pipeline.Origin) { subject.Origins = append(subject.Origins, o) }))
+	return c.withModule(cmd, path, func(m *format.Module) error {
+		if r.add(m); c.extract != "" {
+			if err := extract(m, c.extract); err != nil {
+				return err
+			}
+		}
+		if subject.Module = m; c.html == "" {
+			return nil
+		}
+		return atomicfile.Write(c.html, func(w io.Writer) error { return explain.Write(cmd.Context(), w, subject) })
+	})
+}
+
+func readProfile(path string) (*explain.Profile, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var p explain.Profile
+	// PowerShell's > writes UTF-16.
+	text := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	if json.NewDecoder(text).Decode(&p) != nil || p.Device == "" || len(p.Kernels) == 0 {
+		return nil, fmt.Errorf("%s is not a profile: make one with 'tenon bench MODEL --profile --json > %s'", path, path)
+	}
+	return &p, nil
 }
 
 // extract writes each executable as TARGET-VARIANT.EXTENSION. Where a variant has several, the name also has that of
@@ -140,16 +195,6 @@ func extract(m *format.Module, dir string) error {
 
 var extensions = map[string]string{"cpu": ".so", "vulkan": ".spv", "cuda": ".ptx"}
 
-// chosenVariant returns the one that the best device for a program would run, or nil.
-func chosenVariant(p *format.Program) *format.Variant {
-	device, err := hal.Find(p.Target)
-	if err != nil {
-		return nil
-	}
-	chosen, _ := device.Choose(p.Variants)
-	return chosen
-}
-
 func (r *report) add(m *format.Module) {
 	r.Metadata = m.Metadata
 	for _, e := range m.Exports {
@@ -166,7 +211,7 @@ func (r *report) add(m *format.Module) {
 		for _, i := range p.UsedConstants() {
 			program.WeightBytes += len(m.Constants[i])
 		}
-		chosen := chosenVariant(&p)
+		chosen := hal.Chosen(&p)
 		for i, v := range p.Variants {
 			features, size := append([]string{}, v.Features...), 0
 			for _, e := range v.Executables {

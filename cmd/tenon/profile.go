@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/atomicfile"
+	"github.com/tenon/tenon/internal/explain"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/runtime/engine"
 )
@@ -20,6 +21,7 @@ type profile struct {
 	rows          []*profileRow
 	byKernel      map[string]*profileRow
 	calls         int
+	over          bool // later calls are not observed
 }
 
 type profileRow struct {
@@ -62,13 +64,8 @@ func (p *profile) endCall() {
 
 // kernelTime is what one kernel takes of a typical call.
 type kernelTime struct {
-	Name       string   `json:"name"`
-	Median     float64  `json:"median_ms"`
-	Share      float64  `json:"share"`
-	Dispatches float64  `json:"dispatches"`
-	Arithmetic float64  `json:"gflop_per_s"`
-	Bandwidth  float64  `json:"gb_per_s"` // as if each of its buffers were read or written once
-	Sources    []string `json:"sources"`
+	explain.Time
+	Sources []string `json:"sources"`
 }
 
 // kernels lists the kernels, the slowest first, given the time of a whole call.
@@ -77,10 +74,7 @@ func (p *profile) kernels(callTime float64) []kernelTime {
 	calls := float64(p.calls)
 	for _, row := range p.rows {
 		times := append(row.times, make([]time.Duration, p.calls-len(row.times))...)
-		k := kernelTime{
-			Name: row.kernel, Median: quantile(times, 0.5),
-			Dispatches: float64(row.dispatches) / calls,
-		}
+		k := kernelTime{Time: explain.Time{Name: row.kernel, Median: quantile(times, 0.5), Dispatches: float64(row.dispatches) / calls}}
 		if k.Median > 0 {
 			k.Share, k.Bandwidth = k.Median/callTime, float64(row.bytes)/calls/k.Median/1e6
 			k.Arithmetic = row.flops / calls / k.Median / 1e6
@@ -106,7 +100,7 @@ func printProfile(w io.Writer, kernels []kernelTime, callTime float64) {
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintf(table, "ms\tshare\tdispatches\tGFLOP/s\tGB/s\t  %-*s  source\n", width, "kernel")
-	outside := callTime
+	outside := callTime // Kernels that a GPU overlaps take longer one by one.
 	for _, k := range kernels {
 		outside -= k.Median
 		const shown = 2
@@ -117,6 +111,7 @@ func printProfile(w io.Writer, kernels []kernelTime, callTime float64) {
 		fmt.Fprintf(table, "%.4f\t%.1f%%\t%.0f\t%.1f\t%.1f\t  %-*s  %s\n",
 			k.Median, 100*k.Share, k.Dispatches, k.Arithmetic, k.Bandwidth, width, format.Printable(k.Name), sources)
 	}
+	outside = max(outside, 0)
 	fmt.Fprintf(table, "%.4f\t%.1f%%\t\t\t\t  outside kernels\n", outside, 100*outside/callTime)
 	_ = table.Flush()
 }

@@ -46,6 +46,7 @@ func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) 
 		}},
 		{"outline", func() (fmt.Stringer, error) {
 			r.outline()
+			r.reportOrigins(d.ctx)
 			return r, nil
 		}},
 		{"kernels", func() (_ fmt.Stringer, err error) {

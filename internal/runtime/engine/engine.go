@@ -75,6 +75,8 @@ type Options struct {
 
 	// Observe, if set, hears of each dispatch when it has run.
 	Observe func(Dispatch)
+	// Unobserved, if set, is asked before each dispatch whether to leave Observe out.
+	Unobserved func() bool
 	// New, if set, makes the engine in place of the VM.
 	New func(m *format.Module, imports []Import) (Engine, error)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tenon/tenon/internal/format"
 )
 
 // Info describes a device.
@@ -115,4 +117,14 @@ func Rank(targets []string) ([]Device, error) {
 func compare(x, y Device) int {
 	a, b := x.Info(), y.Info()
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Ordinal, b.Ordinal))
+}
+
+// Chosen returns the variant of p that the best device of its target would run, or nil if there is none.
+func Chosen(p *format.Program) *format.Variant {
+	device, err := Find(p.Target)
+	if err != nil {
+		return nil
+	}
+	chosen, _ := device.Choose(p.Variants)
+	return chosen
 }

@@ -27,6 +27,7 @@ type Machine struct {
 	limit      int64
 	limitName  string
 	observe    func(engine.Dispatch)
+	unobserved func() bool
 	calls      sync.Pool
 }
 
@@ -42,7 +43,7 @@ type imported struct {
 
 // New loads the program of m that suits options.Device. It takes a function for each of m's imports.
 func New(m *format.Module, imports []engine.Import, options engine.Options) (*Machine, error) {
-	vm := &Machine{observe: options.Observe}
+	vm := &Machine{observe: options.Observe, unobserved: options.Unobserved}
 	if err := vm.load(m, options); err != nil {
 		return nil, err
 	}

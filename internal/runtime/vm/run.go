@@ -161,7 +161,7 @@ func (c *call) dispatch(in *format.Instr, fr *frame, depth int) error {
 		bound = append(bound, &fr.buffers[r].Buffer)
 	}
 	c.sizes, c.bound = sizes, bound
-	if c.observe == nil {
+	if c.observe == nil || c.unobserved != nil && c.unobserved() {
 		return c.stream.Dispatch(c.ctx, int(in.Imm), bound, sizes, work)
 	}
 	return c.observeDispatch(in, work, depth)
