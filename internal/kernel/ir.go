@@ -145,6 +145,7 @@ const (
 	LaneIDs  // 0, 1, 2...
 	Assemble // a vector of its scalar arguments
 	Join     // the bits of neighbouring lanes as one wider element, the first lane lowest
+	Split    // a scalar of 64 bits as Halves
 	Extract  // Imm is the first of the lanes that are taken
 
 	Load     // position, optional mask: consecutive elements, or for a vector of positions one from each; 0 where masked
@@ -165,6 +166,7 @@ const (
 	Elect        // whether this is the one chosen invocation of its subgroup
 	SubgroupFold // x; Imm is the Op
 	Barrier
+	StoreBits    // position, value, field
 	CompareSwap  // position, expected, value
 	LoadMatrices // position; Imm is 1 if each matrix is transposed
 	MatrixMulAdd // x, y, z; Imm is the dtype.Type of the factors
@@ -183,7 +185,7 @@ var opNames = [numOps]string{
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if", LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",
 	Elect: "elect", SubgroupFold: "subgroup_fold", Barrier: "barrier", CompareSwap: "compare_swap",
-	LoadMatrices: "load_matrices", MatrixMulAdd: "matrix_mul_add", Library: "library",
+	LoadMatrices: "load_matrices", MatrixMulAdd: "matrix_mul_add", Split: "split", StoreBits: "store_bits", Library: "library",
 }
 
 func (op Op) String() string { return opNames[op] }
