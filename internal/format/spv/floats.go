@@ -1,0 +1,37 @@
+package spv
+
+import "slices"
+
+// FloatControls is the extension that has the FloatModes.
+const FloatControls = "SPV_KHR_float_controls"
+
+// FloatModes are the execution modes that make floats behave as IEEE 754 says, each with the capability that it needs.
+// A shader asks for all of them, for each width that it uses.
+var FloatModes = []struct{ Mode, Capability uint32 }{
+	{ModeSignedZeroInfNanPreserve, CapSignedZeroInfNanPreserve},
+	{ModeDenormPreserve, CapDenormPreserve},
+	{ModeRoundingModeRTE, CapRoundingModeRTE},
+}
+
+// KeepFloatModes removes the FloatModes that a device does not offer, and what was declared only for them.
+func (m *Module) KeepFloatModes(offers func(mode uint32, bits int) bool) {
+	anyKept := false
+	for _, f := range FloatModes {
+		kept := false
+		m.remove(OpExecutionMode, func(operands []uint32) bool {
+			if len(operands) != 3 || operands[1] != f.Mode {
+				return false
+			}
+			offered := offers(f.Mode, int(operands[2]))
+			kept = kept || offered
+			return !offered
+		})
+		m.remove(OpCapability, func(operands []uint32) bool { return !kept && slices.Contains(operands, f.Capability) })
+		anyKept = anyKept || kept
+	}
+	m.remove(OpExtension, func(operands []uint32) bool { return !anyKept && textAt(operands) == FloatControls })
+}
+
+func (m *Module) remove(op Op, unwanted func(operands []uint32) bool) {
+	m.Instructions = slices.DeleteFunc(m.Instructions, func(in Instruction) bool { return in.Op == op && unwanted(in.Operands) })
+}
