@@ -22,6 +22,7 @@ compare: toolchain
 test: toolchain
 	@tools/install gcc
 	@tools/install cuda
+	@tools/install vulkan
 	go test ./...
 	go test -race . ./compiler ./internal/runtime/...
 

@@ -15,6 +15,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
+
+	_ "github.com/tenon/tenon/driver/vulkan"
 )
 
 // The exit statuses.

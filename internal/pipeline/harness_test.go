@@ -172,6 +172,7 @@ func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindi
 		wanted = append(wanted, want)
 	}
 	t.Run("cuda", func(t *testing.T) { holdCUDA(t, m, target.CUDA{}, inputs, wanted) })
+	t.Run("vulkan", func(t *testing.T) { holdVulkan(t, m, inputs, wanted) })
 	for _, variant := range variants() {
 		compiled := compileFor(t, m, variant)
 		serial, parallel := load(t, compiled, tenon.WithThreads(1)), load(t, compiled, tenon.WithThreads(2))

@@ -15,8 +15,9 @@ import (
 	"github.com/tenon/tenon/internal/sequencer"
 	"github.com/tenon/tenon/internal/simplify"
 	"github.com/tenon/tenon/internal/target"
-	_ "github.com/tenon/tenon/internal/target/cpu"  // registers itself
-	_ "github.com/tenon/tenon/internal/target/cuda" // likewise
+	_ "github.com/tenon/tenon/internal/target/cpu"    // registers itself
+	_ "github.com/tenon/tenon/internal/target/cuda"   // likewise
+	_ "github.com/tenon/tenon/internal/target/vulkan" // likewise
 )
 
 // passes rewrite each function of the tensor IR, in order. Each back end then partitions the result, generates
