@@ -76,13 +76,13 @@ static Name *define(const char *text, int kind, u64 value) {
 
 static u64 own_region(Space space, u64 size) { return APPEND(program->regions, program->region_count, new_region(space, size)); }
 
-// variable reads what follows a state space: an array of bytes, with its content if it has any.
+// variable reads what follows a state space: a scalar, or an array of bytes with its content if it has any.
 static void variable(Space space) {
-	expect(".align"), number(), expect(".b8");
+	expect(".align"), number();
+	u64 size = atoi(token + strlen(".b")) / 8;
+	next();
 	Name *name = define(token, VARIABLE, 0);
-	next(), expect("[");
-	u64 size = number();
-	expect("]");
+	if (next(), take("[")) size *= number(), expect("]");
 	name->value = own_region(space, size);
 	if (space == GLOBAL) memset(region_of(name->value)->data, 0, size);
 	if (take("=")) {
