@@ -2,9 +2,11 @@ package tenon_test
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -46,14 +48,19 @@ var library = sync.OnceValues(func() ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	object, shared := filepath.Join(dir, "kernels.o"), filepath.Join(dir, "kernels.so")
-	for _, cmd := range []*exec.Cmd{
-		exec.Command(toolchain.Clang, "-O1", "-fPIC", "-ffreestanding", "-fno-stack-protector", "-c", "testdata/kernels.c", "-o", object),
-		exec.Command(toolchain.Linker, "-shared", object, "-o", shared),
-	} {
-		cmd.Stderr = os.Stderr
-		if err := cmd.Run(); err != nil {
-			return nil, err
+	var baseline llvm.CPU
+	for _, c := range llvm.CPUs {
+		if c.Arch == runtime.GOARCH {
+			baseline = c
 		}
+	}
+	compile := exec.Command(toolchain.Clang, append(baseline.Flags(), "-O1", "-fPIC", "-ffreestanding", "-c", "testdata/kernels.c", "-o", object)...)
+	compile.Stderr = os.Stderr
+	if err := compile.Run(); err != nil {
+		return nil, err
+	}
+	if err := toolchain.Link(context.Background(), baseline, []string{object}, shared); err != nil {
+		return nil, err
 	}
 	return os.ReadFile(shared)
 })
@@ -104,8 +111,8 @@ func encode(t testing.TB, m *format.Module) []byte {
 	p := &m.Programs[0]
 	if p.Variants == nil {
 		p.Variants = []format.Variant{
-			{Name: "future", Arch: "amd64", Features: []string{"avx9000"}, Executables: format.Holding(nil, len(p.Kernels))},
-			{Name: "baseline", Arch: "amd64", Features: []string{"sse2"}, Executables: format.Holding(must(library())(t), len(p.Kernels))},
+			{Name: "future", Arch: runtime.GOARCH, Features: []string{"avx9000"}, Executables: format.Holding(nil, len(p.Kernels))},
+			{Name: "baseline", Arch: runtime.GOARCH, Executables: format.Holding(must(library())(t), len(p.Kernels))},
 		}
 	}
 	var file bytes.Buffer

@@ -222,8 +222,9 @@ func TestCloseRacesWithRun(t *testing.T) {
 
 func TestCancellation(t *testing.T) {
 	useProcessors(t, 2)
+	// Its work is overstated, so that each part is short under an emulator too.
 	longKernel := assemble(nil, nil,
-		constant(0, 5e9), instr(format.OpDispatch, kernelSlow, regs{0, 0}, nil), instr(format.OpReturn, 0, nil, nil))
+		constant(0, 2e10), constant(1, 1e9), instr(format.OpDispatch, kernelSlow, regs{0, 1}, nil), instr(format.OpReturn, 0, nil, nil))
 	for name, m := range map[string]*tenon.Module{
 		"endless loop":             load(t, assemble(nil, nil, instr(format.OpJump, 0, nil, nil))),
 		"long kernel, one thread":  load(t, longKernel, tenon.WithThreads(1)),

@@ -3,15 +3,18 @@ package tenon_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/cpu"
 )
 
 func TestImportsNoneOfTheCompiler(t *testing.T) {
@@ -65,9 +68,9 @@ func TestLoadErrors(t *testing.T) {
 	good := encode(t, adder(1))
 	foreign := adder(1)
 	kernels := len(foreign.Programs[0].Kernels)
-	foreign.Programs[0].Variants = []format.Variant{{Name: "armv7", Arch: "arm", Executables: format.Holding(nil, kernels)}}
+	foreign.Programs[0].Variants = []format.Variant{{Name: "rv64", Arch: "riscv64", Executables: format.Holding(nil, kernels)}}
 	junk := adder(1)
-	junk.Programs[0].Variants = []format.Variant{{Name: "junk", Arch: "amd64", Executables: format.Holding([]byte("junk"), kernels)}}
+	junk.Programs[0].Variants = []format.Variant{{Name: "junk", Arch: runtime.GOARCH, Executables: format.Holding([]byte("junk"), kernels)}}
 	for _, c := range []struct {
 		data   []byte
 		option tenon.Option
@@ -77,7 +80,7 @@ func TestLoadErrors(t *testing.T) {
 		{good[:len(good)-1], tenon.WithThreads(1), "damaged module: it has"},
 		{good, tenon.WithThreads(-1), "the number of threads is -1"},
 		{good, tenon.WithDevice("cuda"), `no code for device "cuda": it was compiled with --target cpu`},
-		{encode(t, foreign), tenon.WithThreads(1), "code for armv7, which this amd64 CPU cannot run: compile it with amd64 added to --cpu"},
+		{encode(t, foreign), tenon.WithThreads(1), fmt.Sprintf("code for rv64, which this %s CPU cannot run: compile it with %[1]s added to --cpu", cpu.ArchName(runtime.GOARCH))},
 		{encode(t, junk), tenon.WithThreads(1), "not an ELF shared library"},
 	} {
 		_, err := tenon.Load(c.data, c.option)

@@ -1,9 +1,9 @@
 // Kernels for the runtime's tests, in the convention of format.Kernel.
 typedef long long i64;
 #define KERNEL(name) void name(void *const *buffers, const i64 *sizes, i64 part, i64 parts)
-#define EACH(i) for (i64 i = sizes[0] * part / parts; i < sizes[0] * (part + 1) / parts; i++)
+#define EACH(i) for (i64 i = sizes[0] * part / parts, end = sizes[0] * (part + 1) / parts; i < end; i++)
 
-// The loader must relocate both the table of pointers and the use of an exported symbol.
+// The loader must relocate the table of pointers.
 static const int zero = 0, one = 1;
 const int *const volatile steps[] = {&zero, &one};
 
@@ -22,7 +22,12 @@ KERNEL(count) {
 // slow spends time, and far more stack than a goroutine has.
 KERNEL(slow) {
   volatile char frame[1 << 19];
-  EACH(i) frame[i * 4099 % sizeof frame]++;
+  EACH(i) {
+#ifdef __arm__
+    __asm__ volatile("mov r10, #1" ::: "r10"); // where Go's signal handlers look for the goroutine
+#endif
+    frame[i * 4099 % sizeof frame]++;
+  }
 }
 
 // meet waits a while for every part to have started, and counts in x[1] the parts that saw that happen.

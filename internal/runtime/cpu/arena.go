@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -9,8 +10,8 @@ import (
 const (
 	alignment = 64 // a cache line, and the widest vector
 	hugePage  = 2 << 20
-	// minBlock is generous because address space is free: only the pages below the peak are ever touched.
-	minBlock = 64 << 20
+	// minBlock is generous where address space is free: only the pages below the peak are ever touched.
+	minBlock = min(64<<20, math.MaxInt>>9+1)
 )
 
 // An arena places the temporaries of one call at a time.

@@ -1,5 +1,3 @@
-//go:build linux && amd64
-
 package cpu
 
 import (
@@ -8,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -96,8 +95,8 @@ func TestDivide(t *testing.T) {
 
 func TestFeaturesAgreeWithLinux(t *testing.T) {
 	info, err := os.ReadFile("/proc/cpuinfo")
-	if err != nil {
-		t.Skip(err)
+	if err != nil || runtime.GOARCH != "amd64" {
+		t.Skip("only x86 is compared, since an emulator shows its host's file")
 	}
 	flags := strings.Fields(string(info))
 	for name, flag := range map[string]string{
@@ -113,12 +112,16 @@ func TestFeaturesAgreeWithLinux(t *testing.T) {
 
 func link(t *testing.T, source string) []byte {
 	t.Helper()
+	if err := Available(); err != nil {
+		t.Skip(err)
+	}
 	toolchain, err := llvm.FindToolchain()
 	if err != nil {
 		t.Fatal(err)
 	}
 	object, shared := filepath.Join(t.TempDir(), "a.o"), filepath.Join(t.TempDir(), "a.so")
-	compile := exec.Command(toolchain.Clang, "-x", "c", "-", "-fPIC", "-c", "-o", object)
+	best := llvm.CPUs[slices.IndexFunc(llvm.CPUs, func(c llvm.CPU) bool { return c.Arch == runtime.GOARCH && Supports(c.Requires) })]
+	compile := exec.Command(toolchain.Clang, append(best.Flags(), "-x", "c", "-", "-fPIC", "-c", "-o", object)...)
 	compile.Stdin = strings.NewReader(source)
 	for _, cmd := range []*exec.Cmd{compile, exec.Command(toolchain.Linker, "-shared", object, "-o", shared)} {
 		if output, err := cmd.CombinedOutput(); err != nil {
@@ -130,6 +133,34 @@ func link(t *testing.T, source string) []byte {
 		t.Fatal(err)
 	}
 	return file
+}
+
+// The library is linked so that it has every kind of relocation, and the arguments need all their 64 bits.
+func TestKernelIsRelocatedAndGetsItsArguments(t *testing.T) {
+	image, functions, err := loadELF(link(t, `
+		static const int hidden[] = {1, 2};
+		const int shown[] = {10, 20};
+		const int *const volatile pointers[] = {hidden + 1, shown + 1};
+		int hundred(void) { return 100; }
+		void kernel(long long **buffers, long long *sizes, long long part, long long parts) {
+			long long *y = buffers[0];
+			y[0] = *pointers[0] + *pointers[1] + hundred(), y[1] = sizes[0], y[2] = part, y[3] = parts;
+		}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = mem.Unmap(image) }()
+	s, err := getStack()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer putStack(s)
+	got := mem.Uncleared(4 * 8)
+	buffer, size := mem.Address(got), int64(1<<40+1)
+	callKernel(functions["kernel"].address, &buffer, &size, 2<<40+2, 3<<40+3, s)
+	if want := []int64{122, 1<<40 + 1, 2<<40 + 2, 3<<40 + 3}; !slices.Equal(mem.Values[int64](got), want) {
+		t.Errorf("got %v, want %v", mem.Values[int64](got), want)
+	}
 }
 
 func TestLoaderRefusesWhatItCannotServe(t *testing.T) {

@@ -9,54 +9,42 @@ import (
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
-// The parts of 64-bit little-endian ELF that a library with no imports uses. Package debug/elf would bring DWARF
-// and two decompressors into every program that runs a model.
+// The parts of little-endian ELF that a library with no imports uses. Package debug/elf would bring DWARF and two
+// decompressors into every program that runs a model.
 type (
 	elfHeader struct {
 		Ident                                  [16]byte
 		Type, Machine                          uint16
 		_                                      uint32
-		_, Segments, Sections                  uint64
+		_, Segments, Sections                  elfWord
 		_                                      uint32
 		_, _, SegmentCount, _, SectionCount, _ uint16
 	}
-	elfSegment struct {
-		Type, Flags                           uint32
-		Offset, Address, _, FileSize, Size, _ uint64
-	}
 	elfSection struct {
 		_, Type            uint32
-		_, _, Offset, Size uint64
+		_, _, Offset, Size elfWord
 		Link, _            uint32
-		_, _               uint64
-	}
-	elfSymbol struct {
-		Name          uint32
-		Info, _       uint8
-		Section       uint16
-		Address, Size uint64
-	}
-	elfRelocation struct {
-		Address      uint64
-		Type, Symbol uint32
-		Addend       uint64
+		_, _               elfWord
 	}
 )
 
 const (
-	elfMagic                                   = "\x7fELF\x02\x01"
-	typeShared                                 = 3
-	machineAMD64                               = 62
-	segmentLoad, segmentTLS                    = 1, 7
-	flagExecute, flagWrite                     = 1, 2
-	sectionRela, sectionDynsym                 = 4, 11
-	sectionRel, sectionInit, sectionRelr       = 9, 14, 19
-	symbolFunction                             = 2
-	relocNone, relocRelative                   = 0, 8
-	relocAbsolute, relocGlobalData, relocEntry = 1, 6, 7
+	typeShared                           = 3
+	segmentLoad, segmentTLS              = 1, 7
+	flagExecute, flagWrite               = 1, 2
+	sectionRela, sectionDynsym           = 4, 11
+	sectionRel, sectionInit, sectionRelr = 9, 14, 19
+	symbolFunction                       = 2
+	relocNone                            = 0
 
 	maxImage = 1 << 30
 )
+
+// An architecture is ELF's number for one, and its numbers for the kinds of relocation that the loader carries out.
+type architecture struct {
+	machine                                  uint16
+	relative, absolute, globalData, jumpSlot uint32
+}
 
 var errBounds = errors.New("the ELF file points outside itself")
 
@@ -85,17 +73,17 @@ func loadELF(file []byte) (image []byte, functions map[string]function, err erro
 	return l.image, functions, nil
 }
 
-func within(data []byte, offset, size uint64) ([]byte, error) {
-	if offset > uint64(len(data)) || size > uint64(len(data))-offset {
+func within(data []byte, offset, size elfWord) ([]byte, error) {
+	if offset > elfWord(len(data)) || size > elfWord(len(data))-offset {
 		return nil, errBounds
 	}
 	return data[offset : offset+size], nil
 }
 
-func entrySize[T any]() uint64 { return uint64(binary.Size(new(T))) }
+func entrySize[T any]() elfWord { return elfWord(binary.Size(new(T))) }
 
 // table decodes the entries in size bytes of file.
-func table[T any](file []byte, offset, size uint64) ([]T, error) {
+func table[T any](file []byte, offset, size elfWord) ([]T, error) {
 	data, err := within(file, offset, size)
 	if err != nil {
 		return nil, err
@@ -108,10 +96,10 @@ func table[T any](file []byte, offset, size uint64) ([]T, error) {
 func (l *library) parse() error {
 	var h elfHeader
 	_, err := binary.Decode(l.file, binary.LittleEndian, &h)
-	if err != nil || !bytes.HasPrefix(l.file, []byte(elfMagic)) || h.Type != typeShared || h.Machine != machineAMD64 {
+	if err != nil || !bytes.HasPrefix(l.file, []byte(elfMagic)) || h.Type != typeShared || h.Machine != native().machine {
 		return errors.New("it is not an ELF shared library for this architecture")
 	}
-	segments, err := table[elfSegment](l.file, h.Segments, uint64(h.SegmentCount)*entrySize[elfSegment]())
+	segments, err := table[elfSegment](l.file, h.Segments, elfWord(h.SegmentCount)*entrySize[elfSegment]())
 	if err != nil {
 		return err
 	}
@@ -125,7 +113,7 @@ func (l *library) parse() error {
 			l.segments = append(l.segments, s)
 		}
 	}
-	l.sections, err = table[elfSection](l.file, h.Sections, uint64(h.SectionCount)*entrySize[elfSection]())
+	l.sections, err = table[elfSection](l.file, h.Sections, elfWord(h.SectionCount)*entrySize[elfSection]())
 	return err
 }
 
@@ -151,12 +139,12 @@ func (l *library) load() (functions map[string]function, err error) {
 			if symbols, functions, err = l.symbols(s); err != nil {
 				return nil, err
 			}
-		case sectionRel, sectionRelr, sectionInit:
+		case sectionOtherRelocations, sectionRelr, sectionInit:
 			return nil, fmt.Errorf("it has a section of type %d, which the loader does not carry out", s.Type)
 		}
 	}
 	for _, s := range l.sections {
-		if s.Type == sectionRela {
+		if s.Type == sectionRelocations {
 			if err := l.relocate(s, symbols); err != nil {
 				return nil, err
 			}
@@ -167,7 +155,7 @@ func (l *library) load() (functions map[string]function, err error) {
 
 func (l *library) symbols(s elfSection) ([]elfSymbol, map[string]function, error) {
 	symbols, err := table[elfSymbol](l.file, s.Offset, s.Size)
-	if err != nil || int(s.Link) >= len(l.sections) {
+	if err != nil || s.Link >= uint32(len(l.sections)) {
 		return nil, nil, errBounds
 	}
 	names, err := within(l.file, l.sections[s.Link].Offset, l.sections[s.Link].Size)
@@ -176,7 +164,7 @@ func (l *library) symbols(s elfSection) ([]elfSymbol, map[string]function, error
 	}
 	functions := map[string]function{}
 	for i, symbol := range symbols {
-		if uint64(symbol.Name) >= uint64(len(names)) {
+		if elfWord(symbol.Name) >= elfWord(len(names)) {
 			return nil, nil, errBounds
 		}
 		name, _, _ := bytes.Cut(names[symbol.Name:], []byte{0})
@@ -184,7 +172,7 @@ func (l *library) symbols(s elfSection) ([]elfSymbol, map[string]function, error
 		case i > 0 && symbol.Section == 0:
 			return nil, nil, fmt.Errorf("it imports %q", name)
 		case symbol.Info&0xf != symbolFunction:
-		case symbol.Address >= uint64(len(l.image)):
+		case symbol.Address >= elfWord(len(l.image)):
 			return nil, nil, errBounds
 		default:
 			functions[string(name)] = function{mem.Address(l.image) + uintptr(symbol.Address), uintptr(symbol.Size)}
@@ -199,24 +187,24 @@ func (l *library) relocate(s elfSection, symbols []elfSymbol) error {
 		return err
 	}
 	for _, r := range relocations {
-		value := uint64(mem.Address(l.image)) + r.Addend
-		switch r.Type {
-		case relocNone:
-			continue
-		case relocRelative:
-		case relocAbsolute, relocGlobalData, relocEntry:
-			if uint64(r.Symbol) >= uint64(len(symbols)) {
-				return errBounds
-			}
-			value += symbols[r.Symbol].Address
-		default:
-			return fmt.Errorf("it has a relocation of the unknown type %d", r.Type)
-		}
-		place, err := within(l.image, r.Address, 8)
+		place, err := within(l.image, r.Address, entrySize[elfWord]())
 		if err != nil {
 			return err
 		}
-		binary.LittleEndian.PutUint64(place, value)
+		kind, symbol, value := r.decode(place)
+		switch arch := native(); kind {
+		case relocNone:
+			continue
+		case arch.relative:
+		case arch.absolute, arch.globalData, arch.jumpSlot:
+			if elfWord(symbol) >= elfWord(len(symbols)) {
+				return errBounds
+			}
+			value += symbols[symbol].Address
+		default:
+			return fmt.Errorf("it has a relocation of the unknown type %d", kind)
+		}
+		copy(place, mem.Bytes([]elfWord{elfWord(mem.Address(l.image)) + value}))
 	}
 	return nil
 }
@@ -235,9 +223,16 @@ func (l *library) protect() error {
 			return errors.New("it has a segment that is both writable and executable")
 		}
 		pages := l.image[int(s.Address)&^(mem.PageSize-1) : mem.RoundUp(int(s.Address+s.Size), mem.PageSize)]
-		if err := mem.Protect(pages, mem.ReadExecute); err != nil {
-			return fmt.Errorf("the system does not let this process run code from memory: %w", err)
+		if err := makeExecutable(pages); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func makeExecutable(pages []byte) error {
+	if err := mem.Protect(pages, mem.ReadExecute); err != nil {
+		return fmt.Errorf("the system does not let this process run code from memory: %w", err)
 	}
 	return nil
 }

@@ -29,7 +29,8 @@ type executable struct {
 // Available returns why this system cannot run kernels, or nil if it can.
 func Available() error {
 	if !canCall {
-		return fmt.Errorf("this version of Tenon runs compiled code on linux/amd64 only, and this is %s/%s", runtime.GOOS, runtime.GOARCH)
+		return fmt.Errorf("compiled code runs on Linux, macOS and Windows with amd64 or arm64, and on linux/arm; this is %s/%s",
+			runtime.GOOS, runtime.GOARCH)
 	}
 	return nil
 }

@@ -6,7 +6,11 @@ import (
 )
 
 // features holds LLVM's names of what both the processor and the operating system support.
-var features = detect()
+var features = func() map[string]bool {
+	all := detect()
+	maps.DeleteFunc(all, func(_ string, present bool) bool { return !present })
+	return all
+}()
 
 // Supports reports whether this machine has all of the named features. It lacks any that it has never heard of.
 func Supports(names []string) bool {

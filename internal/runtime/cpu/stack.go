@@ -19,6 +19,23 @@ var stacks struct {
 	idle []stack
 }
 
+// switcher is the address of switchCode, from the first stack on. Those few instructions lie outside the program,
+// because Go's profiler on Windows crashes if it finds a thread in Go's code but on a stack that is not Go's.
+var switcher uintptr
+
+func mapSwitcher() error {
+	page, err := mem.Map(mem.PageSize)
+	if err != nil {
+		return fmt.Errorf("cannot get a page for code: %w", err)
+	}
+	copy(page, switchCode)
+	if err := makeExecutable(page); err != nil {
+		return errors.Join(err, mem.Unmap(page))
+	}
+	switcher = mem.Address(page)
+	return nil
+}
+
 func getStack() (stack, error) {
 	stacks.Lock()
 	defer stacks.Unlock()
@@ -26,6 +43,11 @@ func getStack() (stack, error) {
 		s := stacks.idle[n-1]
 		stacks.idle = stacks.idle[:n-1]
 		return s, nil
+	}
+	if switcher == 0 {
+		if err := mapSwitcher(); err != nil {
+			return 0, err
+		}
 	}
 	// The guard is as large as the stack, since a kernel's frame may step over many pages at once.
 	memory, err := mem.Map(2 * format.KernelStack)

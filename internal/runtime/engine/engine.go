@@ -30,7 +30,7 @@ func ByteSize(t dtype.Type, shape []int) (int, bool) {
 		}
 		if size == 0 {
 			count, fits = 0, true
-		} else if count > math.MaxInt/32/size {
+		} else if count > math.MaxInt/2/max(t.Size(), 1)/size {
 			fits = false
 		} else {
 			count *= size

@@ -19,7 +19,8 @@ func Map(size int) ([]byte, error) {
 // Unmap frees the whole of what Map returned.
 func Unmap(b []byte) error { return unix.Munmap(b) }
 
-// Protect sets the access to whole pages of a mapping.
+// Protect sets the access to whole pages of a mapping. On ARM, the system brings the instruction cache up to date
+// when a page first becomes executable.
 func Protect(b []byte, access Access) error {
 	return unix.Mprotect(b, [...]int{
 		None:        unix.PROT_NONE,

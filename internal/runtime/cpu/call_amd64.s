@@ -1,3 +1,5 @@
+//go:build linux || darwin || windows
+
 #include "textflag.h"
 
 // Go's signal handlers run on a stack of their own and find the goroutine through TLS, so a signal may arrive at
@@ -12,10 +14,8 @@ TEXT ·callKernel(SB), NOSPLIT|NOFRAME, $0-48
 	MOVQ part+24(FP), DX
 	MOVQ parts+32(FP), CX
 	MOVQ top+40(FP), R8
-	MOVQ SP, BX
-	MOVQ R8, SP
-	CALL AX
-	MOVQ BX, SP
+	MOVQ ·switcher(SB), R9
+	CALL R9
 
 	// Go's code uses SSE, which is slow while the upper halves of the vector registers are in use.
 	CMPB ·hasAVX(SB), $0

@@ -1,0 +1,14 @@
+package mem
+
+import "unsafe"
+
+// installed returns the limit on committed memory.
+func installed() uint64 {
+	var status struct { // MEMORYSTATUSEX
+		length, _                       uint32
+		_, _, totalPageFile, _, _, _, _ uint64
+	}
+	status.length = uint32(unsafe.Sizeof(status))
+	_, _, _ = kernel32.NewProc("GlobalMemoryStatusEx").Call(uintptr(unsafe.Pointer(&status))) // A failure leaves zeros.
+	return status.totalPageFile
+}
