@@ -78,6 +78,8 @@ func newContraction(g *generator) *contraction {
 		c.group, c.first, c.second = 4, g.quads.activations, g.quads.weights
 	} else if g.lanes == g.machine.Features.PairLanes && pairable(c.first, c.second, *inner) {
 		c.group, c.first = 2, c.first.Args[0]
+	} else if g.machine.ByElement && isShort(c.first) && isShort(c.second) {
+		c.second = c.second.Args[0] // NEON widens as it multiplies.
 	}
 	inner.extent = inner.extent.Div(dim.Const(c.group))
 	c.byElement = c.readsByElement()
@@ -127,7 +129,7 @@ func (c *contraction) chooseStorage() {
 		} else {
 			kept = c.blockTiles
 		}
-		c.panel = c.b.Local(t, c.chunk*c.width())
+		c.panel = c.b.Local(c.second.DType, c.chunk*c.width())
 	}
 	c.sums = c.b.Local(t, kept*c.rows*c.width())
 }

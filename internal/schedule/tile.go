@@ -96,7 +96,7 @@ func (c *contraction) depthLoops(k chunk, points []point, nth dim.Expr, step fun
 func (c *contraction) mulAdd(x, y *kernel.Value, sum kernel.Variable) {
 	switch {
 	case c.group == 1:
-		sum.Set(x.MulAdd(y, sum.Get()))
+		sum.Set(x.MulAdd(y.Convert(x.Type.Elem), sum.Get()))
 	case c.group == 2:
 		sum.Set(x.PairMulAdd(y, sum.Get()))
 	case c.machine.Features.SignedQuads:
@@ -128,12 +128,14 @@ func (c *contraction) vector(p point, step dim.Expr) *kernel.Value {
 	return x.And(x.Int(0xffff)).Or(c.value(c.second, c.atStep(p, step, 1)).Shl(x.Int(16)))
 }
 
+// isShort reports whether n only widens an I16.
+func isShort(n *formula.Node) bool {
+	return n.DType == dtype.I32 && n.Kind == formula.Apply && len(n.Args) == 1 && n.Args[0].DType == dtype.I16
+}
+
 // pairable reports whether two steps of an integer contraction can be done as one, on factors of 16 bits.
 func pairable(first, second *formula.Node, inner axis) bool {
-	short := func(n *formula.Node) bool {
-		return n.DType == dtype.I32 && n.Kind == formula.Apply && len(n.Args) == 1 && n.Args[0].DType == dtype.I16
-	}
-	return short(first) && short(second) && first.Args[0].Kind == formula.Load &&
+	return isShort(first) && isShort(second) && first.Args[0].Kind == formula.Load &&
 		consecutive(first.Args[0], inner.vars[len(inner.vars)-1]) && inner.extent.Mod(dim.Const(2)) == dim.Zero
 }
 
