@@ -4,7 +4,7 @@ export PATH := $(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin:$(CU
 
 PYTHON ?= python3
 
-.PHONY: build demo compare test lint cross standin toolchain clean
+.PHONY: build demo compare test lint cross arm arm64 armv7 wine standin toolchain clean
 
 build:
 	go build -o bin/tenon ./cmd/tenon
@@ -23,6 +23,7 @@ test: toolchain
 	@tools/install gcc
 	@tools/install cuda
 	@tools/install vulkan
+	@tools/install objdump
 	go test ./...
 	go test -race . ./compiler ./internal/runtime/...
 
@@ -34,11 +35,37 @@ lint:
 	ruff format --check
 	mypy
 
-# The runtime builds everywhere, and says so where it cannot run kernels.
+# Everything builds for each system that runs kernels. The runtime also builds where it can only say that it does not.
 cross:
-	for system in linux/arm64 linux/arm darwin/arm64 windows/amd64; do \
-		GOOS=$${system%/*} GOARCH=$${system#*/} go build . || exit 1; \
+	for system in linux/arm64 linux/arm darwin/amd64 darwin/arm64 windows/amd64 windows/arm64; do \
+		export CGO_ENABLED=0 GOOS=$${system%/*} GOARCH=$${system#*/}; \
+		go build ./... && go vet ./internal/runtime/cpu ./internal/runtime/mem || exit 1; \
 	done
+	CGO_ENABLED=0 GOOS=freebsd GOARCH=amd64 go build .
+
+# The runtime's tests and the property test under qemu-user. The property test compiles and checks on this machine.
+arm: toolchain
+	@tools/install qemu
+	$(MAKE) -j2 arm64 armv7
+
+PROPERTY := go test ./internal/pipeline -count 1 -graphs 12 -run
+EVERYTHING := 'RandomGraphs|Structures|WideIntegers|HalfArithmetic|Subnormals|OneModule'
+INTEGERS := 'Structures/overflow|WideIntegers|Subnormals|OneModule'
+
+arm64:
+	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 . ./internal/runtime/cpu ./internal/runtime/mem ./internal/runtime/vm
+	$(PROPERTY) $(EVERYTHING) -emulate arm64-dotprod
+	$(PROPERTY) $(INTEGERS) -emulate arm64-neon
+
+armv7:
+	CGO_ENABLED=0 GOARCH=arm go test -exec qemu-arm . ./internal/runtime/cpu ./internal/runtime/mem ./internal/runtime/vm
+	$(PROPERTY) $(EVERYTHING) -emulate armv7-neon
+	$(PROPERTY) $(INTEGERS) -emulate armv7-vfp
+
+# The property test on windows/amd64. Wine takes 700 MB, so CI leaves this out.
+wine: toolchain
+	@tools/install wine
+	WINEDEBUG=-all $(PROPERTY) $(EVERYTHING) -emulate x86-64-v3
 
 # The stand-in for NVIDIA's driver. With LD_LIBRARY_PATH=build/standin, --device cuda runs on it.
 standin:

@@ -18,6 +18,7 @@ import (
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/literal"
 	"github.com/tenon/tenon/internal/pipeline"
+	"github.com/tenon/tenon/internal/pipeline/remote"
 	"github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
@@ -46,8 +47,12 @@ func export(f *hlo.Func) *hlo.Module {
 func runsHere(c llvm.CPU) bool { return c.Arch == runtime.GOARCH && cpu.Supports(c.Requires) }
 
 // variants lists the levels of this architecture, but for those that only add instructions which this machine lacks.
+// With -emulate, it lists the levels named there.
 func variants() []llvm.CPU {
 	return slices.DeleteFunc(slices.Clone(llvm.CPUs), func(c llvm.CPU) bool {
+		if *emulate != "" {
+			return !emulated(c)
+		}
 		return c.Arch != runtime.GOARCH || c.Extends != "" && !runsHere(c)
 	})
 }
@@ -59,7 +64,7 @@ func compileFor(t *testing.T, m *hlo.Module, variant llvm.CPU) *format.Module {
 	all := llvm.CPUs
 	defer func() { llvm.CPUs = all }()
 	for _, standIn := range all {
-		if !runsHere(variant) && runsHere(standIn) {
+		if !emulated(variant) && !runsHere(variant) && runsHere(standIn) {
 			standIn.Lanes, standIn.Registers, standIn.ByElement, standIn.Dot = variant.Lanes, variant.Registers, variant.ByElement, variant.Dot
 			variant = standIn
 		}
@@ -101,6 +106,19 @@ func run(t *testing.T, m *tenon.Module, inputs []*literal.Tensor) ([]*literal.Te
 		results[i] = convert.Literal(y)
 	}
 	return results, err
+}
+
+// runOn runs a module on each list of inputs, under the variant's emulator if -emulate names it.
+func runOn(t *testing.T, variant llvm.CPU, compiled *format.Module, threads int, inputs [][]*literal.Tensor) ([][]*literal.Tensor, error) {
+	t.Helper()
+	var file bytes.Buffer
+	if err := format.Write(&file, compiled); err != nil {
+		t.Fatal(err)
+	}
+	if emulated(variant) {
+		return server(t, variant).Run(t.Context(), file.Bytes(), threads, inputs)
+	}
+	return remote.Run(t.Context(), file.Bytes(), threads, inputs)
 }
 
 // random returns floats between -2 and 2, or integers that are small for a wide type and anything for a narrow one.
@@ -162,7 +180,18 @@ func differ(got, want *literal.Tensor) string {
 func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindings) {
 	t.Helper()
 	m := export(f)
-	var inputs, wanted [][]*literal.Tensor
+	inputs, wanted := expect(t, m, r, sizes)
+	if *emulate == "" {
+		t.Run("cuda", func(t *testing.T) { holdCUDA(t, m, target.CUDA{}, inputs, wanted) })
+		t.Run("vulkan", func(t *testing.T) { holdVulkan(t, m, inputs, wanted) })
+	}
+	holdCPUs(t, variants(), m, sizes, inputs, wanted)
+}
+
+// expect returns random inputs at each of the sizes, and what the reference makes of them.
+func expect(t *testing.T, m *hlo.Module, r *rand.Rand, sizes []dim.Bindings) (inputs, wanted [][]*literal.Tensor) {
+	t.Helper()
+	f := m.Funcs[0]
 	for _, at := range sizes {
 		inputs = append(inputs, randomInputs(r, f, at))
 		want, err := eval.Run(t.Context(), m, f.Name, inputs[len(inputs)-1], nil)
@@ -171,20 +200,24 @@ func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindi
 		}
 		wanted = append(wanted, want)
 	}
-	t.Run("cuda", func(t *testing.T) { holdCUDA(t, m, target.CUDA{}, inputs, wanted) })
-	t.Run("vulkan", func(t *testing.T) { holdVulkan(t, m, inputs, wanted) })
-	for _, variant := range variants() {
+	return inputs, wanted
+}
+
+func holdCPUs(t *testing.T, cpus []llvm.CPU, m *hlo.Module, sizes []dim.Bindings, inputs, wanted [][]*literal.Tensor) {
+	t.Helper()
+	f := m.Funcs[0]
+	for _, variant := range cpus {
 		compiled := compileFor(t, m, variant)
-		serial, parallel := load(t, compiled, tenon.WithThreads(1)), load(t, compiled, tenon.WithThreads(2))
+		serial, err := runOn(t, variant, compiled, 1, inputs)
+		if err != nil {
+			t.Fatalf("%s at %v: %v\n%v", variant.Name, sizes[min(len(serial), len(sizes)-1)], err, m)
+		}
+		parallel, err := runOn(t, variant, compiled, 2, inputs)
+		if err != nil {
+			t.Fatal(err)
+		}
 		for i, at := range sizes {
-			got, err := run(t, serial, inputs[i])
-			if err != nil {
-				t.Fatalf("%s at %v: %v\n%v", variant.Name, at, err, m)
-			}
-			again, err := run(t, parallel, inputs[i])
-			if err != nil {
-				t.Fatal(err)
-			}
+			got, again := serial[i], parallel[i]
 			for j, want := range wanted[i] {
 				if problem := differ(got[j], want); problem != "" {
 					t.Fatalf("%s at %v: result %v: %s\n%v", variant.Name, at, f.Body.Results[j], problem, m)

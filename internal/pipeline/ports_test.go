@@ -1,0 +1,250 @@
+package pipeline_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/pipeline"
+	"github.com/tenon/tenon/internal/target/llvm"
+)
+
+func level(name string) llvm.CPU {
+	return llvm.CPUs[slices.IndexFunc(llvm.CPUs, func(c llvm.CPU) bool { return c.Name == name })]
+}
+
+// Programs whose code differs most between architectures.
+func floatProduct(g graph) *hlo.Value {
+	return g.matmul(f32, g.input(f32, m, c(258)), g.weights(f32, c(258), c(80)))
+}
+
+func byteProduct(g graph) *hlo.Value {
+	return g.matmul(dtype.I32, g.Convert(g.input(dtype.U8, m, c(264)), dtype.I16), g.quantised(264, 80))
+}
+
+func wordProduct(g graph) *hlo.Value {
+	return g.matmul(dtype.I32, g.input(dtype.I16, m, c(258)), g.weights(dtype.I16, c(258), c(80)))
+}
+
+func halfArithmetic(g graph) *hlo.Value {
+	x, y := g.input(dtype.F16, m), g.input(dtype.F16, m)
+	return g.Bitcast(g.Div(g.Add(g.Mul(x, y), x), g.Add(g.Map(hlo.Abs, y), g.Float(dtype.F16, 1))), dtype.U16)
+}
+
+func build(t *testing.T, cpus string, programs ...func(graph) *hlo.Value) *format.Module {
+	t.Helper()
+	g := newGraph(6)
+	var results []*hlo.Value
+	for _, program := range programs {
+		results = append(results, program(g))
+	}
+	out, err := pipeline.Compile(t.Context(), export(g.Finish(results...)), pipeline.Options{CPUs: strings.Split(cpus, ",")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+// 32-bit ARM calls helpers for these, so they are held to every bit at every magnitude.
+func TestWideIntegers(t *testing.T) {
+	g := newGraph(7)
+	var results []*hlo.Value
+	for _, elem := range []dtype.Type{dtype.I32, dtype.U32, dtype.I64, dtype.U64} {
+		operand := func() *hlo.Value {
+			bytes := func() *hlo.Value { return g.Convert(g.input(dtype.U8, m), elem) }
+			bits := g.Mul(g.Add(g.Mul(bytes(), g.Builder.Int(elem, 257)), bytes()), g.Builder.Int(elem, elem.Wrap(0x1e37_79b9_7f4a_7c15)))
+			return g.Map(hlo.ShiftRightSigned, bits, g.Map(hlo.And, bytes(), g.Builder.Int(elem, int64(elem.Bits()-1))))
+		}
+		x, y := operand(), operand()
+		results = append(results, g.Map(hlo.Div, x, y), g.Map(hlo.Rem, x, y))
+		for _, float := range []dtype.Type{dtype.F32, dtype.F64} {
+			rounded := g.Convert(x, float)
+			results = append(results, g.Bitcast(rounded, dtype.Of(dtype.Unsigned, float.Bits())), g.Convert(g.Mul(rounded, g.Float(float, 1.25)), elem))
+		}
+	}
+	holdToReference(t, g.Finish(results...), g.Rand, at(3001, 0)...)
+}
+
+// Instructions for F16 must round as computing in F32 and rounding back does.
+func TestHalfArithmeticIsExact(t *testing.T) {
+	g := newGraph(8)
+	holdToReference(t, g.Finish(halfArithmetic(g)), g.Rand, at(3001, 0)...)
+}
+
+func TestSubnormalsSurviveButOnARMv7NEON(t *testing.T) {
+	g := newGraph(9)
+	x := g.input(f32, c(8))
+	module := export(g.Finish(g.Mul(x, x)))
+	for _, variant := range variants() {
+		want := 0x1p-140
+		if variant.Name == "armv7-neon" {
+			want = 0
+		}
+		inputs := [][]*literal.Tensor{{literal.Floats(f32, slices.Repeat([]float64{0x1p-70}, 8), 8)}}
+		if got, err := runOn(t, variant, compileFor(t, module, variant), 1, inputs); err != nil || got[0][0].Float(0) != want {
+			t.Errorf("%s: got %v, %v; want %v", variant.Name, got, err, want)
+		}
+	}
+}
+
+// The tiles of VNNI and of NEON run here on whatever instructions this machine has.
+func TestSchedulesOfOtherCPUs(t *testing.T) {
+	if *emulate != "" {
+		t.Skip("the emulators run their own")
+	}
+	g := newGraph(10)
+	module, sizes := export(g.Finish(floatProduct(g), byteProduct(g), wordProduct(g))), at(1, 0, 4, 0, 17, 0)
+	inputs, wanted := expect(t, module, g.Rand, sizes)
+	holdCPUs(t, []llvm.CPU{level("x86-64-v4-vnni"), level("x86-64-v3-vnni"), level("arm64-dotprod")}, module, sizes, inputs, wanted)
+}
+
+// One module serves every machine, each of which must take a variant that it can run.
+func TestOneModuleForEveryArchitecture(t *testing.T) {
+	g := newGraph(6)
+	dot := func(g graph) *hlo.Value {
+		return g.matmul(dtype.I32, g.Convert(g.input(dtype.U8, c(2), c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-3}, 64*16), 64, 16)))
+	}
+	compiled := build(t, "armv7,amd64,arm64", dot)
+	if got := len(compiled.Programs[0].Variants); got != len(llvm.CPUs) {
+		t.Errorf("there are %d variants, want %d", got, len(llvm.CPUs))
+	}
+	inputs := [][]*literal.Tensor{{random(g.Rand, dtype.U8, 2, 64)}}
+	var want int64
+	for i := range 64 {
+		want += -3 * inputs[0][0].Int(i)
+	}
+	for _, variant := range variants() {
+		if got, err := runOn(t, variant, compiled, 1, inputs); err != nil || got[0][0].Int(0) != want {
+			t.Errorf("%s: got %v, %v; want %d", variant.Name, got, err, want)
+		}
+	}
+}
+
+func TestLevelsThatAddNothingAreLeftOut(t *testing.T) {
+	square := func(g graph) *hlo.Value { x := g.input(f32, m); return g.Mul(x, x) }
+	for _, c := range []struct {
+		cpus    string
+		program func(graph) *hlo.Value
+		want    string
+	}{
+		{"arm64,x86-64-v3,x86-64-v3-vnni", square, "x86-64-v3 arm64-neon"},
+		{"arm64,x86-64-v3,x86-64-v3-vnni", halfArithmetic, "x86-64-v3 arm64-dotprod arm64-neon"},
+		{"arm64-dotprod", square, "arm64-dotprod"},
+		{"cortex-a15,sandybridge,neoverse-v1,znver4", square, "znver4 sandybridge cortex-a15 neoverse-v1"},
+	} {
+		var names []string
+		for _, v := range build(t, c.cpus, c.program).Programs[0].Variants {
+			names = append(names, v.Name)
+		}
+		if got := strings.Join(names, " "); got != c.want {
+			t.Errorf("%s gives %s, want %s", c.cpus, got, c.want)
+		}
+	}
+}
+
+type instruction struct {
+	address uint64
+	text    string
+}
+
+func disassemble(t *testing.T, v format.Variant) (code []instruction) {
+	t.Helper()
+	tools, err := llvm.FindToolchain()
+	if err != nil {
+		t.Fatal(err)
+	}
+	name, _ := exec.Command(tools.Clang, "-print-prog-name=llvm-objdump").Output()
+	objdump, err := exec.LookPath(strings.TrimSpace(string(name)))
+	if err != nil {
+		t.Skip("llvm-objdump is not installed")
+	}
+	library := filepath.Join(t.TempDir(), "code.so")
+	if err := os.WriteFile(library, v.Executables[0].Code, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	listing, err := exec.Command(objdump, "-d", "--no-show-raw-insn", library).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, match := range regexp.MustCompile(`(?m)^ +([0-9a-f]+):\s+(.*)$`).FindAllStringSubmatch(string(listing), -1) {
+		address, _ := strconv.ParseUint(match[1], 16, 64)
+		code = append(code, instruction{address, strings.Join(strings.Fields(match[2]), " ")})
+	}
+	return code
+}
+
+func count(code []instruction, pattern string) (n int) {
+	re := regexp.MustCompile(pattern)
+	for _, in := range code {
+		if re.MatchString(in.text) {
+			n++
+		}
+	}
+	return n
+}
+
+// busiestLoop returns, of the arm64 loops with no branch inside, the one with the most instructions of a pattern.
+func busiestLoop(code []instruction, pattern string) (busiest []instruction) {
+	branch := regexp.MustCompile(`^(?:b|b\.\w+|[ct]bn?z) .*?0x([0-9a-f]+) <`)
+	for end, in := range code {
+		match := branch.FindStringSubmatch(in.text)
+		if match == nil {
+			continue
+		}
+		start := slices.IndexFunc(code[:end], func(in instruction) bool { return fmt.Sprintf("%x", in.address) == match[1] })
+		if start >= 0 && count(code[start:end], branch.String()) == 0 && count(code[start:end], pattern) > count(busiest, pattern) {
+			busiest = code[start:end]
+		}
+	}
+	return busiest
+}
+
+func TestARM64TilesStayInRegisters(t *testing.T) {
+	for _, c := range []struct {
+		cpu        string
+		program    func(graph) *hlo.Value
+		accumulate string
+	}{
+		{"arm64-neon", floatProduct, `^fmla .*\.s\[\d\]$`},
+		{"arm64-neon", byteProduct, `^sadalp `},
+		{"arm64-neon", wordProduct, `^smlal2? .*\.h\[\d\]$`},
+		{"arm64-dotprod", byteProduct, `^sdot .*\.4b\[\d\]$`},
+	} {
+		code := disassemble(t, build(t, c.cpu, c.program).Programs[0].Variants[0])
+		// Four steps of a tile of five rows and four vectors take a load for each row, and one for each vector of each step.
+		loop := busiestLoop(code, c.accumulate)
+		if count(loop, c.accumulate) != 4*5*4 || count(loop, `^st|\[(sp|x29)`) > 0 || count(loop, `^ld`) > 5+4*4 {
+			t.Errorf("%s: the inner loop is not 80 of %s on sums in registers:\n%v", c.cpu, c.accumulate, loop)
+		}
+		if n := count(code, `\b[wx][12]8\b`); n > 0 {
+			t.Errorf("%s: %d instructions use the registers of Go and of the system", c.cpu, n)
+		}
+	}
+}
+
+func TestLevelsUseTheirInstructions(t *testing.T) {
+	for _, c := range []struct {
+		cpu     string
+		program func(graph) *hlo.Value
+		want    string
+	}{
+		{"arm64-dotprod", halfArithmetic, `^fdiv v\d+\.[48]h`},
+		{"x86-64-v4-vnni", byteProduct, `^vpdpbusd .*%zmm`},
+		{"x86-64-v4-vnni", wordProduct, `^vpdpwssd .*%zmm`},
+		{"x86-64-v3-vnni", byteProduct, `^\{vex\} vpdpbusd .*%ymm`},
+	} {
+		if count(disassemble(t, build(t, c.cpu, c.program).Programs[0].Variants[0]), c.want) == 0 {
+			t.Errorf("%s has no %s", c.cpu, c.want)
+		}
+	}
+}
