@@ -22,7 +22,8 @@ func EmitNVVM(kernels []*kernel.Func, sizes []int) string {
 	for i, k := range kernels {
 		m.defineEntry(k, sizes[i])
 		annotations = append(annotations, fmt.Sprint("!", i))
-		fmt.Fprintf(&m.text, "!%d = !{ptr @%s, !\"kernel\", i32 1, !\"reqntidx\", i32 %d}\n", i, k.Name, k.Threads)
+		// Unless it is told that one block on a multiprocessor will do, the assembler spills registers to fit more.
+		fmt.Fprintf(&m.text, "!%d = !{ptr @%s, !\"kernel\", i32 1, !\"reqntidx\", i32 %d, !\"minctasm\", i32 1}\n", i, k.Name, k.Threads)
 	}
 	for _, declaration := range slices.Sorted(maps.Keys(m.declarations)) {
 		m.text.WriteString(declaration + "\n")

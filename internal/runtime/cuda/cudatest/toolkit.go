@@ -5,7 +5,6 @@ package cudatest
 
 import (
 	"bytes"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -35,7 +34,7 @@ var spill = regexp.MustCompile(`Function properties for (\w+)\n.* [1-9]\d* bytes
 // Assemble fails the test unless ptxas accepts PTX for a chip, and returns the kernels that spill registers.
 func Assemble(t testing.TB, ptx []byte, chip string) (spilling []string) {
 	t.Helper()
-	cmd := exec.Command(filepath.Join(NeedToolkit(t), "bin", "ptxas"), "--verbose", "--gpu-name", chip, "--output-file", os.DevNull, "-")
+	cmd := exec.Command(filepath.Join(NeedToolkit(t), "bin", "ptxas"), "--verbose", "--gpu-name", chip, "--output-file", filepath.Join(t.TempDir(), "cubin"), "-")
 	cmd.Stdin = bytes.NewReader(ptx)
 	report, err := cmd.CombinedOutput()
 	if err != nil {
