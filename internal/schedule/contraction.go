@@ -120,9 +120,7 @@ func (c *contraction) chooseStorage() {
 	c.column.lanes, c.column.unroll = c.lanes, c.vectors
 	kept := 1
 	if !c.packed[c.second] && !c.row.extent.AtMost(dim.Const(c.rows)) {
-		if c.second.Kind != formula.Load {
-			c.blockTiles = maxBlockRows / c.rows // Each block computes the panel again, which costs more than missing the cache.
-		}
+		c.blockTiles = (maxBlockRows + c.rows - 1) / c.rows // Each block copies the panel again, which costs more than missing the cache.
 		steps := extents(c.depth).Count()
 		if c.undivided = steps.IsConst() && estimate(steps) <= 2*c.chunk; c.undivided {
 			c.chunk = estimate(steps)
@@ -153,6 +151,7 @@ func (c *contraction) generate() {
 // rowTile does one chunk of one tile, which is the nth of its block.
 func (c *contraction) rowTile(k chunk, tile, nth dim.Expr) {
 	top := tile.Times(int64(c.rows))
+	c.prefetchEpilogue(k, top)
 	if c.totalDepth() > 2*shallow || len(k.last) > 0 || weight(c.region.Body, c.region.Product) > maxEpilogueInRegisters {
 		c.throughMemory(k, top, nth, false)
 		return

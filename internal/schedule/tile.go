@@ -16,7 +16,8 @@ const (
 	// minPrefetchBytes is the size of weights that are not expected to stay in cache.
 	minPrefetchBytes = 128 << 10
 	// streams is how many places in memory a core must read from at once to get all of its bandwidth.
-	streams = 4
+	streams   = 4
+	lineBytes = 64
 )
 
 // accumulate is the inner loop. It returns the tile's sums, row by row, over one chunk and those before it, which are
@@ -160,4 +161,23 @@ func (c *contraction) prefetch(p point, nth dim.Expr) {
 			fetch(dim.Const(part))
 		}
 	})
+}
+
+// prefetchEpilogue fetches, before a tile's inner loop, the lines that its epilogue reads and writes. They lie a row apart,
+// where the core does not look ahead by itself.
+func (c *contraction) prefetchEpilogue(k chunk, top dim.Expr) {
+	if c.totalDepth() < shallow/2 || c.row.extent.AtMost(dim.Const(c.rows)) {
+		return
+	}
+	for _, n := range append(unconditional(c.region.Body), c.region.Target) {
+		if n.Kind != formula.Load || len(n.Binds) > 0 || !n.DependsOn(c.row.vars...) || !follows(n, []axis{c.column}) {
+			continue
+		}
+		for _, p := range c.rowsFrom(k.point, top, c.rows, false) {
+			for column := 0; column < c.width(); column += lineBytes / n.DType.Size() {
+				p := p.with(c.column.vars, k.panel.Times(int64(c.width())).Plus(int64(column)))
+				c.b.Prefetch(c.memory[n.Tensor], c.index(c.exprs(n, p)[0]))
+			}
+		}
+	}
 }
