@@ -48,7 +48,7 @@ var (
 		hlo.And:       {dropIdentity},
 		hlo.Or:        {dropIdentity},
 		hlo.Pow:       {expandPower},
-		hlo.Select:    {foldSelect},
+		hlo.Select:    {foldSelect, recogniseErfc, mergeErfc},
 	}
 )
 

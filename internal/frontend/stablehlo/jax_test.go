@@ -11,7 +11,11 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/frontend/stablehlo"
+	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/simplify"
 )
 
 // A recorded tensor is one that testdata/export.py wrote.
@@ -80,4 +84,17 @@ func TestShapeAssertions(t *testing.T) {
 		_, err := call(t, m, odd, odd)
 		requireError(t, err, "Division had remainder 1 when computing the value of 'n'", "views.mlir:")
 	})
+}
+
+// The polynomials that JAX exports for erfc become that function again, and nothing of them is left.
+func TestErfcIsRecognised(t *testing.T) {
+	m, err := stablehlo.Import("testdata/jax/normal_distribution.mlir", frontend.Options{})
+	must(t, err)
+	counts := map[hlo.Op]int{}
+	for v := range simplify.Canonicalize(m.Funcs[0]).Body.All() {
+		counts[v.Op]++
+	}
+	if counts[hlo.Erfc] != 2 || counts[hlo.Erf]+counts[hlo.Exp]+counts[hlo.Select] != 0 {
+		t.Errorf("the ops are %v, want two erfc and no erf, exp or select", counts)
+	}
 }

@@ -111,6 +111,11 @@ def randomness(key: Array, x: Array) -> Any:
     )
 
 
+@program("float32 b,n")
+def normal_distribution(x: Array) -> tuple[Array, ...]:
+    return jax.scipy.stats.norm.cdf(4 * x), jax.nn.gelu(3 * x, approximate=False)
+
+
 def describe(x: Any) -> dict[str, Any]:
     x = np.asarray(x)
     values = [float(str(v)) if x.dtype.kind == "f" else int(v) for v in x.ravel()]
