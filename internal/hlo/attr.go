@@ -30,8 +30,8 @@ type Slide struct {
 // IndexAttr maps each element of a Gather's result, or of a Scatter's updates, to an element of x: it has one
 // entry for each axis of x. Starts are integer tensors of the result's rank, whose sizes are the result's or 1.
 //
-// A Gather clamps each start so that the whole window lies within x. A Scatter applies its updates in row-major
-// order, and skips those that fall outside.
+// A Gather clamps each start so that the whole window lies within x. A Scatter skips the updates that fall outside.
+// Of those that meet in an element and replace it, the last in row-major order wins; those that combine do so in any order.
 type IndexAttr []Index
 
 // An Index is the sum of a start and an offset. Either may be None.

@@ -78,7 +78,7 @@ const (
 	Mix     // x, of F32; MixAttr
 	Reduce  // x; ReduceAttr
 	Prefix  // x; ReduceAttr with one axis: each element combined with all before it
-	Fold    // x..., scalar initial...; []int: the ascending axes. Block: (accumulated..., element...) to accumulated...
+	Fold    // x..., scalar initial...; []int: the ascending axes. Block: (accumulated..., element...) to accumulated..., which may be regrouped
 	Argsort // key...; int: the I64 positions in stable order along that axis. Block: (a0, b0, a1, b1...) to a < b
 	Scatter // x, updates, start...; IndexAttr. Block: (old, update) to new
 	Update  // x, patch, scalar start for each axis: x with the patch in place, its start clamped so that it fits
