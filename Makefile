@@ -3,8 +3,9 @@
 export PATH := $(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin:$(CURDIR)/build/cuda/bin
 
 PYTHON ?= python3
+PLATFORMS ?= linux/amd64 linux/arm64 linux/arm darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build demo compare test lint cross arm arm64 armv7 wine standin toolchain clean
+.PHONY: build demo compare test lint cross arm arm64 armv7 wine standin gpu-kit dist check-install toolchain clean
 
 build:
 	go build -o bin/tenon ./cmd/tenon
@@ -24,6 +25,7 @@ test: toolchain
 	@tools/install cuda
 	@tools/install vulkan
 	@tools/install objdump
+	@tools/install browser
 	go test ./...
 	go test -race . ./compiler ./internal/runtime/...
 
@@ -37,7 +39,7 @@ lint:
 
 # Everything builds for each system that runs kernels. The runtime also builds where it can only say that it does not.
 cross:
-	for system in linux/arm64 linux/arm darwin/amd64 darwin/arm64 windows/amd64 windows/arm64; do \
+	for system in $(filter-out linux/amd64,$(PLATFORMS)); do \
 		export CGO_ENABLED=0 GOOS=$${system%/*} GOARCH=$${system#*/}; \
 		go build ./... && go vet ./internal/runtime/cpu ./internal/runtime/mem || exit 1; \
 	done
@@ -72,6 +74,19 @@ standin:
 	@tools/install gcc
 	mkdir -p build/standin
 	internal/runtime/cuda/cudatest/libcuda/build build/standin/libcuda.so.1
+
+# A folder that checks and times Tenon on a machine with a GPU. For what ARGS takes, see tools/gpukit/build.py --help.
+gpu-kit: toolchain
+	rm -rf build/gpu-kit
+	$(PYTHON) -B tools/gpukit/build.py build/gpu-kit $(ARGS)
+
+dist:
+	rm -rf build/dist
+	tools/dist build/dist $(PLATFORMS)
+
+check-install: toolchain
+	@tools/install git
+	tools/check_install
 
 toolchain:
 	@tools/install llvm
