@@ -18,6 +18,7 @@ import (
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/source"
 	"github.com/tenon/tenon/internal/target"
+	"github.com/tenon/tenon/internal/target/cpu"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
 
@@ -47,6 +48,10 @@ type Options struct {
 	// Consts fixes the values of inputs, which leave the signature. An input that decides a rank or an axis
 	// must be here.
 	Consts map[string]*tenon.Tensor
+
+	// Link names files of C or LLVM IR. Each function that they define stands for the custom_call, the function with no body
+	// or the custom ONNX operator of its name, on the CPU. docs/custom-kernels.md says how it is called.
+	Link []string
 
 	// DumpIR is a folder that receives the IR after each pass.
 	DumpIR string
@@ -85,13 +90,19 @@ func Compile(ctx context.Context, path string, options Options) (*Module, error)
 	}
 	start := time.Now()
 	observe(pipeline.Event{Pass: "import"})
-	m, err := source.Import(path, frontend.Options{Dims: options.Dims, Shapes: options.Shapes, Consts: consts})
+	linked, err := cpu.Inspect(ctx, options.Link, options.CPUs)
+	if err != nil {
+		return nil, err
+	}
+	m, err := source.Import(path, frontend.Options{
+		Dims: options.Dims, Shapes: options.Shapes, Consts: consts, Custom: frontend.Linked(linked.Functions()),
+	})
 	if err != nil {
 		return nil, err
 	}
 	observe(pipeline.Event{Pass: "import", Elapsed: max(time.Since(start), 1)})
 	module, err := pipeline.Compile(ctx, m, pipeline.Options{
-		Targets: options.Targets, CPUs: options.CPUs, DumpIR: options.DumpIR, Observe: observe,
+		Targets: options.Targets, CPUs: options.CPUs, Link: options.Link, DumpIR: options.DumpIR, Observe: observe,
 		CUDA: target.CUDA{Archs: options.CUDAArchs, Libdevice: options.Libdevice, TF32: options.TF32},
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,6 +50,7 @@ func (c *compileCommand) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&c.dimArgs, "dim", nil, "fix a named size, as `NAME=N`")
 	flags.StringArrayVar(&c.shapeArgs, "shape", nil, "fix an input's shape, as `INPUT=1x3x224x224`")
 	flags.StringArrayVar(&c.consts, "const", nil, "fix an input's value, as `INPUT=VALUE`")
+	flags.StringArrayVar(&c.options.Link, "link", nil, "link the functions of a C or LLVM IR `FILE`, for the model's custom calls")
 	flags.StringVar(&c.options.DumpIR, "dump-ir", "", "write the IR after each pass into `DIR`")
 	flags.BoolVar(&c.timePasses, "time-passes", false, "say where compile time went")
 }
@@ -86,6 +88,9 @@ func (c *compileCommand) run(cmd *cobra.Command, args []string) error {
 func (c *compileCommand) parseFlags(model string) (err error) {
 	if sameFile(model, c.output) {
 		return usagef("-o %s would overwrite the model: name another file", c.output)
+	}
+	if slices.ContainsFunc(c.options.Link, func(path string) bool { return sameFile(path, c.output) }) {
+		return usagef("-o %s would overwrite a linked file: name another file", c.output)
 	}
 	if err := c.parse(); err != nil {
 		return err

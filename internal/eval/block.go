@@ -204,6 +204,8 @@ func (s step) compute(v *hlo.Value, shape []int) *literal.Tensor {
 		return argsort(args, v.Attr.(int), s.combiner(v))
 	case hlo.Entropy:
 		return entropy()
+	case hlo.Load:
+		return loadLanes(args[0], shape, args[1:])
 	}
 	return elementwise(v.Op, v.DType, args...)
 }

@@ -31,6 +31,10 @@ func (s step) tuple(v *hlo.Value) []slot {
 		results = s.call(s.module.Func(v.Attr.(string)), s.keepAll(v.Args), s.frame)
 	case hlo.Import:
 		results = s.callImport(v)
+	case hlo.Custom:
+		results = s.custom(v)
+	case hlo.Store:
+		storeLanes(s.get(v.Args[0]), s.get(v.Args[1]), s.getAll(v.Args[2:]))
 	case hlo.Read:
 		symbol := v.Attr.(dim.Expr)
 		_, lo, hi := symbol.Atom()

@@ -156,8 +156,10 @@ func (l *Loc) String() string {
 	if l.Name != "" {
 		words = append(words, fmt.Sprintf("%q", l.Name))
 	}
-	if l.Line > 0 {
+	if l.Column > 0 {
 		words = append(words, fmt.Sprintf("at %s:%d:%d", Printable(l.File), l.Line, l.Column))
+	} else if l.Line > 0 {
+		words = append(words, fmt.Sprintf("at %s:%d", Printable(l.File), l.Line))
 	}
 	return strings.Join(words, " ")
 }

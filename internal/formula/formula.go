@@ -73,9 +73,14 @@ const (
 	// Sort stores, along the last loop, the values of a variable of Pair in stable order. Body says if the first of Pair
 	// comes before the second. Either it stores them all, and has a Scratch as large as the output, or only a few.
 	Sort
+	// Custom runs a kernel that the user wrote. It has no Loops or Body, and its Target only names its first result.
+	Custom
 )
 
-var regionNames = [...]string{Map: "map", Contraction: "contraction", Attention: "attention", Scatter: "scatter", Prefix: "prefix", Sort: "sort"}
+var regionNames = [...]string{
+	Map: "map", Contraction: "contraction", Attention: "attention", Scatter: "scatter", Prefix: "prefix", Sort: "sort",
+	Custom: "custom",
+}
 
 func (k RegionKind) String() string { return regionNames[k] }
 
@@ -93,6 +98,7 @@ type Region struct {
 	Combine       hlo.Op
 	Pair          [2]dim.Expr
 	Scratch       *Tensor
+	Call          *Call // of a Custom
 }
 
 // Output is the tensor that r writes.

@@ -9,7 +9,7 @@ import (
 
 // Interface is what the host program gives to a kernel.
 type Interface struct {
-	Buffers []*Tensor  // those that it reads, then the output, then any scratch
+	Buffers []*Tensor  // those that it reads, then the outputs, then any scratch
 	Symbols []dim.Expr // its first sizes
 	Scalars []*Tensor  // its next sizes
 	Derived []dim.Expr // its last sizes, which the host program computes from the first
@@ -31,6 +31,9 @@ func (face *Interface) Sizes() int { return len(face.Symbols) + len(face.Scalars
 
 // Interface lists what r uses from outside.
 func (r *Region) Interface() *Interface {
+	if r.Kind == Custom {
+		return r.Call.face()
+	}
 	var face Interface
 	own := slices.Concat(r.Loops, r.Pair[:])
 	var exprs []dim.Expr

@@ -14,6 +14,9 @@ func (r *Region) String() string { return r.Format((*Node).leaf, dim.Expr.String
 
 // Format writes r out in full, with the given spellings of expressions, and of constants and loads.
 func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) string {
+	if r.Kind == Custom {
+		return fmt.Sprint("custom ", r.Call.Operands, " ", r.Call.Kernel)
+	}
 	var text strings.Builder
 	vars := func(vars []dim.Expr) {
 		for _, v := range vars {

@@ -13,6 +13,21 @@ type Options struct {
 	Dims   map[string]int             // fixes named sizes
 	Shapes map[string][]int           // fixes the shapes of inputs
 	Consts map[string]*literal.Tensor // fixes the values of inputs, which leave the signature
+	// ShapesInOrder is Shapes for the first inputs of the default function, by position. No other function is then imported.
+	ShapesInOrder [][]int
+	// Custom supplies operators by name, such as "com.example.Swish". The model need not use them.
+	Custom map[string]Operator
+}
+
+// For returns the options for a function with the given inputs, in which Shapes stands for ShapesInOrder.
+func (o Options) For(inputs []format.Param) Options {
+	if o.ShapesInOrder != nil {
+		o.Shapes = map[string][]int{}
+		for i, p := range inputs[:min(len(inputs), len(o.ShapesInOrder))] {
+			o.Shapes[p.Name] = o.ShapesInOrder[i]
+		}
+	}
+	return o
 }
 
 // NeedsConstError says that an input decides a rank or an axis, so that it must be in Options.Consts.

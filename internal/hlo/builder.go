@@ -144,6 +144,8 @@ func (v *Value) key() (string, bool) {
 		key = dim.AppendKey(dim.AppendKey(key, attr.Start...), attr.Step...)
 	case PadAttr:
 		key = dim.AppendKey(dim.AppendKey(key, attr.Low...), attr.Step...)
+	case *Kernel:
+		return "", false
 	default:
 		key = fmt.Append(key, attr)
 	}

@@ -91,6 +91,12 @@ const (
 	Check   // scalar Bool, scalar integer...; string: the error if false, with each {} replaced by an integer
 	Entropy // a fresh random U64 scalar
 
+	Custom // operand...; *Kernel
+	// These two are found only in the Body of a Kernel. A vector lies along the last axis. What is outside the buffer is
+	// loaded as 0, and is not stored.
+	Load  // buffer, I64 scalar for each axis
+	Store // buffer, value, I64 scalar for each axis
+
 	numOps
 )
 
@@ -217,6 +223,10 @@ func init() {
 		Read:    other("read", 1, Tuple|Effect, checkHostScalars),
 		Check:   other("check", variadic, Tuple|Effect, checkHostScalars),
 		Entropy: other("entropy", 0, Effect, func(*Value) {}),
+
+		Custom: other("custom", variadic, Tuple, checkCustom),
+		Load:   other("load", variadic, Effect, checkLoad),
+		Store:  other("store", variadic, Tuple|Effect, checkStore),
 	}
 }
 

@@ -43,6 +43,8 @@ func (b *Block) print(text *strings.Builder, indent string) {
 			fmt.Fprintf(text, " %q", attr)
 		case *format.Import:
 			fmt.Fprintf(text, " %q", attr.Name)
+		case *Kernel:
+			fmt.Fprint(text, " ", strings.ReplaceAll(attr.String(), "\n", "\n  "+indent))
 		default:
 			fmt.Fprintf(text, " %v", attr)
 		}

@@ -95,6 +95,8 @@ func (v *Value) SizeExprs() []dim.Expr {
 		return append(append(exprs, attr.Start...), attr.Step...)
 	case PadAttr:
 		return append(append(exprs, attr.Low...), attr.Step...)
+	case *Kernel:
+		return append(exprs, attr.SizeExprs()...)
 	}
 	return exprs
 }

@@ -91,6 +91,7 @@ type Value struct {
 	Args   []*Value
 	Imm    uint64
 	Memory *Memory
+	Symbol string
 	Blocks []*Block
 
 	b *Builder
@@ -160,6 +161,9 @@ const (
 	While // the first block computes the condition, which is the argument; the second is the body
 	If    // condition; the blocks for true and false
 
+	Address // of Memory, as an argument of a Call
+	Call    // argument...: calls the linked function Symbol, on a CPU
+
 	Thread       // the invocation's number in its workgroup
 	Subgroup     // its subgroup's number in the workgroup; nothing says which invocations that has, or how many
 	Subgroups    // how many the workgroup has
@@ -183,7 +187,8 @@ var opNames = [numOps]string{
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
 	PairMulAdd: "pair_mul_add", QuadMulAdd: "quad_mul_add", SignedQuadMulAdd: "signed_quad_mul_add", Assemble: "assemble", Join: "join",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
-	While: "while", If: "if", LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",
+	While: "while", If: "if", Address: "address", Call: "call",
+	LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",
 	Elect: "elect", SubgroupFold: "subgroup_fold", Barrier: "barrier", CompareSwap: "compare_swap",
 	LoadMatrices: "load_matrices", MatrixMulAdd: "matrix_mul_add", Split: "split", StoreBits: "store_bits", Library: "library",
 }

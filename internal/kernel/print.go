@@ -45,6 +45,9 @@ func (b *Block) print(text *strings.Builder, indent string) {
 		if text.WriteString(v.Op.String()); v.Memory != nil {
 			fmt.Fprint(text, " ", v.Memory.Name)
 		}
+		if v.Op == Call {
+			fmt.Fprint(text, " ", v.Symbol)
+		}
 		for _, arg := range v.Args {
 			fmt.Fprint(text, " ", arg)
 		}

@@ -32,7 +32,7 @@ type Step struct {
 	In, Out []*formula.Tensor
 	Blocks  []*Block
 
-	Region *formula.Region // to dispatch, writing Out[0]
+	Region *formula.Region // to dispatch, writing Out
 	Base   *formula.Tensor // whose bytes Out[0] starts with, if any
 }
 
@@ -116,7 +116,7 @@ func (p *partitioner) survey(b *hlo.Block) {
 				p.markBoundary(inner.Params, inner.Results)
 			}
 			p.markBoundary(v.Args)
-		case hlo.Call, hlo.Import, hlo.Read, hlo.Check:
+		case hlo.Call, hlo.Import, hlo.Custom, hlo.Read, hlo.Check:
 			p.markBoundary(v.Args)
 		case hlo.Scatter, hlo.Update:
 			p.markBoundary([]*hlo.Value{v, v.Args[0]})
@@ -203,7 +203,7 @@ func (p *partitioner) tensor(v *hlo.Value) *formula.Tensor {
 
 // results returns the tensors that hold the results of a loop, a branch or a call.
 func (p *partitioner) results(v *hlo.Value) []*formula.Tensor {
-	info, isCall := p.of(v), v.Op == hlo.Call || v.Op == hlo.Import
+	info, isCall := p.of(v), v.Op == hlo.Call || v.Op == hlo.Import || v.Op == hlo.Custom
 	for _, t := range v.Tuple[len(info.tensors):] {
 		info.tensors = append(info.tensors, &formula.Tensor{
 			ID: v.ID, Type: t, Order: hlo.Range(t.Rank()), Host: !isCall && isHostType(t), Packed: isCall && t.DType.PerByte() > 1,

@@ -50,6 +50,9 @@ func (p *partitioner) control(block *Block, v *hlo.Value) {
 		step.Blocks = append(step.Blocks, p.block(inner, false))
 	}
 	step.In = p.operands(block, v.Args, v.Op == hlo.Call || v.Op == hlo.Import)
+	if v.Op == hlo.Custom {
+		step.Region = formula.CustomRegion(v, step.In, step.Out)
+	}
 }
 
 // operands returns the tensors that hold values, with a step to repack each that is not packed as wanted.

@@ -39,7 +39,8 @@ type Options struct {
 	Targets []string // names or globs of back ends; by default "cpu"
 	CPUs    []string // by default every level of this machine's architecture
 	CUDA    target.CUDA
-	DumpIR  string // a folder for the IR after each pass
+	Link    []string // files of C or LLVM IR, which define the functions that the program calls as linked
+	DumpIR  string   // a folder for the IR after each pass
 	Observe func(Event)
 }
 
@@ -53,7 +54,8 @@ type Event struct {
 type driver struct {
 	Options
 	ctx    context.Context
-	passes int // that have started
+	passes int           // that have started
+	apart  time.Duration // what the present pass has reported under another name
 }
 
 // Compile turns a program into a module. It does not change the program.
@@ -105,7 +107,7 @@ func (d *driver) pass(name string, run func() (fmt.Stringer, error)) (err error)
 	if err := d.ctx.Err(); err != nil {
 		return err
 	}
-	d.passes++
+	d.passes, d.apart = d.passes+1, 0
 	d.Observe(Event{Pass: name})
 	start := time.Now()
 	var result fmt.Stringer
@@ -115,7 +117,7 @@ func (d *driver) pass(name string, run func() (fmt.Stringer, error)) (err error)
 	if err != nil {
 		return err
 	}
-	d.Observe(Event{Pass: name, Elapsed: max(time.Since(start), 1)})
+	d.Observe(Event{Pass: name, Elapsed: max(time.Since(start)-d.apart, 1)})
 	if d.DumpIR == "" || result == nil {
 		return nil
 	}

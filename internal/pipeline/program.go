@@ -3,6 +3,7 @@ package pipeline
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/formula"
@@ -25,7 +26,14 @@ type backendRun struct {
 
 // program compiles m for one back end.
 func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) (*format.Program, error) {
-	opts := target.Options{CPUs: d.CPUs, CUDA: d.CUDA, Progress: func(done, total int) { d.Observe(Event{Pass: name + "-kernels", Done: done, Total: total}) }}
+	opts := target.Options{
+		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link,
+		Progress: func(done, total int) { d.Observe(Event{Pass: name + "-kernels", Done: done, Total: total}) },
+		Linking: func(elapsed time.Duration) {
+			d.apart += elapsed
+			d.Observe(Event{Pass: name + "-link", Elapsed: max(elapsed, 1)})
+		},
+	}
 	if d.DumpIR != "" {
 		opts.Dump = d.dump
 	}

@@ -77,6 +77,10 @@ func (p *GPUPlan) Kernel(name string, machine int) *kernel.Func {
 
 func (p *GPUPlan) generate(machines []GPU) {
 	r, face := p.plan.region, p.Interface()
+	if r.Kind == formula.Custom {
+		p.generateCustom(machines)
+		return
+	}
 	if p.split.passes != dim.Zero {
 		face.Symbols, face.Passes = append(face.Symbols, formula.Pass), p.split.passes
 	}

@@ -95,7 +95,7 @@ func (p *Plan) settleInterface() {
 	p.face, p.tables = p.region.Interface(), nil
 	p.face.Buffers = slices.DeleteFunc(p.face.Buffers, func(t *formula.Tensor) bool {
 		small := t.Literal != nil && !t.Packed && len(t.Literal.Data) > 0 && len(t.Literal.Data) <= maxTableBytes
-		if small = small && !slices.Contains(p.outside, t); small {
+		if small = small && !slices.Contains(p.outside, t) && p.region.Kind != formula.Custom; small {
 			p.tables = append(p.tables, t)
 		}
 		return small
@@ -113,6 +113,9 @@ func (p *Plan) Key() string { return p.key(true) }
 
 // key spells out the plan, with or without the values of the constants in its code.
 func (p *Plan) key(values bool) string {
+	if p.region.Kind == formula.Custom {
+		return p.region.Call.Key()
+	}
 	leaf := func(n *formula.Node) string {
 		switch t := n.Tensor; {
 		case t != nil && !slices.Contains(p.tables, t):
@@ -142,6 +145,9 @@ func (p *Plan) MakesHalves() bool {
 
 // Generate writes the kernel for a machine.
 func (p *Plan) Generate(name string, m Machine) *kernel.Func {
+	if p.region.Kind == formula.Custom {
+		return customForCPU(p.region.Call, name, m)
+	}
 	g := newGenerator(p, kernel.NewBuilder(name, m.Features), m)
 	switch p.region.Kind {
 	case formula.Contraction:

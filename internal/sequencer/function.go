@@ -200,7 +200,9 @@ func (f *function) step(step *partition.Step, give giver) {
 func (f *function) dispatch(step *partition.Step, give giver) {
 	out := step.Out[0]
 	if step.Base == nil {
-		f.allocate(out, f.homes[out])
+		for _, t := range step.Out {
+			f.allocate(t, f.homes[t])
+		}
 	} else {
 		f.assign(f.transfer(f.homes[out], step.Base, give(step.Base, 1)))
 	}

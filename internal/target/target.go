@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/formula"
@@ -36,8 +37,10 @@ type Kernel interface {
 type Options struct {
 	CPUs     []string
 	CUDA     CUDA
+	Link     []string                      // files of C or LLVM IR, for the CPU
 	Dump     func(name, text string) error // nil unless intermediate code is wanted
 	Progress func(done, total int)
+	Linking  func(elapsed time.Duration) // hears how much of Build the linker took
 }
 
 // CUDA is the options of the back end of that name, which compiler.Options describes.

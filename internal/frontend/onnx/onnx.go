@@ -51,6 +51,7 @@ type importer struct {
 	*compose.NumPy
 	weights    *weights
 	functions  map[functionID]*onnxpb.Function
+	custom     map[string]frontend.Operator
 	inputNames map[*hlo.Value]string
 	visits     int // how many nodes have been imported, with each repeat
 }
@@ -62,6 +63,7 @@ func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hl
 		NumPy:      compose.NewNumPy(b),
 		weights:    newWeights(folder),
 		functions:  map[functionID]*onnxpb.Function{},
+		custom:     opts.Custom,
 		inputNames: map[*hlo.Value]string{},
 	}
 	for _, f := range model.Functions {
@@ -74,7 +76,7 @@ func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hl
 	var main *hlo.Func
 	err := hlo.Catch(func() {
 		s := newScope(nil, top, model.Graph)
-		inputs := im.declareInputs(s, model.Graph, opts)
+		inputs := im.declareInputs(s, model.Graph, opts.For(inputsOf(s, model.Graph)))
 		outputs, results := im.declareOutputs(model.Graph, im.evaluate(s, model.Graph))
 		main = im.Finish(results...)
 		main.Signature = &format.Signature{Inputs: inputs, Outputs: outputs}

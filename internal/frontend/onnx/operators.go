@@ -75,6 +75,9 @@ func init() {
 // resolve returns what a node stands for: a function of the model, an operator, or neither.
 func (im *importer) resolve(p *onnxpb.Node, opsets map[string]int) (*operator, *onnxpb.Function) {
 	domain := domainOf(p.GetDomain())
+	if op := im.customOperator(qualifiedName(p)); op != nil && domain != "" {
+		return op, nil
+	}
 	if f := im.functions[functionID{domain, p.GetOpType(), p.GetOverload()}]; f != nil {
 		return nil, f
 	}
@@ -85,7 +88,7 @@ func (im *importer) resolve(p *onnxpb.Node, opsets map[string]int) (*operator, *
 			return &rows[i], nil
 		}
 	}
-	return nil, nil
+	return im.customOperator(p.GetOpType()), nil
 }
 
 func domainOf(name string) string {

@@ -43,10 +43,13 @@ func isRefused(target string) bool {
 	return rules["@"+target].lower == nil && slices.ContainsFunc(libraries, func(prefix string) bool { return strings.HasPrefix(target, prefix) })
 }
 
-// customCall makes an import of a target that has no rule.
+// customCall makes an import of a target that has no rule, unless the user has given it a meaning.
 func customCall(n *node) []*hlo.Value {
 	target := callTarget(n.op)
 	n.require(target != "", "needs the attribute call_target_name")
+	if n.custom[target] != nil {
+		return n.callCustom(target, nil)
+	}
 	return n.callImport(target, n.args, typesOf(n.op.Operands), n.results)
 }
 
@@ -58,6 +61,10 @@ func withShapeOperands(n *node) []*hlo.Value {
 	plain, shapes := *n.op, n.attrs().axes(len(n.op.Operands), shapeOperands)
 	plain.Operands, plain.Attrs = hlo.Pick(plain.Operands, hlo.Others(len(plain.Operands), shapes)), maps.Clone(plain.Attrs)
 	delete(plain.Attrs, shapeOperands)
+	if target := callTarget(n.op); n.custom[target] != nil {
+		call := &node{lowerer: n.lowerer, op: &plain, args: n.tensors(plain.Operands), results: n.results}
+		return call.callCustom(target, each(n.tensors(hlo.Pick(n.op.Operands, shapes)), n.sizes))
+	}
 	results := n.lowerOp(&plain)
 	for i, shape := range n.tensors(hlo.Pick(n.op.Operands, shapes)) {
 		n.require(i < len(results), "has more shapes than results")

@@ -29,6 +29,7 @@ func Import(path string, opts frontend.Options) (*hlo.Module, error) {
 
 func (im *importer) lowerModule(opts frontend.Options) (*hlo.Module, error) {
 	path := im.file.Name
+	im.custom = opts.Custom
 	if n := len(im.file.Modules); n > 1 {
 		return nil, fmt.Errorf("%s holds %d modules, with \"// -----\" between them: keep one, or run them with tenon check", path, n)
 	}
@@ -39,6 +40,13 @@ func (im *importer) lowerModule(opts frontend.Options) (*hlo.Module, error) {
 	}
 	if i := slices.Index(public, source.Func("main")); i > 0 {
 		public = slices.Concat(public[i:i+1], public[:i], public[i+1:])
+	}
+	var params []format.Param
+	for _, in := range inputsOf(source, public[0]) {
+		params = append(params, format.Param{Name: in.name, DType: in.DType})
+	}
+	if opts = opts.For(params); opts.ShapesInOrder != nil {
+		public = public[:1]
 	}
 	if err := im.requireSupported(source, public); err != nil {
 		return nil, err
@@ -57,11 +65,7 @@ func (im *importer) lowerModule(opts frontend.Options) (*hlo.Module, error) {
 		im.lowerRecursive()
 	}))
 	if err != nil {
-		failure := &frontend.InputsError{Err: err}
-		for _, in := range inputsOf(source, public[0]) {
-			failure.Inputs = append(failure.Inputs, format.Param{Name: in.name, DType: in.DType})
-		}
-		return nil, failure
+		return nil, &frontend.InputsError{Err: err, Inputs: params}
 	}
 	return im.out, nil
 }
@@ -71,6 +75,7 @@ type importer struct {
 	file    *mlir.File
 	out     *hlo.Module
 	imports []*format.Import
+	custom  map[string]frontend.Operator
 	lowered int // how many ops, counting each time that one is inlined
 
 	recursive map[*mlir.Func]string // the names of the functions that are called and not inlined
@@ -124,7 +129,7 @@ func (im *importer) requireSupported(source *mlir.Module, roots []*mlir.Func) er
 	var first mlir.Pos
 	for _, op := range reachable(source, roots) {
 		name := op.Name
-		if target := callTarget(op); target != "" && isRefused(target) {
+		if target := callTarget(op); target != "" && isRefused(target) && im.custom[target] == nil {
 			name = target
 		} else if lookup(op).lower != nil {
 			continue

@@ -203,10 +203,13 @@ func (l *lowerer) fixedSizes(inputs []input, opts frontend.Options) map[string]i
 		if !given {
 			continue
 		}
-		if !slices.EqualFunc(in.Dims, shape, func(declared, n int) bool { return declared == n || declared == mlir.Dynamic && n >= 0 }) {
+		if !slices.EqualFunc(in.Dims, shape, func(declared, n int) bool { return declared == n || declared == mlir.Dynamic || n < 0 }) {
 			l.Failf("input %q is %v, so it cannot have the shape %v", in.name, in.Type, shape)
 		}
 		for axis, name := range in.sizes {
+			if shape[axis] < 0 {
+				continue // It is left open.
+			}
 			if n, ok := fixed[name]; ok && n != shape[axis] {
 				l.Failf("the size %q cannot be both %d and, as input %q has it, %d", name, n, in.name, shape[axis])
 			} else if name != "" {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -65,11 +66,12 @@ func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names 
 	if err != nil {
 		return nil, err
 	}
+	start := time.Now()
 	variants := make([]format.Variant, len(c.cpus))
 	for i, cpu := range c.cpus {
 		library := filepath.Join(dir, cpu.Name+".so")
 		if err := c.tools.Link(ctx, cpu, objects[i], library); err != nil {
-			return nil, err
+			return nil, c.explainLinker(err)
 		}
 		code, err := os.ReadFile(library)
 		if err != nil {
@@ -77,22 +79,33 @@ func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names 
 		}
 		variants[i] = format.Variant{Name: cpu.Name, Arch: cpu.Arch, Features: cpu.Requires, Executables: format.Holding(code, len(kernels))}
 	}
+	if c.Linking != nil {
+		c.Linking(time.Since(start))
+	}
 	return variants, nil
 }
 
 // A batch is the kernels of one run of clang.
 type batch struct {
-	plans []*schedule.Plan
-	names []string
-	flags []string
+	plans  []*schedule.Plan
+	names  []string
+	flags  []string
+	linked bool // they call the user's files
 }
 
 // batches always returns at least one, so that there is something to link.
 func batches(kernels []target.Kernel, names []string) []*batch {
 	all := []*batch{{}}
 	open := map[bool]*batch{false: all[0]}
+	linked := &batch{linked: true}
 	for i, k := range kernels {
 		plan := k.(*schedule.Plan)
+		if plan.Linked() {
+			if linked.plans, linked.names = append(linked.plans, plan), append(linked.names, names[i]); len(linked.plans) == 1 {
+				all = append(all, linked)
+			}
+			continue
+		}
 		ordered := plan.Ordered()
 		if open[ordered] == nil || len(open[ordered].plans) == kernelsPerObject {
 			if open[ordered] = new(batch); ordered {
@@ -147,6 +160,9 @@ func (c *compilation) compile(ctx context.Context, cpu llvm.CPU, b *batch, objec
 		if err := errors.Join(c.Dump(stem+".kernels", text.String()), c.Dump(stem+".ll", module)); err != nil {
 			return err
 		}
+	}
+	if b.linked {
+		return c.compileLinked(ctx, cpu, funcs, object)
 	}
 	return c.tools.Compile(ctx, module, cpu, object, b.flags...)
 }

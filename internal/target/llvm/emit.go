@@ -163,6 +163,10 @@ func (f *function) block(b *kernel.Block) {
 			f.names[v.ID] = f.load(v)
 		case kernel.Store:
 			f.store(v)
+		case kernel.Address:
+			f.names[v.ID] = f.base(v.Memory)
+		case kernel.Call:
+			f.callLinked(v)
 		case kernel.Prefetch:
 			const read, secondLevel, data = "0", "2", "1"
 			f.call("void", "prefetch.p0", [2]string{"ptr", f.address(v)}, i32(read), i32(secondLevel), i32(data))

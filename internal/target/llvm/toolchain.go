@@ -39,7 +39,7 @@ func FindToolchain() (*Toolchain, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = find("TENON_LINKER", append(versioned("ld.lld"), "ld.bfd"), func(path string) error {
+	err = find("TENON_LINKER", linkers, func(path string) error {
 		t.Linker = path
 		return nil
 	})
@@ -48,6 +48,8 @@ func FindToolchain() (*Toolchain, error) {
 	}
 	return &t, nil
 }
+
+var linkers = append(versioned("ld.lld"), "ld.bfd")
 
 func versioned(name string) []string {
 	names := []string{name}

@@ -251,6 +251,7 @@ type Graph struct {
 	Initializer       []*Tensor              `protobuf:"bytes,5,rep,name=initializer" json:"initializer,omitempty"`
 	Input             []*ValueInfo           `protobuf:"bytes,11,rep,name=input" json:"input,omitempty"`
 	Output            []*ValueInfo           `protobuf:"bytes,12,rep,name=output" json:"output,omitempty"`
+	ValueInfo         []*ValueInfo           `protobuf:"bytes,13,rep,name=value_info,json=valueInfo" json:"value_info,omitempty"`
 	SparseInitializer []*SparseTensor        `protobuf:"bytes,15,rep,name=sparse_initializer,json=sparseInitializer" json:"sparse_initializer,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
@@ -317,6 +318,13 @@ func (x *Graph) GetInput() []*ValueInfo {
 func (x *Graph) GetOutput() []*ValueInfo {
 	if x != nil {
 		return x.Output
+	}
+	return nil
+}
+
+func (x *Graph) GetValueInfo() []*ValueInfo {
+	if x != nil {
+		return x.ValueInfo
 	}
 	return nil
 }
@@ -1292,13 +1300,15 @@ const file_tenon_onnx_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\"/\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\x9c\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xd2\x02\n" +
 	"\x05Graph\x12$\n" +
 	"\x04node\x18\x01 \x03(\v2\x10.tenon.onnx.NodeR\x04node\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x124\n" +
 	"\vinitializer\x18\x05 \x03(\v2\x12.tenon.onnx.TensorR\vinitializer\x12+\n" +
 	"\x05input\x18\v \x03(\v2\x15.tenon.onnx.ValueInfoR\x05input\x12-\n" +
-	"\x06output\x18\f \x03(\v2\x15.tenon.onnx.ValueInfoR\x06output\x12G\n" +
+	"\x06output\x18\f \x03(\v2\x15.tenon.onnx.ValueInfoR\x06output\x124\n" +
+	"\n" +
+	"value_info\x18\r \x03(\v2\x15.tenon.onnx.ValueInfoR\tvalueInfo\x12G\n" +
 	"\x12sparse_initializer\x18\x0f \x03(\v2\x18.tenon.onnx.SparseTensorR\x11sparseInitializer\"\x9c\x02\n" +
 	"\bFunction\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1422,33 +1432,34 @@ var file_tenon_onnx_proto_depIdxs = []int32{
 	10, // 5: tenon.onnx.Graph.initializer:type_name -> tenon.onnx.Tensor
 	7,  // 6: tenon.onnx.Graph.input:type_name -> tenon.onnx.ValueInfo
 	7,  // 7: tenon.onnx.Graph.output:type_name -> tenon.onnx.ValueInfo
-	11, // 8: tenon.onnx.Graph.sparse_initializer:type_name -> tenon.onnx.SparseTensor
-	5,  // 9: tenon.onnx.Function.node:type_name -> tenon.onnx.Node
-	1,  // 10: tenon.onnx.Function.opset_import:type_name -> tenon.onnx.Opset
-	6,  // 11: tenon.onnx.Function.attribute_proto:type_name -> tenon.onnx.Attribute
-	6,  // 12: tenon.onnx.Node.attribute:type_name -> tenon.onnx.Attribute
-	10, // 13: tenon.onnx.Attribute.t:type_name -> tenon.onnx.Tensor
-	3,  // 14: tenon.onnx.Attribute.g:type_name -> tenon.onnx.Graph
-	8,  // 15: tenon.onnx.Attribute.tp:type_name -> tenon.onnx.Type
-	11, // 16: tenon.onnx.Attribute.sparse_tensor:type_name -> tenon.onnx.SparseTensor
-	8,  // 17: tenon.onnx.ValueInfo.type:type_name -> tenon.onnx.Type
-	14, // 18: tenon.onnx.Type.tensor_type:type_name -> tenon.onnx.Type.Tensor
-	15, // 19: tenon.onnx.Type.sequence_type:type_name -> tenon.onnx.Type.Container
-	15, // 20: tenon.onnx.Type.optional_type:type_name -> tenon.onnx.Type.Container
-	16, // 21: tenon.onnx.Shape.dim:type_name -> tenon.onnx.Shape.Dim
-	2,  // 22: tenon.onnx.Tensor.external_data:type_name -> tenon.onnx.Entry
-	10, // 23: tenon.onnx.SparseTensor.values:type_name -> tenon.onnx.Tensor
-	10, // 24: tenon.onnx.SparseTensor.indices:type_name -> tenon.onnx.Tensor
-	10, // 25: tenon.onnx.Sequence.tensor_values:type_name -> tenon.onnx.Tensor
-	10, // 26: tenon.onnx.Optional.tensor_value:type_name -> tenon.onnx.Tensor
-	12, // 27: tenon.onnx.Optional.sequence_value:type_name -> tenon.onnx.Sequence
-	9,  // 28: tenon.onnx.Type.Tensor.shape:type_name -> tenon.onnx.Shape
-	8,  // 29: tenon.onnx.Type.Container.elem_type:type_name -> tenon.onnx.Type
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	7,  // 8: tenon.onnx.Graph.value_info:type_name -> tenon.onnx.ValueInfo
+	11, // 9: tenon.onnx.Graph.sparse_initializer:type_name -> tenon.onnx.SparseTensor
+	5,  // 10: tenon.onnx.Function.node:type_name -> tenon.onnx.Node
+	1,  // 11: tenon.onnx.Function.opset_import:type_name -> tenon.onnx.Opset
+	6,  // 12: tenon.onnx.Function.attribute_proto:type_name -> tenon.onnx.Attribute
+	6,  // 13: tenon.onnx.Node.attribute:type_name -> tenon.onnx.Attribute
+	10, // 14: tenon.onnx.Attribute.t:type_name -> tenon.onnx.Tensor
+	3,  // 15: tenon.onnx.Attribute.g:type_name -> tenon.onnx.Graph
+	8,  // 16: tenon.onnx.Attribute.tp:type_name -> tenon.onnx.Type
+	11, // 17: tenon.onnx.Attribute.sparse_tensor:type_name -> tenon.onnx.SparseTensor
+	8,  // 18: tenon.onnx.ValueInfo.type:type_name -> tenon.onnx.Type
+	14, // 19: tenon.onnx.Type.tensor_type:type_name -> tenon.onnx.Type.Tensor
+	15, // 20: tenon.onnx.Type.sequence_type:type_name -> tenon.onnx.Type.Container
+	15, // 21: tenon.onnx.Type.optional_type:type_name -> tenon.onnx.Type.Container
+	16, // 22: tenon.onnx.Shape.dim:type_name -> tenon.onnx.Shape.Dim
+	2,  // 23: tenon.onnx.Tensor.external_data:type_name -> tenon.onnx.Entry
+	10, // 24: tenon.onnx.SparseTensor.values:type_name -> tenon.onnx.Tensor
+	10, // 25: tenon.onnx.SparseTensor.indices:type_name -> tenon.onnx.Tensor
+	10, // 26: tenon.onnx.Sequence.tensor_values:type_name -> tenon.onnx.Tensor
+	10, // 27: tenon.onnx.Optional.tensor_value:type_name -> tenon.onnx.Tensor
+	12, // 28: tenon.onnx.Optional.sequence_value:type_name -> tenon.onnx.Sequence
+	9,  // 29: tenon.onnx.Type.Tensor.shape:type_name -> tenon.onnx.Shape
+	8,  // 30: tenon.onnx.Type.Container.elem_type:type_name -> tenon.onnx.Type
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_tenon_onnx_proto_init() }
