@@ -42,6 +42,8 @@ func CacheDir() string {
 	}
 }
 
+func cacheIsOff() bool { return os.Getenv("TENON_CACHE") == "off" }
+
 func openCache() cache { return cache{CacheDir(), maxCacheBytes, maxCacheEntries} }
 
 func (c cache) path(key string) string { return filepath.Join(c.dir, key+".tenon") }

@@ -1,5 +1,5 @@
-// Package jit makes a source program ready to run on this machine: it compiles it, through a cache on disk, or
-// hands it to the reference evaluator.
+// Package jit makes a source program ready to run on this machine: it compiles it, through caches in memory and on disk,
+// or hands it to the reference evaluator.
 package jit
 
 import (
@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/format"
@@ -18,8 +19,10 @@ import (
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/reference"
-	"github.com/tenon/tenon/internal/runtime/cpu"
+	host "github.com/tenon/tenon/internal/runtime/cpu"
+	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/source"
+	"github.com/tenon/tenon/internal/target/cpu"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
 
@@ -32,6 +35,8 @@ type Program struct {
 	Import func() (*hlo.Module, error)
 	// Identify writes all that Import's result depends on. If it is nil, the program is not cached.
 	Identify func(io.Writer) error
+	// Link names the files that define its linked functions.
+	Link []string
 }
 
 // File returns the program of a source model.
@@ -47,57 +52,87 @@ type Loader struct {
 	Device string
 	// Observe, if set, follows each compilation.
 	Observe func(pipeline.Event)
+	// Found, if set, hears which cache had the module: "memory" or "disk".
+	Found func(cache string)
 	// Fallback, if set, hears why the CPU cannot run compiled code, and the reference evaluator then stands in.
 	// It is called at most once.
 	Fallback func(reason error)
 }
 
-// Load returns p as a module.
+// Load returns p as a module. For the device "auto" it takes the best device that can run p.
 func (l *Loader) Load(ctx context.Context, p Program, options ...tenon.Option) (*tenon.Module, error) {
-	var toolchain *llvm.Toolchain
+	p.Import = sync.OnceValues(p.Import)
 	if l.Device != Reference {
-		err := cpu.Available()
-		if err == nil {
-			toolchain, err = llvm.FindToolchain()
+		m, err := l.loadCompiled(ctx, p, options)
+		lacksCPU := errors.Is(err, llvm.ErrNoToolchain) || err != nil && host.Available() != nil
+		if !lacksCPU || l.Fallback == nil || l.Device != "cpu" && l.Device != "auto" {
+			return m, err
 		}
-		if err != nil && (l.Fallback == nil || l.Device != "cpu" && l.Device != "auto") {
-			return nil, err
-		}
-		if err != nil {
-			l.Fallback(err)
-			l.Device = Reference
-		}
+		l.Fallback(err)
+		l.Device = Reference
 	}
-	if l.Device == Reference {
-		m, err := p.Import()
-		if err != nil {
-			return nil, err
-		}
-		return reference.Load(m, options...)
-	}
-
-	options = append(slices.Clip(options), tenon.WithDevice(l.Device))
-	var key string
-	var cache cache
-	if p.Identify != nil {
-		var err error
-		if key, err = l.key(p, toolchain); err != nil {
-			return nil, err
-		}
-		cache = openCache()
-	}
-	if path, ok := cache.find(key); ok {
-		// An entry that is damaged, or that another process has just evicted, is made again.
-		if m, err := tenon.Open(path, options...); err == nil {
-			return m, nil
-		}
-	}
-	compiled, err := l.compile(ctx, p)
+	m, err := p.Import()
 	if err != nil {
 		return nil, err
 	}
-	if path, ok := cache.store(key, compiled); ok {
-		if m, err := tenon.Open(path, options...); err == nil {
+	return reference.Load(m, options...)
+}
+
+func (l *Loader) loadCompiled(ctx context.Context, p Program, options []tenon.Option) (*tenon.Module, error) {
+	if l.Device != "auto" {
+		device, err := hal.Find(l.Device)
+		if err != nil {
+			return nil, err
+		}
+		return l.loadFor(ctx, p, device.Info(), options)
+	}
+	devices, failure := hal.Rank(hal.Targets())
+	for _, device := range devices {
+		m, err := l.loadFor(ctx, p, device.Info(), options)
+		if err == nil {
+			return m, nil
+		}
+		// What the CPU cannot do, no device that it emulates should be left to do slowly.
+		if failure = err; device.Info().Kind == hal.CPU {
+			break
+		}
+	}
+	return nil, failure
+}
+
+func (l *Loader) loadFor(ctx context.Context, p Program, device hal.Info, options []tenon.Option) (*tenon.Module, error) {
+	options = append(slices.Clip(options), tenon.WithDevice(device.ID()))
+	var key string
+	var disk cache
+	if p.Identify != nil && !cacheIsOff() {
+		var err error
+		if key, err = keyOf(ctx, p, device); err != nil {
+			return nil, err
+		}
+		release, err := recent.claim(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		disk = openCache()
+	}
+	if file := recent.find(key); file != nil {
+		l.found("memory")
+		return tenon.Load(file, options...)
+	}
+	if path, ok := disk.find(key); ok {
+		// An entry that is damaged, or that another process has just evicted, is made again.
+		if m, err := open(key, path, options); err == nil {
+			l.found("disk")
+			return m, nil
+		}
+	}
+	compiled, err := l.compile(ctx, p, device)
+	if err != nil {
+		return nil, err
+	}
+	if path, ok := disk.store(key, compiled); ok {
+		if m, err := open(key, path, options); err == nil {
 			return m, nil
 		}
 	}
@@ -105,35 +140,77 @@ func (l *Loader) Load(ctx context.Context, p Program, options ...tenon.Option) (
 	if err := format.Write(&file, compiled); err != nil {
 		return nil, err
 	}
-	return tenon.Load(file.Bytes(), options...)
+	return load(key, file.Bytes(), options)
 }
 
-func (l *Loader) compile(ctx context.Context, p Program) (*format.Module, error) {
+func (l *Loader) found(cache string) {
+	if l.Found != nil {
+		l.Found(cache)
+	}
+}
+
+// open is load for a file on disk.
+func open(key, path string, options []tenon.Option) (*tenon.Module, error) {
+	if info, err := os.Stat(path); err != nil || info.Size() > maxMemoryEntry {
+		return tenon.Open(path, options...)
+	}
+	file, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return load(key, file, options)
+}
+
+// load loads a module, and keeps it in memory if it has a key.
+func load(key string, file []byte, options []tenon.Option) (*tenon.Module, error) {
+	m, err := tenon.Load(file, options...)
+	if err == nil && key != "" {
+		recent.store(key, file)
+	}
+	return m, err
+}
+
+func (l *Loader) compile(ctx context.Context, p Program, device hal.Info) (*format.Module, error) {
 	m, err := p.Import()
 	if err != nil {
 		return nil, err
 	}
-	target := l.Device
-	if target == "auto" {
-		target = "*"
+	options := pipeline.Options{Targets: []string{device.Target}, CPUs: []string{"host"}, Link: p.Link, Observe: l.Observe}
+	if device.Target == "cuda" {
+		options.CUDA.Archs = []string{device.Arch}
 	}
-	return pipeline.Compile(ctx, m, pipeline.Options{Targets: []string{target}, CPUs: []string{"host"}, Observe: l.Observe})
+	return pipeline.Compile(ctx, m, options)
 }
 
-// key names all that decides the module: the program, the machine, the toolchain and Tenon itself.
-func (l *Loader) key(p Program, toolchain *llvm.Toolchain) (string, error) {
-	self, err := os.Executable()
-	h := sha256.New()
-	fmt.Fprintln(h, l.Device, cpu.Features(), toolchain.Version)
-	for _, path := range []string{self, toolchain.Clang, toolchain.Linker} {
-		info, statErr := os.Stat(path)
-		if err = errors.Join(err, statErr); err != nil {
-			return "", fmt.Errorf("cannot identify the compiler for its cache: %w", err)
-		}
-		fmt.Fprintln(h, path, info.Size(), info.ModTime().UnixNano())
+// keyOf names all that decides the module: the program, the device, the toolchain and Tenon itself.
+func keyOf(ctx context.Context, p Program, device hal.Info) (string, error) {
+	self, err := identifySelf()
+	if err != nil {
+		return "", fmt.Errorf("cannot identify the compiler for its cache: %w", err)
 	}
+	linked, err := cpu.Inspect(ctx, p.Link, []string{"host"})
+	if err != nil {
+		return "", err
+	}
+	h := sha256.New()
+	fmt.Fprintln(h, self, device.Target, device.Arch, device.Features)
+	fmt.Fprintf(h, "%q\n", linked.IR)
+	llvm.IdentifyToolchain(h)
 	if err := p.Identify(h); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("%x", h.Sum(nil)), nil
 }
+
+// identifySelf is asked once, since the file may be replaced while the process runs.
+var identifySelf = sync.OnceValues(func() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintln(path, info.Size(), info.ModTime().UnixNano()), nil
+})
