@@ -1,0 +1,92 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/compiler"
+	"github.com/tenon/tenon/internal/atomicfile"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/jit"
+	"github.com/tenon/tenon/internal/pipeline"
+	"github.com/tenon/tenon/internal/runtime/engine"
+	"github.com/tenon/tenon/internal/target"
+)
+
+// Compile compiles the graph for this machine and loads it, with the options of tenon.Load. The caller closes the module. The
+// graph stays as it is, to be extended or compiled again.
+//
+// Beside the devices that tenon.WithDevice names there is "ref", the reference evaluator, which is slow and needs no clang.
+// Modules are cached in memory and on disk, in the folder that TENON_CACHE names or else in the user's cache folder. With
+// TENON_CACHE=off nothing is cached.
+func (g *Graph) Compile(ctx context.Context, options ...tenon.Option) (*tenon.Module, error) {
+	program, err := g.program()
+	if err != nil {
+		return nil, err
+	}
+	settings := engine.Options{Device: "cpu"}
+	for _, apply := range options {
+		apply(&settings)
+	}
+	loader := jit.Loader{Device: settings.Device, Observe: func(e pipeline.Event) { g.log(ctx, e) }}
+	if g.Logger != nil {
+		loader.Found = func(cache string) { g.Logger.InfoContext(ctx, "tenon: found the module", "cache", cache) }
+	}
+	return loader.Load(ctx, jit.Program{
+		Import: func() (*hlo.Module, error) { return program, nil },
+		Identify: func(w io.Writer) error {
+			program.Identify(w)
+			return nil
+		},
+		Link: g.linked,
+	}, options...)
+}
+
+// Save compiles the graph into a module file, which a program can load with package tenon alone. If that fails, a file that
+// was there stays as it was. The options are those for a model, less Dims, Shapes and Consts: a graph fixes such things itself.
+func (g *Graph) Save(ctx context.Context, path string, options compiler.Options) error {
+	program, err := g.program()
+	if err != nil {
+		return err
+	}
+	if len(options.Dims)+len(options.Shapes)+len(options.Consts) > 0 {
+		return errors.New("a graph takes no Dims, Shapes or Consts: give its inputs fixed sizes, and use Const")
+	}
+	module, err := pipeline.Compile(ctx, program, pipeline.Options{
+		Targets: options.Targets, CPUs: options.CPUs, Link: slices.Concat(g.linked, options.Link), DumpIR: options.DumpIR,
+		CUDA: target.CUDA{Archs: options.CUDAArchs, Libdevice: options.Libdevice, TF32: options.TF32},
+		Observe: func(e pipeline.Event) {
+			if g.log(ctx, e); options.Progress != nil {
+				options.Progress(compiler.Event{Pass: e.Pass, Done: e.Done, Total: e.Total, Elapsed: e.Elapsed})
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return format.Write(w, module) })
+}
+
+func (g *Graph) program() (*hlo.Module, error) {
+	switch {
+	case g.err != nil:
+		return nil, g.err
+	case len(g.results) == 0:
+		return nil, errors.New("the graph has no output: add one with Output")
+	case g.scope.parent != nil:
+		return nil, errors.New("a graph cannot be compiled inside one of its loops, branches, kernels or definitions")
+	}
+	main := g.scope.Snapshot(g.results...)
+	main.Signature = new(g.signature)
+	return &hlo.Module{Funcs: slices.Concat([]*hlo.Func{main}, g.private)}, nil
+}
+
+func (g *Graph) log(ctx context.Context, e pipeline.Event) {
+	if g.Logger != nil && e.Elapsed > 0 {
+		g.Logger.InfoContext(ctx, "tenon: ran a pass", "pass", e.Pass, "elapsed", e.Elapsed)
+	}
+}
