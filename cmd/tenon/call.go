@@ -22,6 +22,7 @@ type callFlags struct {
 	function string
 	device   device
 	threads  int
+	memory   int64
 	inputs   []string
 	inventor *inventor // nil if every input must be given
 }
@@ -31,7 +32,12 @@ func (c *callFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.function, "function", "", "the `NAME` of the function to call (default: the first)")
 	flags.IntVar(&c.threads, "threads", 0, "use at most `N` threads (default: all)")
+	flags.Int64Var(&c.memory, "memory-limit", 0, "fail a call that needs more than so many `BYTES` (default: the machine's memory)")
 	flags.StringArrayVar(&c.inputs, "input", nil, "an input, as `[NAME=]VALUE`: a .npy, .npz or .pb file, or a literal such as 2x2xf32=1,2,3,4")
+}
+
+func (c *callFlags) options() []tenon.Option {
+	return []tenon.Option{tenon.WithThreads(c.threads), tenon.WithMemoryLimit(c.memory)}
 }
 
 // A call is a function that is loaded, with its inputs.
@@ -48,13 +54,16 @@ func (c *callFlags) prepare(cmd *cobra.Command, path string, options ...tenon.Op
 	if c.threads < 0 {
 		return nil, usagef("--threads is %d: give a positive number", c.threads)
 	}
+	if c.memory < 0 {
+		return nil, usagef("--memory-limit is %d: give a positive number", c.memory)
+	}
 	if c.inventor != nil {
 		if err := c.inventor.parse(); err != nil {
 			return nil, err
 		}
 	}
 	fixed := frontend.Options{Consts: map[string]*literal.Tensor{}, Shapes: map[string][]int{}}
-	module, rest, err := c.load(cmd, path, fixed, append(options, tenon.WithThreads(c.threads)))
+	module, rest, err := c.load(cmd, path, fixed, append(options, c.options()...))
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func (v *verifyCommand) run(cmd *cobra.Command, args []string) error {
 			if m != model { // Parts of a model are not worth their room in the cache.
 				program = jit.Program{Import: func() (*hlo.Module, error) { return m, nil }}
 			}
-			return v.device.load(cmd, program, tenon.WithThreads(v.threads))
+			return v.device.load(cmd, program, v.options()...)
 		},
 	}
 	outputs, err := both.Outputs(cmd.Context())

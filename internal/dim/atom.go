@@ -97,13 +97,13 @@ func internSum(terms []term) *sum {
 		}
 	}
 	return sums.intern(key, func(d digest) *sum {
-		s := &sum{terms: terms, digest: d}
+		var symbols []*atom
 		for _, t := range terms {
 			for _, a := range t.factors {
-				s.symbols = union(s.symbols, a.symbols)
+				symbols = append(symbols, a.symbols...)
 			}
 		}
-		return s
+		return &sum{terms: terms, digest: d, symbols: union(symbols, nil)}
 	})
 }
 

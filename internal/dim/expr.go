@@ -8,6 +8,7 @@ package dim
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 )
 
@@ -69,6 +70,12 @@ func (e Expr) Add(f Expr) Expr {
 	return collect(append(e.terms(), f.terms()...))
 }
 
+// ErrTooComplex is what Mul panics with for a product that is beyond these limits. Multiplying out sums, or squaring
+// again and again, takes a few nodes of a model and exponential memory.
+var ErrTooComplex = errors.New("a size is too complex an expression of the open sizes: fix some with --dim or --shape")
+
+const maxTerms, maxDegree = 1 << 14, 1 << 8
+
 // Mul returns e * f.
 func (e Expr) Mul(f Expr) Expr {
 	switch {
@@ -80,8 +87,11 @@ func (e Expr) Mul(f Expr) Expr {
 		return e
 	}
 	var product []term
-	right := f.terms()
-	for _, s := range e.terms() {
+	left, right := e.terms(), f.terms()
+	if n := len(left) * len(right); n > maxTerms || n > 0 && len(left[0].factors)+len(right[0].factors) > maxDegree {
+		panic(ErrTooComplex)
+	}
+	for _, s := range left {
 		for _, t := range right {
 			factors := slices.Concat(s.factors, t.factors)
 			slices.SortFunc(factors, func(a, b *atom) int { return compareAtoms(b, a) })

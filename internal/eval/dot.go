@@ -52,6 +52,8 @@ func (f *frame) dot(t dtype.Type, shape []int, left, right *literal.Tensor, attr
 		poll:    f.poll,
 	}
 	p.terms = literal.Count(p.left.Shape[len(batch)+len(rows):])
+	const termsPerElement = 16 // what takes as long as one element of another op
+	f.spend(float64(p.result.Len()) * float64(p.terms) / termsPerElement)
 	p.compute()
 	return arranged(p.result, hlo.Inverse(order))
 }

@@ -23,22 +23,29 @@ const (
 	maxBytes      = min(1<<32, math.MaxInt) // of one tensor: running out of memory would end the process
 	maxCallDepth  = 10_000
 	constantSteps = 1 << 16 // how many steps of loops Constant takes before it gives up
+	// Constant computes at most so many elements, and some more for each element of the constants that it starts from.
+	constantWork, workPerElement = 1 << 24, 64
 )
 
 // Run calls a function of a module. It leaves the inputs as they are, but the outputs may share their memory.
 func Run(ctx context.Context, m *hlo.Module, function string, inputs []*literal.Tensor, imports Imports) ([]*literal.Tensor, error) {
+	return RunWithin(ctx, maxBytes, m, function, inputs, imports)
+}
+
+// RunWithin is Run with a lower limit on the bytes of each tensor.
+func RunWithin(ctx context.Context, limit int64, m *hlo.Module, function string, inputs []*literal.Tensor, imports Imports) ([]*literal.Tensor, error) {
 	f := m.Func(function)
 	if f == nil {
 		return nil, fmt.Errorf("the module has no function %q", function)
 	}
-	e := &evaluator{ctx: ctx, module: m, imports: imports, steps: math.MaxInt64}
+	e := &evaluator{ctx: ctx, module: m, imports: imports, steps: math.MaxInt64, work: math.Inf(1), limit: min(limit, maxBytes)}
 	var outputs []*literal.Tensor
 	err := hlo.Catch(func() { outputs = tensors(e.call(f, shared(inputs), nil)) })
 	return outputs, err
 }
 
 // Constant evaluates v, if it depends on no parameter, symbol or effect. It also declines what is too large to
-// hold, and loops that run for long. v need not have been inserted yet.
+// hold or takes long to compute. v need not have been inserted yet.
 func Constant(v *hlo.Value) (*literal.Tensor, bool) {
 	if x := v.Literal(); x != nil {
 		return x, true
@@ -47,10 +54,14 @@ func Constant(v *hlo.Value) (*literal.Tensor, bool) {
 		return nil, false
 	}
 	block, seen := &hlo.Block{Results: []*hlo.Value{v}}, map[*hlo.Value]bool{}
+	e := &evaluator{ctx: context.Background(), steps: constantSteps, work: constantWork, limit: maxBytes}
 	var visit func(v *hlo.Value)
 	visit = func(v *hlo.Value) {
 		if !seen[v] {
 			seen[v] = true
+			if x := v.Literal(); x != nil {
+				e.work += workPerElement * float64(x.Len())
+			}
 			for _, x := range operands(v) {
 				visit(x)
 			}
@@ -58,7 +69,6 @@ func Constant(v *hlo.Value) (*literal.Tensor, bool) {
 		}
 	}
 	visit(v)
-	e := &evaluator{ctx: context.Background(), steps: constantSteps}
 	var x *literal.Tensor
 	err := hlo.Catch(func() { x = e.newFrame(nil).run(block, nil)[0].Tensor })
 	return x, err == nil
@@ -69,7 +79,9 @@ type evaluator struct {
 	ctx       context.Context
 	module    *hlo.Module
 	imports   Imports
-	steps     int64 // that loops may still take
+	steps     int64   // that loops may still take
+	work      float64 // the elements that may still be computed
+	limit     int64   // on the bytes of one tensor
 	lifetimes map[*hlo.Block]*lifetimes
 }
 
@@ -145,7 +157,14 @@ func (f *frame) requireRoom(t dtype.Type, shape []int) {
 	for _, size := range shape {
 		bytes *= float64(size)
 	}
-	if bytes > maxBytes {
-		f.failf("a tensor of %v%v is above the reference evaluator's limit of %d MiB", t, shape, maxBytes>>20)
+	if bytes > float64(f.limit) {
+		f.failf("out of memory: a tensor of %v%v is over the reference evaluator's limit of %d bytes", t, shape, f.limit)
+	}
+	f.spend(bytes / float64(t.Size()))
+}
+
+func (f *frame) spend(work float64) {
+	if f.work -= work; f.work < 0 {
+		f.failf("it takes too long to compute")
 	}
 }

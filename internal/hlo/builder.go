@@ -21,6 +21,8 @@ type Builder struct {
 	fn     *Func
 	rule   Rule
 	scopes []scope // the open blocks, innermost last
+
+	folding int64 // the work that MayFold can still allow
 }
 
 type scope struct {
@@ -28,9 +30,25 @@ type scope struct {
 	known map[string]*Value // by key
 }
 
+// These keep a small model from taking all of memory. Each byte of a function's own constants pays for some folding.
+const (
+	maxValues    = 1 << 23
+	baseFolding  = 1 << 28
+	foldsPerByte = 16
+)
+
+// MayFold reports whether there is still room for so much work, to make a constant of so many bytes, and counts it.
+func (b *Builder) MayFold(work, bytes int64) bool {
+	if work+bytes > b.folding {
+		return false
+	}
+	b.folding -= work + bytes + foldsPerByte*bytes // The new constant earns nothing.
+	return true
+}
+
 // NewBuilder starts a function. The rule may be nil.
 func NewBuilder(name string, rule Rule) *Builder {
-	b := &Builder{fn: &Func{Name: name}, rule: rule}
+	b := &Builder{fn: &Func{Name: name}, rule: rule, folding: baseFolding}
 	b.fn.Body = b.open()
 	return b
 }
@@ -108,6 +126,10 @@ func (b *Builder) Insert(v *Value) *Value {
 		result = b.rule(b, v)
 	}
 	if result == nil {
+		v.require(b.fn.values < maxValues, "the program comes to more than %d primitive operations", maxValues)
+		if v.Op == Const {
+			b.folding += foldsPerByte * int64(len(v.Literal().Data))
+		}
 		v.ID, v.constant, result = b.fn.values, v.IsConstant(), v
 		b.fn.values++
 		b.current().block.Values = append(b.current().block.Values, v)

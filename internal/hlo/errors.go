@@ -1,6 +1,10 @@
 package hlo
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/dim"
+)
 
 // Error says that a program is ill-formed, or asks for what the compiler cannot do.
 type Error struct {
@@ -32,11 +36,12 @@ func (v *Value) require(ok bool, format string, args ...any) {
 // Catch runs build and returns the *Error that ended it, if one did.
 func Catch(build func()) (err error) {
 	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case *Error:
-			err = r
-		default:
+		r := recover()
+		if failure, ok := r.(*Error); ok {
+			err = failure
+		} else if r == any(dim.ErrTooComplex) {
+			err = &Error{Err: dim.ErrTooComplex}
+		} else if r != nil {
 			panic(r)
 		}
 	}()

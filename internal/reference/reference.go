@@ -4,8 +4,10 @@ package reference
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon"
@@ -17,7 +19,8 @@ import (
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
-// Load returns a module that evaluates m. Options that choose a device or threads have no effect.
+// Load returns a module that evaluates m. Options that choose a device or threads have no effect, and a
+// memory limit holds for each tensor alone.
 func Load(m *hlo.Module, options ...tenon.Option) (*tenon.Module, error) {
 	var file bytes.Buffer
 	if err := format.Write(&file, Outline(m)); err != nil {
@@ -25,7 +28,7 @@ func Load(m *hlo.Module, options ...tenon.Option) (*tenon.Module, error) {
 	}
 	return tenon.Load(file.Bytes(), append(slices.Clip(options), func(o *engine.Options) {
 		o.New = func(outline *format.Module, imports []engine.Import) (engine.Engine, error) {
-			return &evaluator{m, outline, imports}, nil
+			return &evaluator{m, outline, imports, cmp.Or(o.MemoryLimit, math.MaxInt64)}, nil
 		}
 	})...)
 }
@@ -52,6 +55,7 @@ type evaluator struct {
 	source  *hlo.Module
 	outline *format.Module
 	imports []engine.Import
+	limit   int64
 }
 
 func (e *evaluator) Close() error { return nil }
@@ -67,7 +71,7 @@ func (e *evaluator) Call(ctx context.Context, export int, inputs, outputs []engi
 			return unpacked(results), err
 		}
 	}
-	results, err := eval.Run(ctx, e.source, e.outline.Exports[export].Name, unpacked(inputs), imports)
+	results, err := eval.RunWithin(ctx, e.limit, e.source, e.outline.Exports[export].Name, unpacked(inputs), imports)
 	copy(outputs, packed(results))
 	return err
 }

@@ -68,6 +68,9 @@ func foldConstant(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	case size > smallBytes && v.Op.Is(hlo.Elementwise) && v.Args[0].DType.Bits() < v.DType.Bits() && v.Op != hlo.Select:
 		return nil
 	}
+	if max(work, size) > smallBytes && !b.MayFold(work, size) {
+		return nil
+	}
 	if x, ok := eval.Constant(v); ok {
 		return b.Const(x)
 	}

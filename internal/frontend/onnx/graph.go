@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/literal"
@@ -106,16 +107,32 @@ func (im *importer) evaluateNodes(s *scope, nodes []*onnxpb.Node, outputs []stri
 	return im.run(s, nodeRun{nodes: im.order(nodes, outputs), results: outputs})
 }
 
-// maxVisits bounds the work that a small file can ask for.
-const maxVisits = 1 << 22
+// measure returns how many nodes a graph has, with its subgraphs and the functions that it calls.
+func (im *importer) measure(g *onnxpb.Graph) (int, error) {
+	type body interface{ GetNode() []*onnxpb.Node }
+	return frontend.Measure(body(g), func(b body) (_ int, inner []body) {
+		for _, p := range b.GetNode() {
+			if _, f := im.resolve(p, nil); f != nil {
+				inner = append(inner, f)
+			}
+			for _, a := range p.Attribute {
+				if a.G != nil {
+					inner = append(inner, a.G)
+				}
+			}
+		}
+		return len(b.GetNode()), inner
+	})
+}
 
 // run imports nodes that are in order, and returns the values of the results.
 func (im *importer) run(s *scope, r nodeRun) []value {
 	defer im.containPanic()
+	if err := im.effort.Enter(len(r.nodes)); err != nil {
+		im.refusef("%w", err)
+	}
+	defer im.effort.Leave()
 	for len(r.nodes) > 0 {
-		if im.visits++; im.visits > maxVisits {
-			im.refusef("the model's functions, branches and loops expand to more than %d nodes", maxVisits)
-		}
 		count := 1
 		if op, _ := im.resolve(r.nodes[0], s.opsets); op != nil && op.name == "If" {
 			count = im.branch(s, r)

@@ -53,7 +53,7 @@ type importer struct {
 	functions  map[functionID]*onnxpb.Function
 	custom     map[string]frontend.Operator
 	inputNames map[*hlo.Value]string
-	visits     int // how many nodes have been imported, with each repeat
+	effort     *frontend.Effort
 }
 
 func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hlo.Module, error) {
@@ -69,12 +69,17 @@ func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hl
 	for _, f := range model.Functions {
 		im.functions[functionID{domainOf(f.GetDomain()), f.GetName(), f.GetOverload()}] = f
 	}
+	nodes, err := im.measure(model.Graph)
+	if err != nil {
+		return nil, err
+	}
+	im.effort = frontend.NewEffort(nodes)
 	top := &frame{opsets: opsetsOf(model.OpsetImport, nil)}
 	if len(model.OpsetImport) == 0 {
 		top.opsets[""] = 1 // The first versions of the format had no list.
 	}
 	var main *hlo.Func
-	err := hlo.Catch(func() {
+	err = hlo.Catch(func() {
 		s := newScope(nil, top, model.Graph)
 		inputs := im.declareInputs(s, model.Graph, opts.For(inputsOf(s, model.Graph)))
 		outputs, results := im.declareOutputs(model.Graph, im.evaluate(s, model.Graph))

@@ -22,10 +22,11 @@ type weights struct {
 	folder  string
 	files   map[string][]byte
 	decoded map[proto.Message]*literal.Tensor
+	filled  int // the bytes of the sparse ones
 }
 
 func newWeights(folder string) *weights {
-	return &weights{folder, map[string][]byte{}, map[proto.Message]*literal.Tensor{}}
+	return &weights{folder: folder, files: map[string][]byte{}, decoded: map[proto.Message]*literal.Tensor{}}
 }
 
 func (w *weights) dense(t *onnxpb.Tensor) (*literal.Tensor, error) {
@@ -100,8 +101,8 @@ func (w *weights) file(location string) ([]byte, error) {
 	return data, nil
 }
 
-// maxSparseBytes keeps a few bytes of a file from asking for all of memory.
-const maxSparseBytes = 1 << 32
+// maxSparseBytes bounds all of a model's sparse tensors, so that a few bytes of a file cannot ask for all of memory.
+const maxSparseBytes = 1 << 30
 
 func (w *weights) sparse(t *onnxpb.SparseTensor) (*literal.Tensor, error) {
 	if x := w.decoded[t]; x != nil {
@@ -123,9 +124,11 @@ func (w *weights) densify(t *onnxpb.SparseTensor) (*literal.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if int64(literal.Count(shape)*element.Size()) > maxSparseBytes {
-		return nil, fmt.Errorf("%v%v is too large to fill in", element, shape)
+	size := literal.Count(shape) * element.Size()
+	if size > maxSparseBytes-w.filled {
+		return nil, fmt.Errorf("%v%v is too large to fill in: sparse tensors may take %d MiB in all", element, shape, maxSparseBytes>>20)
 	}
+	w.filled += size
 	values, err := w.decode(t.Values)
 	if err != nil {
 		return nil, err

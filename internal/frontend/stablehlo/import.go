@@ -76,7 +76,7 @@ type importer struct {
 	out     *hlo.Module
 	imports []*format.Import
 	custom  map[string]frontend.Operator
-	lowered int // how many ops, counting each time that one is inlined
+	effort  *frontend.Effort
 
 	recursive map[*mlir.Func]string // the names of the functions that are called and not inlined
 	pending   []func() *hlo.Func    // lowers those
@@ -116,6 +116,9 @@ func (im *importer) located(err error) error {
 		return err
 	}
 	loc := failure.Loc
+	if loc == nil {
+		return fmt.Errorf("%s: %w", im.file.Name, err)
+	}
 	err = &mlir.Error{File: im.file, Pos: mlir.Pos{Line: loc.Line, Column: loc.Column}, Err: fmt.Errorf("%s: %w", loc.Op, failure.Err)}
 	for caller := loc.Caller; caller != nil; caller = caller.Caller {
 		err = fmt.Errorf("%w\n\tcalled from %v", err, caller)
@@ -123,8 +126,32 @@ func (im *importer) located(err error) error {
 	return err
 }
 
+// measure holds the given functions to the limits, and allows the effort to lower them.
+func (im *importer) measure(source *mlir.Module, roots []*mlir.Func) error {
+	nodes, err := frontend.Measure(nil, func(b *mlir.Block) (_ int, inner []*mlir.Block) {
+		if b == nil {
+			return 0, each(roots, func(f *mlir.Func) *mlir.Block { return f.Body })
+		}
+		for _, op := range b.Ops {
+			inner = append(inner, op.Blocks...)
+			for _, f := range callees(source, op) {
+				inner = append(inner, f.Body)
+			}
+		}
+		return len(b.Ops), inner
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", im.file.Name, err)
+	}
+	im.effort = frontend.NewEffort(nodes)
+	return nil
+}
+
 // requireSupported names all the ops that the given functions reach and that cannot be lowered.
 func (im *importer) requireSupported(source *mlir.Module, roots []*mlir.Func) error {
+	if err := im.measure(source, roots); err != nil {
+		return err
+	}
 	var names []string
 	var first mlir.Pos
 	for _, op := range reachable(source, roots) {
@@ -154,19 +181,26 @@ func reachable(source *mlir.Module, roots []*mlir.Func) []*mlir.Op {
 	queue, seen := slices.Clone(roots), map[*mlir.Func]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		f := queue[0]
-		if f == nil || f.Body == nil || seen[f] {
+		if seen[f] {
 			continue
 		}
 		seen[f] = true
 		for op := range f.Body.All() {
-			ops = append(ops, op)
-			computations, _ := op.Attrs["called_computations"].([]any)
-			for _, reference := range slices.Concat(computations, []any{op.Attrs["callee"], op.Attrs["decomposition"]}) {
-				if name, ok := reference.(mlir.Symbol); ok {
-					queue = append(queue, source.Func(string(name)))
-				}
-			}
+			ops, queue = append(ops, op), append(queue, callees(source, op)...)
 		}
 	}
 	return ops
+}
+
+// callees lists the functions with bodies that an op refers to.
+func callees(source *mlir.Module, op *mlir.Op) (funcs []*mlir.Func) {
+	computations, _ := op.Attrs["called_computations"].([]any)
+	for _, reference := range slices.Concat(computations, []any{op.Attrs["callee"], op.Attrs["decomposition"]}) {
+		if name, ok := reference.(mlir.Symbol); ok {
+			if f := source.Func(string(name)); f != nil && f.Body != nil {
+				funcs = append(funcs, f)
+			}
+		}
+	}
+	return funcs
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/tenon/tenon/internal/simplify"
 )
 
-// maxLowered bounds the ops after inlining, whose number may grow exponentially with the length of the text.
-const maxLowered = 1 << 22
-
 // A lowerer builds one function of the tensor IR.
 type lowerer struct {
 	*hlo.Builder
@@ -51,13 +48,14 @@ func (l *lowerer) inline(f *mlir.Func, args []*hlo.Value) []*hlo.Value {
 
 // block lowers the ops of b in place.
 func (l *lowerer) block(b *mlir.Block, args []*hlo.Value) []*hlo.Value {
+	if err := l.effort.Enter(len(b.Ops)); err != nil {
+		l.Failf("%w", err)
+	}
+	defer l.effort.Leave()
 	outer := l.Loc
 	l.bind(b.Params, args, "argument")
 	for _, op := range b.Ops {
 		l.Loc = &hlo.Loc{Op: op.Name, File: l.file.Name, Line: op.Pos.Line, Column: op.Pos.Column, Caller: l.frame.call}
-		if l.lowered++; l.lowered > maxLowered {
-			l.Failf("the program has more than %d operations once its calls are inlined", maxLowered)
-		}
 		l.bind(op.Results, l.lowerOp(op), "result")
 	}
 	l.Loc = outer

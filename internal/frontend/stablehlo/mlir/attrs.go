@@ -105,7 +105,7 @@ func (p *parser) optionalDict() Dict {
 func (p *parser) dialectAttribute() any {
 	name := p.sigilName("#")
 	if !p.adjoins('<') {
-		return p.aliases["#"+name]
+		return p.expand("#" + name)
 	}
 	dialect, kind, _ := strings.Cut(name, ".")
 	if dialect == "stablehlo" || dialect == "mhlo" || dialect == "chlo" {
@@ -174,7 +174,7 @@ func (p *parser) location() string {
 		name = p.quoted()
 	} else if p.sees("#") {
 		alias := "#" + p.sigilName("#")
-		known, _ := p.aliases[alias].(location)
+		known, _ := p.aliases[alias].value.(location)
 		name, p.locationUses[alias] = string(known), p.at-len(alias)
 	}
 	if p.accept(")") {

@@ -69,7 +69,8 @@ func Parse(name string, contents []byte) (file *File, err error) {
 type parser struct {
 	scanner
 	module       *Module
-	aliases      map[string]any        // by name, with its # or !
+	aliases      map[string]alias      // by name, with its # or !
+	expansions   int                   // of aliases, since the last definition began
 	scopes       []map[string][]*Value // the open blocks, innermost last
 	locationUses map[string]int        // an offset at which each alias is used as a location
 	resources    map[string][]byte
@@ -77,7 +78,7 @@ type parser struct {
 }
 
 func (p *parser) topLevel() *Module {
-	p.module, p.aliases, p.resources = &Module{byName: map[string]*Func{}}, map[string]any{}, map[string][]byte{}
+	p.module, p.aliases, p.resources = &Module{byName: map[string]*Func{}}, map[string]alias{}, map[string][]byte{}
 	p.locationUses = map[string]int{}
 	for !p.done() {
 		switch sigil := string(p.peek()); {
@@ -86,7 +87,7 @@ func (p *parser) topLevel() *Module {
 		case sigil == "#" || sigil == "!":
 			name := sigil + p.sigilName(sigil)
 			p.expect("=")
-			p.aliases[name] = p.attribute()
+			p.define(name)
 		default:
 			p.declaration()
 		}
@@ -96,12 +97,36 @@ func (p *parser) topLevel() *Module {
 	return p.module
 }
 
+// An alias is a name for an attribute or a type.
+type alias struct {
+	value      any
+	expansions int // of other aliases, to spell it out
+}
+
+// maxExpansions keeps a few aliases, each twice the last, from standing for a value that fills memory.
+const maxExpansions = 1 << 12
+
+func (p *parser) define(name string) {
+	p.expansions = 0
+	value := p.attribute()
+	if p.expansions > maxExpansions {
+		p.failf("the alias %q is made of more than %d others", name, maxExpansions)
+	}
+	p.aliases[name] = alias{value, p.expansions}
+}
+
+// expand returns what an alias stands for, or nil.
+func (p *parser) expand(name string) any {
+	p.expansions += 1 + p.aliases[name].expansions
+	return p.aliases[name].value
+}
+
 // requireLocations looks for the aliases of locations, which come last in a file, to tell that none was lost.
 func (p *parser) requireLocations() {
-	for _, alias := range slices.Sorted(maps.Keys(p.locationUses)) {
-		if _, isLocation := p.aliases[alias].(location); !isLocation {
-			p.at = p.locationUses[alias]
-			p.failf("the location %q is not defined: the file may be cut short", alias)
+	for _, name := range slices.Sorted(maps.Keys(p.locationUses)) {
+		if _, isLocation := p.aliases[name].value.(location); !isLocation {
+			p.at = p.locationUses[name]
+			p.failf("the location %q is not defined: the file may be cut short", name)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (p *parser) typ() Type {
 		p.list(">", func() { t.Members = append(t.Members, p.typ()) })
 	case p.sees("!"):
 		name := p.sigilName("!")
-		if alias, ok := p.aliases["!"+name].(Type); ok {
+		if alias, ok := p.expand("!" + name).(Type); ok {
 			return alias
 		}
 		if name == "stablehlo.token" || name == "mhlo.token" {
