@@ -208,6 +208,9 @@ func holdCPUs(t *testing.T, cpus []llvm.CPU, m *hlo.Module, sizes []dim.Bindings
 	f := m.Funcs[0]
 	for _, variant := range cpus {
 		compiled := compileFor(t, m, variant)
+		if !emulated(variant) {
+			holdGuarded(t, m, compiled, inputs, wanted)
+		}
 		serial, err := runOn(t, variant, compiled, 1, inputs)
 		if err != nil {
 			t.Fatalf("%s at %v: %v\n%v", variant.Name, sizes[min(len(serial), len(sizes)-1)], err, m)

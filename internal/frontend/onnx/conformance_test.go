@@ -62,7 +62,7 @@ func readValue(t *testing.T, path string, p format.Param) onnxpb.Value {
 	return v
 }
 
-func runDataSet(t *testing.T, path, set string) {
+func readDataSet(t *testing.T, path, set string) (*onnxpb.Model, map[string]onnxpb.Value) {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	var model onnxpb.Model
@@ -76,7 +76,13 @@ func runDataSet(t *testing.T, path, set string) {
 			inputs[info.GetName()] = readValue(t, file, format.Param{Optional: optional, Sequence: sequence})
 		}
 	}
-	outputs, params, err := execute(&model, filepath.Dir(path), inputs)
+	return &model, inputs
+}
+
+func runDataSet(t *testing.T, path, set string) {
+	t.Helper()
+	model, inputs := readDataSet(t, path, set)
+	outputs, params, err := execute(model, filepath.Dir(path), inputs)
 	if knownRefusals.MatchString(fmt.Sprint(err)) {
 		t.Skip(err)
 	} else if err != nil {

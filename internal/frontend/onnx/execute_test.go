@@ -17,9 +17,18 @@ import (
 	"github.com/tenon/tenon/internal/literal"
 )
 
-// execute imports a model and evaluates it. As the command line does, it specialises the model on the inputs
-// that the importer asks for.
+// execute imports a model and evaluates it.
 func execute(model *onnxpb.Model, folder string, inputs map[string]onnxpb.Value) ([]onnxpb.Value, []format.Param, error) {
+	m, err := specialised(model, folder, inputs)
+	if err != nil {
+		return nil, nil, err
+	}
+	outputs, err := evaluate(m, inputs)
+	return outputs, m.Funcs[0].Signature.Outputs, err
+}
+
+// specialised imports a model as the command line does: specialised on the inputs that the importer asks for.
+func specialised(model *onnxpb.Model, folder string, inputs map[string]onnxpb.Value) (*hlo.Module, error) {
 	opts := frontend.Options{Consts: map[string]*literal.Tensor{}, Shapes: map[string][]int{}}
 	for {
 		var needsConst *frontend.NeedsConstError
@@ -30,11 +39,8 @@ func execute(model *onnxpb.Model, folder string, inputs map[string]onnxpb.Value)
 			opts.Consts[needsConst.Input] = inputs[needsConst.Input].Tensors[0]
 		case errors.As(err, &needsShape):
 			opts.Shapes[needsShape.Input] = slices.Repeat([]int{-1}, len(inputs[needsShape.Input].Tensors[0].Shape))
-		case err != nil:
-			return nil, nil, err
 		default:
-			outputs, err := evaluate(m, inputs)
-			return outputs, m.Funcs[0].Signature.Outputs, err
+			return m, err
 		}
 	}
 }
