@@ -16,6 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenon/tenon/internal/atomicfile"
+
 	_ "github.com/tenon/tenon/driver/vulkan"
 )
 
@@ -26,20 +28,30 @@ const (
 	statusUsage
 )
 
-// gracePeriod is how long after a signal the command has to end its children and remove its files. What takes longer
-// is a computation that does not look at its context, and has neither.
-const gracePeriod = 2 * time.Second
+// gracePeriod is how long after a signal a command has to end its children and remove their files. What takes longer
+// is an import or a write, which do not look at their context.
+const gracePeriod = 3 * time.Second
 
 var errInterrupted = errors.New("interrupted")
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, func() {
-		stop() // A second signal ends the process at once.
-		time.Sleep(gracePeriod)
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		<-signals
+		cancel()
+		select {
+		case <-signals:
+		case <-time.After(gracePeriod):
+		}
+		atomicfile.Abandon()
 		fmt.Fprintln(os.Stderr, errInterrupted)
 		os.Exit(statusFailed)
-	})
+	}()
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 

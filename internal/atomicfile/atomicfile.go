@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // Write makes path hold what fill writes. If anything fails, a file that was there stays as it was. A process
@@ -22,6 +23,8 @@ func Write(path string, fill func(io.Writer) error) error {
 		return write(path, os.O_WRONLY, fill)
 	}
 	temporary := filepath.Join(filepath.Dir(path), ".tenon-"+rand.Text()+".tmp")
+	unfinished.Store(temporary, nil)
+	defer unfinished.Delete(temporary)
 	err = write(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fill)
 	if err == nil && old != nil {
 		err = os.Chmod(temporary, old.Mode().Perm())
@@ -36,6 +39,16 @@ func Write(path string, fill func(io.Writer) error) error {
 		return &fs.PathError{Op: "write", Path: path, Err: failed.Err}
 	}
 	return err
+}
+
+// unfinished holds the paths of the temporary files that are being written.
+var unfinished sync.Map
+
+// Abandon removes what each Write in progress has written, for a process that is about to exit.
+func Abandon() {
+	for path := range unfinished.Range {
+		_ = os.Remove(path.(string))
+	}
 }
 
 func write(path string, flag int, fill func(io.Writer) error) error {

@@ -48,3 +48,17 @@ func TestErrorNamesThePath(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAbandon(t *testing.T) {
+	folder := t.TempDir()
+	err := Write(filepath.Join(folder, "file"), func(io.Writer) error {
+		Abandon()
+		if left, _ := os.ReadDir(folder); len(left) > 0 {
+			t.Errorf("%v is left", left)
+		}
+		return nil
+	})
+	if err == nil {
+		t.Error("an abandoned file was written")
+	}
+}

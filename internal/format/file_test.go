@@ -93,7 +93,7 @@ func TestNewerVersion(t *testing.T) {
 	}
 }
 
-// FuzzRead mends the checksum, so as to reach the decoder. Whatever is read must be fit to print and write.
+// FuzzRead mends the length and the checksum, so as to reach the decoder. Whatever is read must be fit to print and write.
 func FuzzRead(f *testing.F) {
 	data := written(f, sample())
 	for i := headerSize; i < len(data); i += 3 {
@@ -102,9 +102,11 @@ func FuzzRead(f *testing.F) {
 		f.Add(changed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if len(data) < checksumSize {
+		if len(data) < headerSize+checksumSize {
 			return
 		}
+		data = slices.Clone(data)
+		binary.LittleEndian.PutUint64(data[16:], uint64(len(data)))
 		m, err := Read(resealed(data))
 		if err != nil {
 			return

@@ -110,7 +110,7 @@ func TestFeaturesAgreeWithLinux(t *testing.T) {
 	}
 }
 
-func link(t *testing.T, source string) []byte {
+func link(t testing.TB, source string) []byte {
 	t.Helper()
 	if err := Available(); err != nil {
 		t.Skip(err)
