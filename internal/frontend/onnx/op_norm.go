@@ -128,7 +128,7 @@ func groupNorm(n *node) *tensor {
 	n.ignore("stash_type")
 	// Until opset 21 there was a scale for each group, not for each channel.
 	scales := groups
-	if n.opset >= 21 || n.in(1).Shape.Count() != groups {
+	if count := n.in(1).Shape.Count(); n.opset >= 21 || count.IsConst() && count != groups {
 		scales = x.Shape[1]
 	}
 	return n.scaledGroups(x, groups, n.float("epsilon", 1e-5), scales)
