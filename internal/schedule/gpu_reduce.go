@@ -11,12 +11,15 @@ import (
 
 const (
 	maxLoneRow    = 32      // the length up to which one invocation reduces a row
-	maxLoneColumn = 128     // likewise where neighbouring invocations then read neighbouring elements
 	manyOutputs   = 1 << 16 // they fill a device with one invocation each
 	manyGroups    = 512     // they fill a device
 	columnWidth   = 16      // the results that a workgroup reduces side by side
 	chunkElements = 8192    // the least that is worth a workgroup of its own, and a dispatch more
 	maxChunks     = 256
+
+	// Where neighbouring invocations read neighbouring elements, each takes a longer reduction alone. A column that is not
+	// a product's then keeps its order, and so rounds as it does on a CPU, which shows in a variance taken as E[x²] - E[x]².
+	maxLoneDepth, maxLoneColumn = 128, 512
 )
 
 // rows is how a workgroup shares the long reductions of a Map:
@@ -101,7 +104,8 @@ func planRows(r *formula.Region) rows {
 	switch {
 	case across <= along && !(along == 0 && atLeast(count(w.axes), manyOutputs)):
 		return w
-	case atLeast(count(w.axes), manyOutputs) || atMost(length(w.reductions[0]), maxLoneColumn):
+	case atLeast(count(w.axes), manyOutputs) || atMost(length(w.reductions[0]), maxLoneDepth),
+		r.Kind == formula.Map && atMost(length(w.reductions[0]), maxLoneColumn):
 		return rows{}
 	}
 	if divides(usualRun, w.axes) && !w.folds() && r.Target.DType.Size() <= 4 {
