@@ -163,7 +163,7 @@ func (p *Plan) isChain() (costly bool) {
 }
 
 // Ordered reports whether the kernel is so long a chain that it relies on its operations staying in their order.
-func (p *Plan) Ordered() bool { return p.isChain() && weight(p.region.Body, nil) > 8*costlyWeight }
+func (p *Plan) Ordered() bool { return p.isChain() && weight(p.region.Body, nil) > 5*costlyWeight }
 
 // slides reports whether a reduction's innermost loop moves a load as the axis does, to within a small factor.
 func slides(reduction *formula.Node, a axis) bool {
