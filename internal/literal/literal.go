@@ -200,3 +200,17 @@ func (x *Tensor) Format(i int) string {
 	}
 	return fmt.Sprint(x.Complex(i))
 }
+
+// Narrowed returns the same integers in another type, or nil if some do not fit.
+func (x *Tensor) Narrowed(to dtype.Type) *Tensor {
+	if x.DType == to {
+		return x
+	}
+	narrow := New(to, x.Shape...)
+	for i := range x.Len() {
+		if narrow.SetInt(i, x.Int(i)); narrow.Int(i) != x.Int(i) {
+			return nil
+		}
+	}
+	return narrow
+}

@@ -143,7 +143,7 @@ func (p *partitioner) markScalarFactor(d *product) {
 	x, index := d.factors[0], hlo.Pick(vars, d.labels[0])
 	var reshape *hlo.Value
 	for ; !p.of(x).stored; x = x.Args[0] {
-		if x.Op == hlo.Convert && x.Args[0].DType == dtype.U8 && x.DType == dtype.I16 && p.of(d.factors[1]).constant {
+		if x.Op == hlo.Convert && x.Args[0].DType == dtype.U8 && x.DType == dtype.I16 && areSignedBytes(d.factors[1]) {
 			p.of(x).trivial = 1 // Bytes are multiplied as they are.
 			continue
 		}
@@ -161,6 +161,14 @@ func (p *partitioner) markScalarFactor(d *product) {
 		}
 	}
 	p.of(x).stored = true
+}
+
+// areSignedBytes reports whether v is weights that fit in I8.
+func areSignedBytes(v *hlo.Value) bool {
+	for isPlainView(v) || v.Op == hlo.Convert && v.Args[0].DType == dtype.I8 {
+		v = v.Args[0]
+	}
+	return v.Op == hlo.Const && v.Literal().Narrowed(dtype.I8) != nil
 }
 
 // mayRead reports whether a kernel that computes v might load from source.

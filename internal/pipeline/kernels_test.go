@@ -180,6 +180,19 @@ var structures = []struct {
 		return g.Conv(f32, x, w, 1, []int64{1, 1}, []int64{1, 1})
 	}, "map contraction", at(1, 1, 5, 7)},
 
+	{"a narrow product of bytes, whose weights are folded", func(g graph) *hlo.Value {
+		return g.matmul(dtype.I32, g.Convert(g.input(dtype.U8, m, c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-128, 3, 5, 127, -9}, 256), 64, 20)))
+	}, "contraction", at(1, 0, 7, 0)},
+
+	{"pooling and joining between quantisers", func(g graph) *hlo.Value {
+		dequantised := func(scale float64) *hlo.Value {
+			return g.Mul(g.Sub(g.Convert(g.input(dtype.I8, m, n), f32), g.f32(-3)), g.f32(scale))
+		}
+		x := g.padded(g.Concat(0, dequantised(0.37), dequantised(0.5)), math.Inf(-1), map[int]int{1: 1})
+		x = g.Reduce(hlo.Max, g.Reshape(x, dim.Shape{c(2), m, n.Plus(2)}), 0)
+		return g.Convert(g.Add(g.Map(hlo.RoundEven, g.Div(x, g.f32(0.37))), g.f32(-3)), dtype.I8)
+	}, "reduction", at(0, 3, 1, 1, 9, 30)},
+
 	{"the first few of a sort", func(g graph) *hlo.Value {
 		order := g.Argsort([]*hlo.Value{g.input(dtype.I32, m, n)}, 1, func(a, b []*hlo.Value) *hlo.Value { return g.Map(hlo.Lt, a[0], b[0]) })
 		return g.SliceAxis(order, 1, dim.Zero, dim.Min(n, c(5)))

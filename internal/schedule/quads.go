@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dim"
@@ -39,12 +40,15 @@ func loadOf(n *formula.Node, t dtype.Type) *formula.Node {
 func (p *Plan) packQuads() {
 	product := p.region.Product
 	factors, last := product.Args[0].Args, product.Vars[len(product.Vars)-1]
-	q := &quads{activations: loadOf(factors[0], dtype.U8), weights: loadOf(factors[1], dtype.I8)}
+	q := &quads{activations: loadOf(factors[0], dtype.U8), weights: cmp.Or(loadOf(factors[1], dtype.I8), loadOf(factors[1], dtype.I16))}
 	if product.DType != dtype.I32 || q.activations == nil || !p.packed[q.weights] || !q.weights.DependsOn(last) ||
 		!consecutive(q.activations, last) || last.Extent().Mod(dim.Const(4)) != dim.Zero {
 		return
 	}
-	source := q.weights.Tensor.Literal
+	source := q.weights.Tensor.Literal.Narrowed(dtype.I8) // Small weights have been folded into I16.
+	if source == nil {
+		return
+	}
 	depth := source.Shape[2] / 4
 	packed := literal.New(dtype.I32, source.Shape[0], source.Shape[1], depth, panelWidth)
 	starts, steps, rest := []int64{0}, []int64{}, []byte{}

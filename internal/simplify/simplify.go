@@ -36,7 +36,7 @@ var (
 		hlo.Update:    {dropWholeUpdate},
 		hlo.Reduce:    {dropUnitReduce},
 		hlo.Dot:       {oneHotAsGather, multiplyIntegers},
-		hlo.Convert:   {mergeConverts, convertBeforeWindow},
+		hlo.Convert:   {mergeConverts, convertBeforeWindow, quantiseEarly},
 		hlo.Neg:       {cancelInvolution},
 		hlo.Not:       {cancelInvolution},
 		hlo.Add:       {dropIdentity},

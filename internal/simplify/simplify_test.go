@@ -50,6 +50,14 @@ func TestRewrites(t *testing.T) {
 		{"views that undo each other", "", func(b B, x V) V {
 			return b.Transpose(b.Transpose(b.Reshape(b.Reshape(x, dim.Shape{n.Times(6)}), x.Shape), 1, 0), 1, 0)
 		}},
+		{"a quantiser that undoes a dequantiser", "convert transpose reduce", func(b B, x V) V {
+			y := b.Mul(b.Convert(b.Convert(x, dtype.U8), dtype.F32), f32(b, 0.3))
+			return b.Convert(b.Map(hlo.RoundEven, b.Div(b.Reduce(hlo.Max, b.Transpose(y, 1, 0), 0), f32(b, 0.3))), dtype.U8)
+		}},
+		{"a quantiser with another scale", "convert convert mul div round_even convert", func(b B, x V) V {
+			y := b.Mul(b.Convert(b.Convert(x, dtype.U8), dtype.F32), f32(b, 0.3))
+			return b.Convert(b.Map(hlo.RoundEven, b.Div(y, f32(b, 0.31))), dtype.U8)
+		}},
 		{"times one", "", func(b B, x V) V { return b.Mul(f32(b, 1), x) }},
 		{"plus minus zero", "", func(b B, x V) V { return b.Add(x, f32(b, math.Copysign(0, -1))) }},
 		{"plus zero changes minus zero", "add", func(b B, x V) V { return b.Add(x, f32(b, 0)) }},
