@@ -91,7 +91,8 @@ func planRows(r *formula.Region) rows {
 	for _, n := range w.reductions {
 		own := merge(n.Vars, n.Args...)
 		for _, load := range loads(n.Args...) {
-			if !load.DependsOn(n.Vars...) || !load.DependsOn(r.Loops...) {
+			// What neighbouring rows share costs nothing either way.
+			if len(w.axes) == 0 || !load.DependsOn(n.Vars...) || !load.DependsOn(w.axes[len(w.axes)-1].vars...) {
 				continue
 			}
 			if follows(load, w.axes) {
