@@ -46,21 +46,23 @@ func saturate(x value, t dtype.Type) value {
 	return x.Lt(x.Float(limit)).Select(n, pattern(n, greatest))
 }
 
-// withoutRounding returns x as an F32 or an F64 that rounds to the same narrow float as x itself.
+// withoutRounding returns x as an F32 or an F64 that rounds to the same narrow float as x itself. An integer becomes an
+// F32, since some GPUs have no F64.
 func withoutRounding(x value) value {
 	switch t := x.Type.Elem; {
 	case t.Is(dtype.Float):
 		return x
 	case t.Bits() <= 16:
 		return x.Convert(dtype.F32)
-	case t.Bits() == 64:
-		// The bits that an F64 may have no room for are gathered into one, which is enough to break a tie.
-		const low = 1<<11 - 1
-		sticky := x.Or(x.And(x.Int(low)).Add(x.Int(low))).And(x.Int(^low))
-		rounded := x.Convert(dtype.F64)
-		return rounded.Abs().Lt(rounded.Float(1<<53)).Select(rounded, sticky.Convert(dtype.F64))
 	}
-	return x.Convert(dtype.F64)
+	// The low bits that an F32 may have no room for are gathered into one, which is enough to break a tie as long as
+	// more are kept than any narrow float has.
+	const kept, step = 14, 10
+	size, low := x.Convert(dtype.F32).Abs(), x.Int(0)
+	for dropped := step; kept+dropped < x.Type.Elem.Bits(); dropped += step {
+		low = size.Lt(twoTo(size, kept+dropped)).Select(low, x.Int(1<<dropped-1))
+	}
+	return x.Or(x.And(low).Add(low)).And(low.Not()).Convert(dtype.F32)
 }
 
 // widen decodes a narrow float to F32.
