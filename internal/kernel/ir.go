@@ -52,6 +52,7 @@ type Features struct {
 	Quads       bool // QuadMulAdd, on the same
 	SignedQuads bool // SignedQuadMulAdd
 	LooseFMA    bool // LooseMulAdd
+	RoughDiv    bool // Div of F32 may be off by a few units in the last place
 	Subgroups   bool // Subgroup, Subgroups, Elect and SubgroupFold
 	Library     bool // Library, which then stands in for package maths's own functions
 	Matrix      Matrix

@@ -107,6 +107,21 @@ func nearestMultiple(x value, scale float64, offset int) (n, bits value) {
 // fromExponent returns the power of two whose exponent field is the low bits of n: 0 if they are zero.
 func fromExponent(n value) value { return asFloat(shiftLeft(n, formatOf(asFloat(n)).Mantissa)) }
 
+func divide(x, y value) value {
+	if x.Builder().Features.RoughDiv && x.Type.Elem == dtype.F32 {
+		return refineQuotient(x.Div(y), x, y)
+	}
+	return x.Div(y)
+}
+
+// refineQuotient corrects a q that is near x / y, so that 6 / 3 is 2 and its floor is not 1. A q that is correctly rounded
+// stays. So does any q for which the correction may have underflowed or overflowed.
+func refineQuotient(q, x, y value) value {
+	step, tiny := residual(x, q, y).Div(y), twoTo(x, -70)
+	sound := tiny.Lt(q.Abs().Min(x.Abs())).And(step.Abs().Lt(q.Abs()))
+	return sound.Select(q.Add(step), q)
+}
+
 // fmod is the exact remainder, by long division of the significands.
 func fmod(x, y value) value {
 	b, f := x.Builder(), formatOf(x)

@@ -103,7 +103,7 @@ var unaryFloatOps = map[hlo.Op]func(x value) value{
 }
 
 var binaryFloatOps = map[hlo.Op]func(x, y value) value{
-	hlo.Div:   value.Div,
+	hlo.Div:   divide,
 	hlo.Rem:   fmod,
 	hlo.Pow:   pow,
 	hlo.Max:   maximum,

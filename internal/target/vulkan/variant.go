@@ -33,7 +33,7 @@ var Families = []Family{
 // Features returns the optional ops that the family's kernels may have. The others cannot be relied on: GLSL's Fma need
 // not be fused, its conversions to halves need not round to nearest, and Mesa 22 gets RoundEven of F64 wrong.
 func (f Family) Features() kernel.Features {
-	return kernel.Features{LooseFMA: true, Subgroups: f.Subgroups}
+	return kernel.Features{LooseFMA: true, RoughDiv: true, Subgroups: f.Subgroups}
 }
 
 // Shader is a compiled kernel.
