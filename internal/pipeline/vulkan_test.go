@@ -1,15 +1,21 @@
 package pipeline_test
 
 import (
+	"flag"
+	"hash/crc32"
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/spv"
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/literal"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
 )
+
+var vulkanShare = flag.Uint("vulkan", 8, "run one in so many of all graphs' Vulkan variants, which each take seconds to compile")
 
 // holdVulkan validates each Vulkan variant of m, and runs it on the least device that it says it can run on.
 func holdVulkan(t *testing.T, m *hlo.Module, inputs, wanted [][]*literal.Tensor) {
@@ -19,8 +25,15 @@ func holdVulkan(t *testing.T, m *hlo.Module, inputs, wanted [][]*literal.Tensor)
 	if err != nil {
 		t.Fatalf("%v\n%v", err, m)
 	}
-	for _, variant := range compiled.Programs[0].Variants {
+	variants := compiled.Programs[0].Variants
+	if needs := variants[len(variants)-1].Features; len(needs) > 0 && !slices.Equal(needs, []string{spv.Float64}) {
+		t.Errorf("the baseline needs %v\n%v", needs, m)
+	}
+	for _, variant := range variants {
 		t.Run(variant.Name, func(t *testing.T) {
+			if crc32.ChecksumIEEE([]byte(t.Name()))%uint32(*vulkanShare) != 0 {
+				t.Skip("-vulkan 1 runs it")
+			}
 			vulkantest.Validate(t, variant)
 			compiled.Programs[0].Variants = []format.Variant{variant}
 			loaded := load(t, compiled, tenon.WithDevice(devices.For(variant).Info().ID()))

@@ -5,9 +5,11 @@ import "slices"
 // FloatControls is the extension that has the FloatModes.
 const FloatControls = "SPV_KHR_float_controls"
 
-// FloatModes are the execution modes that make floats behave as IEEE 754 says, each with the capability that it needs.
-// A shader asks for all of them, for each width that it uses.
-var FloatModes = []struct{ Mode, Capability uint32 }{
+// FloatMode is an execution mode, and the capability that it needs.
+type FloatMode struct{ Mode, Capability uint32 }
+
+// FloatModes make floats behave as IEEE 754 says. A shader asks for all of them, for each width that it uses.
+var FloatModes = []FloatMode{
 	{ModeSignedZeroInfNanPreserve, CapSignedZeroInfNanPreserve},
 	{ModeDenormPreserve, CapDenormPreserve},
 	{ModeRoundingModeRTE, CapRoundingModeRTE},

@@ -99,7 +99,7 @@ func TestAccuracy(t *testing.T) {
 		args[i] = samples(o, []int{50_000, 500}[i%2]**effort+3)
 		want[i] = truths(o, args[i])
 	}
-	onEachCPU(t, operations, func(t *testing.T, run machine) {
+	test := func(t *testing.T, run machine) {
 		t.Helper()
 		for i, o := range operations {
 			got, worst, at := run(i, args[i]...), 0.0, 0
@@ -114,6 +114,11 @@ func TestAccuracy(t *testing.T) {
 			}
 			report("%v: %.2f ULP at (%s, %s): %s for %v", o, worst, args[i][0].Format(at), args[i][o.op.Arity()-1].Format(at), got.Format(at), want[i][at][0])
 		}
+	}
+	onEachCPU(t, operations, test)
+	onVulkan(t, func(t *testing.T, run func(operation, ...*literal.Tensor) *literal.Tensor) {
+		t.Helper()
+		test(t, func(i int, args ...*literal.Tensor) *literal.Tensor { return run(operations[i], args...) })
 	})
 }
 

@@ -84,8 +84,7 @@ func (o operation) requireExact(t *testing.T, got *literal.Tensor, args ...*lite
 	}
 }
 
-func TestExactOps(t *testing.T) {
-	var operations []operation
+func exactOperations() (operations []operation) {
 	for _, op := range hlo.Ops() {
 		for _, from := range dtype.All() {
 			switch {
@@ -99,6 +98,11 @@ func TestExactOps(t *testing.T) {
 			}
 		}
 	}
+	return operations
+}
+
+func TestExactOps(t *testing.T) {
+	operations := exactOperations()
 	onEachCPU(t, operations, func(t *testing.T, run machine) {
 		t.Helper()
 		for i, o := range operations {
@@ -134,15 +138,14 @@ func conversionInputs(to, from dtype.Type) *literal.Tensor {
 	return &literal.Tensor{DType: from, Shape: []int{x.Len() + near.Len()}, Data: slices.Concat(x.Data, near.Data)}
 }
 
-func TestConversions(t *testing.T) {
-	var operations []operation
+func conversions() (operations []operation) {
 	for _, from := range dtype.All() {
 		for _, to := range dtype.All() {
 			// Narrow floats meet other types through F32, so a few of their pairs stand for the rest.
 			partners := []dtype.Type{dtype.F32, dtype.F64, dtype.BF16, dtype.I4}
 			if to == from || to.Is(dtype.Complex) || from.Is(dtype.Complex) ||
 				from.IsNarrowFloat() && !slices.Contains(partners, to) && from != dtype.BF16 ||
-				to.IsNarrowFloat() && !slices.Contains(partners, from) && to != dtype.BF16 {
+				to.IsNarrowFloat() && !slices.Contains(partners, from) && to != dtype.BF16 && to != dtype.F16 {
 				continue
 			}
 			operations = append(operations, operation{hlo.Convert, to, from})
@@ -151,6 +154,11 @@ func TestConversions(t *testing.T) {
 			}
 		}
 	}
+	return operations
+}
+
+func TestConversions(t *testing.T) {
+	operations := conversions()
 	onEachCPU(t, operations, func(t *testing.T, run machine) {
 		t.Helper()
 		for i, o := range operations {

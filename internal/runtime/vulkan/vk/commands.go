@@ -151,7 +151,11 @@ func (c *Commands) Submit() error {
 	info := submitInfo{sType: 4, commandBufferCount: 1, pCommandBuffers: &c.buffer}
 	d.submitting.Lock()
 	defer d.submitting.Unlock()
-	return d.try("vkQueueSubmit", d.queue, 1, uintptr(unsafe.Pointer(&info)), c.fence)
+	err := d.try("vkQueueSubmit", d.queue, 1, uintptr(unsafe.Pointer(&info)), c.fence)
+	if errors.Is(err, ErrDeviceLost) {
+		d.instance.call("vkQueueWaitIdle", d.queue) // Such a submission counts as pending until it is waited for.
+	}
+	return err
 }
 
 // Wait returns when the submitted commands have run.

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -24,8 +23,8 @@ import (
 
 // Devices are those that a test runs on.
 type Devices struct {
-	Best hal.Device // of this machine's own
-	// Minimal is Mesa's software driver with the least limits and features that Vulkan 1.1 allows: not even F64.
+	Full hal.Device // Mesa's software driver
+	// Minimal is the same with the least limits and features that Vulkan 1.1 allows: not even F64.
 	Minimal hal.Device
 
 	library uintptr  // the minimal driver
@@ -83,14 +82,14 @@ var open = sync.OnceValues(func() (*Devices, error) {
 	if d.log, err = os.Open(in("log")); err != nil {
 		return nil, fmt.Errorf("the validation layer did not start: %w", err)
 	}
-	for _, device := range slices.Backward(devices) {
-		if device.Info().Name == "minimal" {
+	for _, device := range devices {
+		if name := device.Info().Name; name == "minimal" {
 			d.Minimal = device
-		} else {
-			d.Best = device
+		} else if strings.HasPrefix(name, "llvmpipe") {
+			d.Full = device
 		}
 	}
-	if d.Minimal == nil || d.Best == nil {
+	if d.Minimal == nil || d.Full == nil {
 		return nil, errors.New("the software driver of Mesa is not installed")
 	}
 	return d, nil
@@ -103,7 +102,7 @@ khronos_validation.enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDA
 khronos_validation.disables = VK_VALIDATION_FEATURE_DISABLE_SHADER_VALIDATION_CACHE_EXT
 `
 
-// listWith ranks the devices with some variables set, which child processes are not to see.
+// listWith lists the devices with some variables set, which child processes are not to see.
 func listWith(variables map[string]string) ([]hal.Device, error) {
 	for name, value := range variables {
 		if err := os.Setenv(name, value); err != nil {
@@ -111,7 +110,7 @@ func listWith(variables map[string]string) ([]hal.Device, error) {
 		}
 		defer os.Unsetenv(name)
 	}
-	return hal.Rank([]string{"vulkan"})
+	return hal.Devices("vulkan")
 }
 
 // For returns the least device that can run a variant.
@@ -119,7 +118,7 @@ func (d *Devices) For(v format.Variant) hal.Device {
 	if len(v.Features) == 0 {
 		return d.Minimal
 	}
-	return d.Best
+	return d.Full
 }
 
 // Validate holds each of a variant's shaders to spirv-val.

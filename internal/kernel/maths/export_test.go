@@ -1,0 +1,3 @@
+package maths
+
+var RefineQuotient = refineQuotient
