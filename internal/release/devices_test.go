@@ -38,7 +38,7 @@ func check(t testing.TB, err error) {
 func onEachDevice(t *testing.T, test func(t *testing.T, device tenon.Option)) {
 	t.Helper()
 	t.Run("cpu", func(t *testing.T) { test(t, tenon.WithDevice("cpu")) })
-	t.Run("vulkan", func(t *testing.T) { test(t, tenon.WithDevice(vulkantest.Open(t).Best.Info().ID())) })
+	t.Run("vulkan", func(t *testing.T) { test(t, tenon.WithDevice(vulkantest.Open(t).Full.Info().ID())) })
 	t.Run("cuda", func(t *testing.T) {
 		cudatest.UseStandIn(t)
 		test(t, tenon.WithDevice("cuda"))
