@@ -44,14 +44,14 @@ func (r *backendRun) reportOrigins(ctx context.Context) {
 type origins struct {
 	values []*hlo.Value        // by ID
 	stored []bool              // by ID
-	works  map[format.Loc]bool // the sources that do more than broadcast
+	works  map[format.Loc]bool // the sources that do more than adapt an operand
 }
 
 func newOrigins(f *partition.Func) *origins {
 	n := f.Source.NumValues()
 	o := &origins{make([]*hlo.Value, n), make([]bool, n), map[format.Loc]bool{}}
 	for v := range f.Source.Body.All() {
-		if o.values[v.ID], o.stored[v.ID] = v, v.Op.Is(hlo.Tuple); v.Loc != nil && v.Op != hlo.Broadcast {
+		if o.values[v.ID], o.stored[v.ID] = v, v.Op.Is(hlo.Tuple); v.Loc != nil && !adapts(v) {
 			o.works[*v.Loc] = true
 		}
 	}
@@ -63,8 +63,10 @@ func newOrigins(f *partition.Func) *origins {
 	return o
 }
 
+func adapts(v *hlo.Value) bool { return v.Op == hlo.Broadcast || v.Op == hlo.Reshape }
+
 // fused lists the sources of all that lies between a step's result and the values that other steps have stored. Equal
-// constants and broadcasts have been merged under the source of the first, so they do not count.
+// constants and adapted operands have been merged under the source of the first, so they do not count.
 func (o *origins) fused(step *partition.Step) []*format.Loc {
 	result := o.values[step.Out[0].ID]
 	values := []*hlo.Value{step.Value}
@@ -83,7 +85,7 @@ func (o *origins) fused(step *partition.Step) []*format.Loc {
 	var locs []*format.Loc
 	listed := map[format.Loc]bool{}
 	for _, v := range values {
-		if v.Loc != nil && !listed[*v.Loc] && (v.Op != hlo.Broadcast || v == step.Value || !o.works[*v.Loc]) {
+		if v.Loc != nil && !listed[*v.Loc] && (!adapts(v) || v == step.Value || !o.works[*v.Loc]) {
 			listed[*v.Loc], locs = true, append(locs, v.Loc)
 		}
 	}

@@ -105,7 +105,7 @@ func.func @main(%%row: tensor<i32>, %%x: tensor<8x64xf32>) -> (tensor<1x64xf32>,
   return %%found, %%y : tensor<1x64xf32>, tensor<8x64xf32>
 }`, table, matrix)))))(t)
 	total := len(slices.Concat(m.Constants...))
-	// The CPU packs the matrix in its own way. The two GPU targets agree on it, and all three on the table.
+	// All three read the table as it is. The CPU may pack the matrix otherwise than the two GPU targets do.
 	if len(m.Programs) != 3 || total < len(table)+len(matrix) || total > len(table)+2*len(matrix) {
 		t.Errorf("%d programs have %d bytes of weights, for a table of %d and a matrix of %d", len(m.Programs), total, len(table), len(matrix))
 	}
