@@ -12,7 +12,7 @@ import (
 
 // Tensor cores multiply fragments, which a warp holds together: 16 rows of the first factor by 8 columns of the second.
 // Both are read from shared memory in pieces of 16 rows or columns by 32 bytes of depth, as four words in each invocation:
-// those of the first 8 and the last 8 with the first 16 bytes, and then the same with the last 16 bytes.
+// one from each quarter of the piece.
 const (
 	pieceSpan  = 16
 	pieceBytes = 32
@@ -46,24 +46,23 @@ func (g *group) tensorCores(rows, columns []dim.Expr, sizes dim.Shape) *multipli
 	g.start(b.threads() * kernel.WarpSize)
 	m := &multiplier{block: b, first: g.matrixFactor(x, rows, b.rows, b.step, 0), second: g.matrixFactor(y, columns, b.columns, b.step, 1)}
 
-	lane, warp, across := g.thread.Mod(dim.Const(kernel.WarpSize)), g.thread.Div(dim.Const(kernel.WarpSize)), dim.Const(b.columns/b.width)
-	top, left := warp.Div(across).Times(int64(b.height)), warp.Mod(across).Times(int64(b.width))
+	place := g.settleAll(dim.Static(b.rows/b.height, b.columns/b.width, 8, 4), g.thread)
+	top, left := place[0].Times(int64(b.height)), place[1].Times(int64(b.width))
 	m.newSums = func() sums {
 		zeros := slices.Repeat([]*kernel.Value{g.b.Float(scalarOf(dtype.F32), 0)}, b.height*b.width/kernel.WarpSize)
 		return sums{g.variables(zeros), 2, func(i dim.Expr) (row, column dim.Expr) {
 			index := dim.Static(b.height/pieceSpan, b.width/8, 2).Unflatten(i)
-			row = top.Add(index[0].Times(pieceSpan)).Add(index[2].Times(8)).Add(lane.Div(dim.Const(4)))
-			return row, left.Add(index[1].Times(8)).Add(lane.Mod(dim.Const(4)).Times(2))
+			row = top.Add(index[0].Times(pieceSpan)).Add(index[2].Times(8)).Add(place[2])
+			return row, left.Add(index[1].Times(8)).Add(place[3].Times(2))
 		}}
 	}
 	m.multiply = func(s sums, firstSlab, secondSlab dim.Expr) {
 		totals := s.get()
 		for k := 0; k < b.step; k += pieceBytes / t.Size() {
-			xs, ys := g.pieces(m.first, firstSlab, top, b.height, k), g.pieces(m.second, secondSlab, left, b.width, k)
+			xs, ys := g.pieces(m.first, firstSlab, top, b.height, k, false), g.pieces(m.second, secondSlab, left, b.width, k, true)
 			for i := range len(totals) / 4 {
 				fragment, column := totals[4*i:][:4], i%(b.width/8)
-				piece := ys[column/2]
-				g.multiplyFragment(t, xs[i/(b.width/8)], []*kernel.Value{piece[column%2], piece[column%2+2]}, fragment)
+				g.multiplyFragment(t, xs[i/(b.width/8)], ys[column/2][column%2*2:][:2], fragment)
 			}
 		}
 		s.set(totals)
@@ -93,24 +92,34 @@ func roundToTF32(x *kernel.Value) *kernel.Value {
 	return x.Abs().Le(x.Float(mostThatRounds)).Select(n.Add(n.Int(half)).Bitcast(dtype.F32), x)
 }
 
-// pieces reads those of a slab that cover so many rows or columns from a start, at depth k.
-func (g *group) pieces(f *factor, slab, start dim.Expr, count, k int) (pieces [][]*kernel.Value) {
-	lane := dim.Static(2, 2, 8).Unflatten(g.thread.Mod(dim.Const(kernel.WarpSize)))
+// pieces reads those of a slab that cover so many rows or columns from a start, at depth k. The quarters come in
+// the order that the instruction wants in its registers: for the second factor, both halves of the depth together.
+func (g *group) pieces(f *factor, slab, start dim.Expr, count, k int, second bool) (pieces [][]*kernel.Value) {
+	lane := dim.Static(4, 8).Unflatten(g.thread.Mod(dim.Const(kernel.WarpSize)))
 	quad := dim.Static(8, 4).Unflatten(g.thread.Mod(dim.Const(kernel.WarpSize)))
+	halves := func(quarter dim.Expr) (span, depth dim.Expr) {
+		index := dim.Static(2, 2).Unflatten(quarter)
+		if second {
+			return index[0], index[1]
+		}
+		return index[1], index[0]
+	}
 	for first := 0; first < count; first += pieceSpan {
 		i, words := start.Plus(int64(first)), make([]*kernel.Value, 4)
 		if f.memory.Elem == dtype.F32 {
 			for j := range words {
-				position := f.slot(slab, i.Add(quad[0]).Plus(int64(8*(j%2))), quad[1].Plus(int64(k+4*(j/2))))
+				span, depth := halves(dim.Const(j))
+				position := f.slot(slab, i.Add(quad[0]).Add(span.Times(8)), quad[1].Add(depth.Times(4)).Plus(int64(k)))
 				words[j] = g.load(f.memory, position, nil).Bitcast(dtype.U32)
 			}
 		} else {
 			// Each eight invocations name the lines of one matrix, which run along a slab's inner axis.
-			row, depth := i.Add(lane[1].Times(8)), lane[0].Times(8).Plus(int64(k))
+			row, depth := halves(lane[0])
+			row, depth = i.Add(row.Times(8)), depth.Times(8).Plus(int64(k))
 			if f.depthInner {
-				row = row.Add(lane[2])
+				row = row.Add(lane[1])
 			} else {
-				depth = depth.Add(lane[2])
+				depth = depth.Add(lane[1])
 			}
 			matrices := g.b.LoadMatrices(f.memory, g.index(f.slot(slab, row, depth)), !f.depthInner)
 			for j := range words {
