@@ -93,6 +93,11 @@ func (g *group) fetchers(f *factor, p point, start dim.Expr) []*fetcher {
 		if one.k, one.i = element.Div(dim.Const(f.width)), element.Mod(dim.Const(f.width)); f.alongDepth {
 			one.i, one.k = element.Div(dim.Const(f.step)), element.Mod(dim.Const(f.step))
 		}
+		if f.alongDepth && f.depthInner && f.step*f.memory.Elem.Size() == slabBytes && f.width%8 == 0 {
+			// Two padded rows are stored at once, and use different banks only if they are four apart.
+			index := dim.Static(f.width/8, 4, 2).Unflatten(one.i)
+			one.i = dim.Static(f.width/8, 2, 4).Flatten([]dim.Expr{index[0], index[2], index[1]})
+		}
 		shape := runsOf(f.span, spanRun)
 		last := dim.Max(shape.Count().Plus(-1), dim.Zero)
 		position := g.settle(dim.Min(start.Add(one.i).Div(dim.Const(spanRun)), last), last.Plus(1))
