@@ -7,11 +7,14 @@ import (
 
 	"github.com/tenon/tenon"
 	_ "github.com/tenon/tenon/driver/cuda"
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/kernel"
 	"github.com/tenon/tenon/internal/literal"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
+	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
 	"github.com/tenon/tenon/internal/target"
 )
 
@@ -53,4 +56,69 @@ func sameInstructions(a, b format.Variant) bool {
 	return slices.EqualFunc(a.Executables, b.Executables, func(x, y format.Executable) bool {
 		return bytes.Equal(bytes.Replace(x.Code, []byte(a.Arch), []byte(b.Arch), 1), y.Code)
 	})
+}
+
+func TestLibdevice(t *testing.T) {
+	options := target.CUDA{Archs: []string{"sm_75"}, Libdevice: cudatest.NeedToolkit(t)}
+	t.Run("runs", func(t *testing.T) {
+		g := newGraph(1)
+		x := g.input(f32, m)
+		module := export(g.Finish(g.Map(hlo.Tanh, x), g.Map(hlo.Erf, x), g.Map(hlo.Log, x)))
+		inputs, wanted := expect(t, module, g.Rand, at(300, 0))
+		const ofLibdevice = "ex2.approx"
+		if v := holdCUDA(t, module, options, inputs, wanted)[0]; !hasInstruction(v, ofLibdevice) || hasInstruction(v, ".func") {
+			t.Error("the code has nothing of libdevice, or more than it needs")
+		}
+		if hasInstruction(holdCUDA(t, module, target.CUDA{}, inputs, wanted)[0], ".approx") {
+			t.Error("the code has an approximate instruction, though libdevice was not asked for")
+		}
+	})
+	t.Run("assembles", func(t *testing.T) {
+		g := newGraph(1)
+		var results []*hlo.Value
+		for _, elem := range []dtype.Type{f32, dtype.F64} {
+			x, found := g.input(elem, m), 0
+			for _, op := range hlo.Ops() {
+				if slices.Contains(kernel.LibraryFunctions, op.String()) {
+					x, found = g.Map(op, slices.Repeat([]*hlo.Value{x}, op.Arity())...), found+1
+				}
+			}
+			if results = append(results, x); found != len(kernel.LibraryFunctions) {
+				t.Errorf("%d of %v are ops", found, kernel.LibraryFunctions)
+			}
+		}
+		compiled, err := pipeline.Compile(t.Context(), export(g.Finish(results...)), pipeline.Options{Targets: []string{"cuda"}, CUDA: options})
+		if err != nil {
+			t.Fatal(err)
+		}
+		cudatest.Assemble(t, compiled.Programs[0].Variants[0].Executables[0].Code, "sm_90")
+	})
+}
+
+func TestOneModuleForEveryTarget(t *testing.T) {
+	g := newGraph(1)
+	x := g.relu(g.conv(g.input(f32, c(1), c(3), m, n), 20, 1, 2, 3, 3))
+	module := export(g.Finish(g.softmax(g.matmul(f32, g.Reduce(hlo.Max, x, 2, 3), g.weights(f32, c(20), c(50))), 1)))
+	inputs, wanted := expect(t, module, g.Rand, at(9, 14))
+	compiled, err := pipeline.Compile(t.Context(), module, pipeline.Options{Targets: []string{"*"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for device, prepare := range map[string]func(t *testing.T){
+		"cpu": func(*testing.T) {}, "vulkan": func(t *testing.T) { t.Helper(); vulkantest.Open(t) }, "cuda": func(t *testing.T) { t.Helper(); cudatest.UseStandIn(t) },
+	} {
+		t.Run(device, func(t *testing.T) {
+			prepare(t)
+			loaded := load(t, compiled, tenon.WithDevice(device))
+			for range 3 { // A GPU replays the later calls.
+				got, err := run(t, loaded, inputs[0])
+				if err != nil {
+					t.Fatal(err)
+				}
+				if problem := differ(got[0], wanted[0][0]); problem != "" {
+					t.Fatal(problem)
+				}
+			}
+		})
+	}
 }

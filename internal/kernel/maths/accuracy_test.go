@@ -115,7 +115,7 @@ func TestAccuracy(t *testing.T) {
 			report("%v: %.2f ULP at (%s, %s): %s for %v", o, worst, args[i][0].Format(at), args[i][o.op.Arity()-1].Format(at), got.Format(at), want[i][at][0])
 		}
 	}
-	onEachCPU(t, operations, test)
+	onEachMachine(t, operations, test)
 	onVulkan(t, func(t *testing.T, run func(operation, ...*literal.Tensor) *literal.Tensor) {
 		t.Helper()
 		test(t, func(i int, args ...*literal.Tensor) *literal.Tensor { return run(operations[i], args...) })
@@ -131,7 +131,7 @@ func TestSweep(t *testing.T) {
 	for _, op := range []hlo.Op{hlo.Exp, hlo.Log, hlo.Logistic, hlo.Tanh, hlo.Erf, hlo.Erfc} {
 		operations = append(operations, operation{op, dtype.F32, dtype.F32})
 	}
-	onEachCPU(t, operations, func(t *testing.T, run machine) {
+	onEachMachine(t, operations, func(t *testing.T, run machine) {
 		t.Helper()
 		x := literal.New(dtype.F32, 1<<16)
 		for i, o := range operations {
@@ -164,7 +164,7 @@ func TestExactPowersAndRoots(t *testing.T) {
 	for _, elem := range []dtype.Type{dtype.F32, dtype.F64} {
 		operations = append(operations, operation{hlo.Pow, elem, elem}, operation{hlo.Cbrt, elem, elem})
 	}
-	onEachCPU(t, operations, func(t *testing.T, run machine) {
+	onEachMachine(t, operations, func(t *testing.T, run machine) {
 		t.Helper()
 		for i := 0; i < len(operations); i += 2 {
 			tensor := func(xs []float64) *literal.Tensor { return literal.Floats(operations[i].to, xs, len(xs)) }

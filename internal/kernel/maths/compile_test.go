@@ -28,8 +28,8 @@ func (o operation) String() string { return fmt.Sprintf("%v_%v_%v", o.op, o.from
 // A machine runs the i'th of some compiled operations.
 type machine func(i int, args ...*literal.Tensor) *literal.Tensor
 
-// onEachCPU compiles the operations for each family of chips that this machine can stand in for.
-func onEachCPU(t *testing.T, operations []operation, test func(t *testing.T, run machine)) {
+// onEachMachine compiles the operations for CUDA, and for each family of CPUs that this machine can run.
+func onEachMachine(t *testing.T, operations []operation, test func(t *testing.T, run machine)) {
 	t.Helper()
 	toolchain, err := llvm.FindToolchain()
 	if err == nil {
@@ -38,6 +38,7 @@ func onEachCPU(t *testing.T, operations []operation, test func(t *testing.T, run
 	if err != nil {
 		t.Skip(err)
 	}
+	t.Run("cuda", func(t *testing.T) { test(t, onCUDA(t, toolchain, operations)) })
 	for _, chip := range llvm.CPUs {
 		variant := format.Variant{Name: chip.Name, Arch: chip.Arch, Features: chip.Requires}
 		if _, err := cpu.Choose([]format.Variant{variant}); err != nil {

@@ -1,0 +1,112 @@
+package pipeline_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/eval"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
+	"github.com/tenon/tenon/internal/target"
+)
+
+func hasInstruction(v format.Variant, instruction string) bool {
+	return slices.ContainsFunc(v.Executables, func(e format.Executable) bool { return bytes.Contains(e.Code, []byte(instruction)) })
+}
+
+// products has each factor both along the depth and across it, with sizes that are known and that are not.
+func (g graph) products(t dtype.Type) []*hlo.Value {
+	transposed := func(x *hlo.Value) *hlo.Value { return g.Transpose(x, 1, 0) }
+	return []*hlo.Value{
+		g.relu(g.matmul(f32, g.input(t, m, c(72)), g.input(t, c(72), c(136)))),
+		g.matmul(f32, transposed(g.input(t, n, c(40))), transposed(g.input(t, c(67), n))),
+	}
+}
+
+// toTF32 rounds to ten bits of mantissa, and a half away from zero.
+func toTF32(x *literal.Tensor) *literal.Tensor {
+	rounded := literal.New(x.DType, x.Shape...)
+	for i := range x.Len() {
+		rounded.SetBits(i, (x.Bits(i)+1<<12)&^(1<<13-1))
+	}
+	return rounded
+}
+
+func TestTensorCores(t *testing.T) {
+	for _, test := range []struct {
+		factors        dtype.Type
+		tf32           bool
+		ampere, turing string // how each multiplies
+	}{
+		{dtype.F16, false, "m16n8k16.row.col.f32.f16.f16.f32", "m16n8k8.row.col.f32.f16.f16.f32"},
+		{dtype.BF16, false, "m16n8k16.row.col.f32.bf16.bf16.f32", "fma.rn.f32"},
+		{f32, true, "m16n8k8.row.col.f32.tf32.tf32.f32", "fma.rn.f32"},
+		{f32, false, "fma.rn.f32", "fma.rn.f32"},
+	} {
+		t.Run(fmt.Sprint(test.factors, " tf32=", test.tf32), func(t *testing.T) {
+			g := newGraph(1)
+			module := export(g.Finish(g.products(test.factors)...))
+			inputs, wanted := expect(t, module, g.Rand, at(17, 0, 64, 33, 129, 100))
+			for _, arch := range [][2]string{{"sm_75", test.turing}, {"sm_80", test.ampere}} {
+				if test.tf32 && arch[0] == "sm_80" {
+					for i := range inputs {
+						var rounded []*literal.Tensor
+						for _, x := range inputs[i] {
+							rounded = append(rounded, toTF32(x))
+						}
+						wanted[i], _ = eval.Run(t.Context(), module, "main", rounded, nil)
+					}
+				}
+				v := holdCUDA(t, module, target.CUDA{Archs: arch[:1], TF32: test.tf32}, inputs, wanted)[0]
+				if !hasInstruction(v, arch[1]) || hasInstruction(v, "mma") && arch[1] == "fma.rn.f32" {
+					t.Errorf("%s does not multiply with %s alone", v.Name, arch[1])
+				}
+			}
+		})
+	}
+}
+
+// The largest tiles take the most registers, and are the ones whose speed rests on shared memory.
+func TestLargeProductsNeitherSpillNorConflict(t *testing.T) {
+	for _, test := range []struct {
+		factors dtype.Type
+		tf32    bool
+	}{{dtype.F16, false}, {f32, true}, {f32, false}} {
+		factors, tf32 := test.factors, test.tf32
+		t.Run(fmt.Sprint(factors, " tf32=", tf32), func(t *testing.T) {
+			g := newGraph(1)
+			module := export(g.Finish(g.matmul(f32, g.input(factors, m, c(64)), g.input(factors, c(64), c(2048)))))
+			inputs, _ := expect(t, module, g.Rand, at(40, 0))
+			for _, x := range inputs[0] {
+				if factors == f32 {
+					*x = *toTF32(x)
+				}
+			}
+			wanted, _ := eval.Run(t.Context(), module, "main", inputs[0], nil)
+			conflicts := new(int64)
+			if os.Getenv("TENON_TEST_GPU") != "1" {
+				conflicts = cudatest.Counter(t, "standin_bank_conflicts")
+			}
+			*conflicts = 0
+			defer func() { *conflicts = -1 }()
+			variants := holdCUDA(t, module, target.CUDA{TF32: tf32}, inputs, [][]*literal.Tensor{wanted})
+			if *conflicts != 0 {
+				t.Errorf("%d conflicts of banks", *conflicts)
+			}
+			for _, v := range variants {
+				if !hasInstruction(v, "ld.global.nc.v4") {
+					t.Errorf("%s has no load of 128 bits", v.Name)
+				}
+				if spilling := cudatest.Assemble(t, v.Executables[0].Code, v.Arch); spilling != nil {
+					t.Errorf("%s spills in %v", v.Name, spilling)
+				}
+			}
+		})
+	}
+}
