@@ -109,8 +109,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kit", type=Path, help="the folder to make")
     parser.add_argument("names", nargs="*", metavar="CASE", help="default: all")
-    parser.add_argument("--more", type=Path, help="a folder of further cases: NAME/model.onnx or .mlir, and NAME/input_0.npy...")
-    parser.add_argument("--cpu", default="x86-64-v3", choices=["x86-64", "x86-64-v3", "arm64"], help="that of the GPU's machine")
+    parser.add_argument(
+        "--more", type=Path, help="a folder of further cases: NAME/model.onnx or .mlir, and NAME/input_0.npy..."
+    )
+    parser.add_argument(
+        "--cpu", default="x86-64-v3", choices=["x86-64", "x86-64-v3", "arm64"], help="that of the GPU's machine"
+    )
     args = parser.parse_args()
     more = sorted(path for pattern in ("*/model.onnx", "*/model.mlir") for path in args.more.glob(pattern)) if args.more else []
     if args.more and not more:

@@ -146,9 +146,8 @@ def mobilenet_v2() -> Case:
 @case
 def encoder() -> Case:
     """Six layers of MiniLM's shape, on a batch of sentences."""
-    return nn.Sequential(*(nn.TransformerEncoderLayer(384, 12, 1536, 0, "gelu", batch_first=True) for _ in range(6))), [
-        noise(8, 128, 384)
-    ]
+    layers = [nn.TransformerEncoderLayer(384, 12, 1536, 0, "gelu", batch_first=True) for _ in range(6)]
+    return nn.Sequential(*layers), [noise(8, 128, 384)]
 
 
 class DecoderLayer(nn.Module):
@@ -204,7 +203,7 @@ def median_ms(model: nn.Module, inputs: list[Tensor]) -> float:
 
 def main(names: list[str]) -> None:
     if not torch.cuda.is_available():
-        sys.exit("PyTorch finds no GPU, so there is no peer")
+        sys.exit("PyTorch finds no GPU")
     torch.backends.cudnn.allow_tf32 = False  # Like Tenon, and like PyTorch's own products, keep f32's precision.
     torch.backends.cudnn.benchmark = True
     print(f"the peer is eager PyTorch {torch.__version__} on {torch.cuda.get_device_name()}", file=sys.stderr)
