@@ -107,18 +107,18 @@ func alsoForMock(t *testing.T, m *format.Module) *format.Module {
 	return m
 }
 
-// onEachDevice runs a test on the CPU and on a mock, which it then requires to have all its memory back.
-func onEachDevice(t *testing.T, test func(t *testing.T, open func(*format.Module) *tenon.Module, mock *mockGPU)) {
+var cpuAndMock = []string{"cpu", "mock"}
+
+// onDevice returns a way to load modules on the CPU or on a mock, which at the end must have all its memory back.
+func onDevice(t *testing.T, name string) (open func(*format.Module) *tenon.Module, mock *mockGPU) {
 	t.Helper()
-	for _, name := range []string{"cpu", "mock"} {
-		t.Run(name, func(t *testing.T) {
-			mock := mockGPUs(t, hal.Discrete)[0]
-			test(t, func(m *format.Module) *tenon.Module { return load(t, alsoForMock(t, m), tenon.WithDevice(name)) }, mock)
-			if n := mock.live.Load(); n != 0 {
-				t.Errorf("%d buffers are left on the device", n)
-			}
-		})
-	}
+	mock = mockGPUs(t, hal.Discrete)[0]
+	t.Cleanup(func() {
+		if n := mock.live.Load(); n != 0 {
+			t.Errorf("%d buffers are left on the device", n)
+		}
+	})
+	return func(m *format.Module) *tenon.Module { return load(t, alsoForMock(t, m), tenon.WithDevice(name)) }, mock
 }
 
 func wantOnDevice(t *testing.T, x *tenon.Tensor, want ...int32) {
@@ -136,104 +136,116 @@ func release(tensors ...*tenon.Tensor) {
 }
 
 func TestTensorsPassBetweenModulesOnADevice(t *testing.T) {
-	onEachDevice(t, func(t *testing.T, open func(*format.Module) *tenon.Module, mock *mockGPU) {
-		add, count := open(adder(1)), open(counter(1))
-		x := must(add.Upload(ints(1, 2)))(t)
-		sum := must(add.Functions()[0].RunOnDevice(t.Context(), x, ints(10, 20)))(t)[0]
-		if n := mock.copies.Load(); n != 0 {
-			t.Errorf("an output was copied %d times", n)
-		}
-		if err := add.Close(); err != nil {
-			t.Fatal(err)
-		}
-		wantInts(t, must(count.Run(t.Context(), sum, steps(3)))(t)[0], 24, 45)
-		wantOnDevice(t, sum, 21, 42)
-		wantOnDevice(t, x, 1, 2)
-		if want := "i32[2] on " + count.Device(); sum.String() != want {
-			t.Errorf("the tensor is %q, want %q", sum, want)
-		}
-		_, err := tenon.Values[int32](sum)
-		wantError(t, err, "Download it first")
-		release(x, sum, sum)
-		_, err = count.Run(t.Context(), sum, steps(1))
-		wantError(t, err, `input "x": the tensor has been released`)
-		_, err = x.Download()
-		wantError(t, err, "has been released")
-	})
+	for _, name := range cpuAndMock {
+		t.Run(name, func(t *testing.T) {
+			open, mock := onDevice(t, name)
+			add, count := open(adder(1)), open(counter(1))
+			x := must(add.Upload(ints(1, 2)))(t)
+			sum := must(add.Functions()[0].RunOnDevice(t.Context(), x, ints(10, 20)))(t)[0]
+			if n := mock.copies.Load(); n != 0 {
+				t.Errorf("an output was copied %d times", n)
+			}
+			if err := add.Close(); err != nil {
+				t.Fatal(err)
+			}
+			wantInts(t, must(count.Run(t.Context(), sum, steps(3)))(t)[0], 24, 45)
+			wantOnDevice(t, sum, 21, 42)
+			wantOnDevice(t, x, 1, 2)
+			if want := "i32[2] on " + count.Device(); sum.String() != want {
+				t.Errorf("the tensor is %q, want %q", sum, want)
+			}
+			_, err := tenon.Values[int32](sum)
+			wantError(t, err, "Download it first")
+			release(x, sum, sum)
+			_, err = count.Run(t.Context(), sum, steps(1))
+			wantError(t, err, `input "x": the tensor has been released`)
+			_, err = x.Download()
+			wantError(t, err, "has been released")
+		})
+	}
 }
 
 func TestEachOutputOnADeviceIsItsOwn(t *testing.T) {
 	v := vector("", "")
-	onEachDevice(t, func(t *testing.T, open func(*format.Module) *tenon.Module, _ *mockGPU) {
-		source := assemble(params(v), params(v, v, v, v, v),
-			constant(1, 1),
-			constant(2, 0),
-			instr(format.OpConstant, 0, nil, regs{1}),
-			instr(format.OpOutput, 8, regs{1}, regs{2}), // larger than its result
-			instr(format.OpDispatch, kernelAdd, regs{1, 1}, regs{0, 1, 2}),
-			instr(format.OpOutput, 4, regs{2}, regs{3}),
-			instr(format.OpReturn, 0, regs{0, 1, 1, 1, 2}, regs{0, 1, 2, 2, 3}))
-		source.Constants = [][]byte{{5, 0, 0, 0}}
-		m := open(source)
-		x := must(m.Upload(ints(2)))(t)
-		outputs := must(m.Functions()[0].RunOnDevice(t.Context(), x))(t)
-		x.Release()
-		for i, want := range [][]int32{{2}, {5}, {7}, {7}, {}} {
-			wantOnDevice(t, outputs[i], want...)
-			outputs[i].Release()
-		}
-	})
+	for _, name := range cpuAndMock {
+		t.Run(name, func(t *testing.T) {
+			open, _ := onDevice(t, name)
+			source := assemble(params(v), params(v, v, v, v, v),
+				constant(1, 1),
+				constant(2, 0),
+				instr(format.OpConstant, 0, nil, regs{1}),
+				instr(format.OpOutput, 8, regs{1}, regs{2}), // larger than its result
+				instr(format.OpDispatch, kernelAdd, regs{1, 1}, regs{0, 1, 2}),
+				instr(format.OpOutput, 4, regs{2}, regs{3}),
+				instr(format.OpReturn, 0, regs{0, 1, 1, 1, 2}, regs{0, 1, 2, 2, 3}))
+			source.Constants = [][]byte{{5, 0, 0, 0}}
+			m := open(source)
+			x := must(m.Upload(ints(2)))(t)
+			outputs := must(m.Functions()[0].RunOnDevice(t.Context(), x))(t)
+			x.Release()
+			for i, want := range [][]int32{{2}, {5}, {7}, {7}, {}} {
+				wantOnDevice(t, outputs[i], want...)
+				outputs[i].Release()
+			}
+		})
+	}
 }
 
 func TestStateOnADeviceIsUpdatedInPlace(t *testing.T) {
-	onEachDevice(t, func(t *testing.T, open func(*format.Module) *tenon.Module, mock *mockGPU) {
-		into := func(m *tenon.Module, outputs []*tenon.Tensor, inputs ...*tenon.Tensor) {
-			t.Helper()
-			if err := m.Functions()[0].RunInto(t.Context(), outputs, inputs...); err != nil {
-				t.Fatal(err)
+	for _, name := range cpuAndMock {
+		t.Run(name, func(t *testing.T) {
+			open, mock := onDevice(t, name)
+			into := func(m *tenon.Module, outputs []*tenon.Tensor, inputs ...*tenon.Tensor) {
+				t.Helper()
+				if err := m.Functions()[0].RunInto(t.Context(), outputs, inputs...); err != nil {
+					t.Fatal(err)
+				}
 			}
-		}
-		count := open(counter(1))
-		x, y := must(count.Upload(ints(1, 2)))(t), must(count.Upload(ints(0, 0)))(t)
-		defer release(x, y)
-		for range 3 {
-			into(count, []*tenon.Tensor{x}, x, steps(2))
-		}
-		if wantOnDevice(t, x, 7, 8); mock.copies.Load() != 0 {
-			t.Errorf("the state was copied %d times", mock.copies.Load())
-		}
-		into(count, []*tenon.Tensor{y}, x, steps(1))
-		wantOnDevice(t, x, 7, 8)
-		wantOnDevice(t, y, 8, 9)
-		into(open(adder(1)), []*tenon.Tensor{y}, y, y)
-		wantOnDevice(t, y, 24, 27)
+			count := open(counter(1))
+			x, y := must(count.Upload(ints(1, 2)))(t), must(count.Upload(ints(0, 0)))(t)
+			defer release(x, y)
+			for range 3 {
+				into(count, []*tenon.Tensor{x}, x, steps(2))
+			}
+			if wantOnDevice(t, x, 7, 8); mock.copies.Load() != 0 {
+				t.Errorf("the state was copied %d times", mock.copies.Load())
+			}
+			into(count, []*tenon.Tensor{y}, x, steps(1))
+			wantOnDevice(t, x, 7, 8)
+			wantOnDevice(t, y, 8, 9)
+			into(open(adder(1)), []*tenon.Tensor{y}, y, y)
+			wantOnDevice(t, y, 24, 27)
 
-		a, b := vector("a", ""), vector("b", "")
-		swap, host := open(assemble(params(a, b), params(b, a), instr(format.OpReturn, 0, regs{1, 0}, regs{1, 0}))), ints(3, 4)
-		into(swap, []*tenon.Tensor{x, y}, x, y)
-		into(swap, []*tenon.Tensor{y, host}, y, host)
-		wantOnDevice(t, x, 24, 27)
-		wantOnDevice(t, y, 3, 4)
-		wantInts(t, host, 7, 8)
-		wantError(t, swap.Functions()[0].RunInto(t.Context(), []*tenon.Tensor{x, x}, x, y), "share memory")
-	})
+			a, b := vector("a", ""), vector("b", "")
+			swap, host := open(assemble(params(a, b), params(b, a), instr(format.OpReturn, 0, regs{1, 0}, regs{1, 0}))), ints(3, 4)
+			into(swap, []*tenon.Tensor{x, y}, x, y)
+			into(swap, []*tenon.Tensor{y, host}, y, host)
+			wantOnDevice(t, x, 24, 27)
+			wantOnDevice(t, y, 3, 4)
+			wantInts(t, host, 7, 8)
+			wantError(t, swap.Functions()[0].RunInto(t.Context(), []*tenon.Tensor{x, x}, x, y), "share memory")
+		})
+	}
 }
 
 func TestReleaseRacesWithRun(t *testing.T) {
-	onEachDevice(t, func(t *testing.T, open func(*format.Module) *tenon.Module, _ *mockGPU) {
-		m := open(adder(1))
-		for range 200 {
-			x := must(m.Upload(ints(1, 2)))(t)
-			var group sync.WaitGroup
-			group.Go(x.Release)
-			if out, err := m.Run(t.Context(), x, x); err == nil {
-				wantInts(t, out[0], 3, 6)
-			} else {
-				wantError(t, err, "has been released")
+	for _, name := range cpuAndMock {
+		t.Run(name, func(t *testing.T) {
+			open, _ := onDevice(t, name)
+			m := open(adder(1))
+			for range 200 {
+				x := must(m.Upload(ints(1, 2)))(t)
+				var group sync.WaitGroup
+				group.Go(x.Release)
+				if out, err := m.Run(t.Context(), x, x); err == nil {
+					wantInts(t, out[0], 3, 6)
+				} else {
+					wantError(t, err, "has been released")
+				}
+				group.Wait()
 			}
-			group.Wait()
-		}
-	})
+		})
+	}
 }
 
 func TestForgottenTensorIsCollected(t *testing.T) {

@@ -34,15 +34,18 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// onEachDevice runs a test on the CPU, on Vulkan under the validation layer, and on the stand-in for CUDA.
-func onEachDevice(t *testing.T, test func(t *testing.T, device tenon.Option)) {
+var targets = []string{"cpu", "vulkan", "cuda"}
+
+// deviceFor chooses the CPU, Vulkan under the validation layer, or the stand-in for CUDA.
+func deviceFor(t *testing.T, target string) tenon.Option {
 	t.Helper()
-	t.Run("cpu", func(t *testing.T) { test(t, tenon.WithDevice("cpu")) })
-	t.Run("vulkan", func(t *testing.T) { test(t, tenon.WithDevice(vulkantest.Open(t).Full.Info().ID())) })
-	t.Run("cuda", func(t *testing.T) {
+	switch target {
+	case "vulkan":
+		target = vulkantest.Open(t).Full.Info().ID()
+	case "cuda":
 		cudatest.UseStandIn(t)
-		test(t, tenon.WithDevice("cuda"))
-	})
+	}
+	return tenon.WithDevice(target)
 }
 
 func compileForAll(t *testing.T, path string) []byte {
@@ -67,22 +70,28 @@ func TestOneModuleRunsAlikeOnEachDevice(t *testing.T) {
 	}
 	image := must(tenon.NewTensor(pixels, 2, 1, 28, 28))(t)
 	var want *tenon.Tensor
-	onEachDevice(t, func(t *testing.T, device tenon.Option) {
-		var dispatches []engine.Dispatch
-		profile := func(o *engine.Options) { o.Observe = func(d engine.Dispatch) { dispatches = append(dispatches, d) } }
-		for _, options := range [][]tenon.Option{{device}, {device, profile}} {
-			m := must(tenon.Load(file, options...))(t)
-			got := must(m.Run(t.Context(), image))(t)[0]
-			if check(t, m.Close()); want == nil {
-				want = got
-			} else if !near(got, want) {
-				t.Errorf("got %v, and on the CPU %v", spell(got), spell(want))
+	for _, name := range targets {
+		t.Run(name, func(t *testing.T) {
+			device := deviceFor(t, name)
+			var dispatches []engine.Dispatch
+			var timed bool
+			profile := func(o *engine.Options) {
+				o.Observe, o.Unobserved = func(d engine.Dispatch) { dispatches = append(dispatches, d) }, func() bool { return !timed }
 			}
-		}
-		if len(dispatches) == 0 || slices.ContainsFunc(dispatches, func(d engine.Dispatch) bool { return d.Elapsed < 0 }) {
-			t.Errorf("the profile is %v", dispatches)
-		}
-	})
+			m := must(tenon.Load(file, device, profile))(t)
+			defer m.Close()
+			for _, timed = range []bool{false, true} {
+				if got := must(m.Run(t.Context(), image))(t)[0]; want == nil {
+					want = got
+				} else if !near(got, want) {
+					t.Errorf("got %v, and on the CPU %v", spell(got), spell(want))
+				}
+			}
+			if len(dispatches) == 0 || slices.ContainsFunc(dispatches, func(d engine.Dispatch) bool { return d.Elapsed < 0 }) {
+				t.Errorf("the profile is %v", dispatches)
+			}
+		})
+	}
 	m := must(tenon.Load(file, tenon.WithDevice("auto")))(t)
 	defer m.Close()
 	if got := must(m.Run(t.Context(), image))(t)[0]; !near(got, want) {
@@ -130,37 +139,40 @@ func TestTensorsStayOnEachDevice(t *testing.T) {
 			t.Errorf("%v holds %v, want %s", x, spell(got), literal)
 		}
 	}
-	onEachDevice(t, func(t *testing.T, device tenon.Option) {
-		first, second := must(tenon.Load(file, device))(t), must(tenon.Load(file, device))(t)
-		modules := []*tenon.Module{first, second}
-		var group sync.WaitGroup
-		for range 3 {
-			group.Go(func() {
-				t.Run("goroutine", func(t *testing.T) {
-					cache, list := must(first.Upload(parse(t, "4x3xi8=-1")))(t), must(first.Upload(parse(t, "0xi8=0")))(t)
-					defer cache.Release()
-					for i := range 7 {
-						remember, grow := modules[i%2].Functions()[0], modules[i%2].Functions()[1]
-						row, at := parse(t, fmt.Sprint("1x3xi8=", i)), parse(t, fmt.Sprint("i32=", i%3))
-						check(t, remember.RunInto(t.Context(), []*tenon.Tensor{cache}, cache, row, at))
-						lists := must(grow.RunOnDevice(t.Context(), list, parse(t, fmt.Sprint("1xi8=", i))))(t)
-						if list.Release(); i == 6 {
-							want(t, lists[1], "6xi8=0,1,2,3,4,5")
+	for _, name := range targets {
+		t.Run(name, func(t *testing.T) {
+			device := deviceFor(t, name)
+			first, second := must(tenon.Load(file, device))(t), must(tenon.Load(file, device))(t)
+			modules := []*tenon.Module{first, second}
+			var group sync.WaitGroup
+			for range 3 {
+				group.Go(func() {
+					t.Run("goroutine", func(t *testing.T) {
+						cache, list := must(first.Upload(parse(t, "4x3xi8=-1")))(t), must(first.Upload(parse(t, "0xi8=0")))(t)
+						defer cache.Release()
+						for i := range 7 {
+							remember, grow := modules[i%2].Functions()[0], modules[i%2].Functions()[1]
+							row, at := parse(t, fmt.Sprint("1x3xi8=", i)), parse(t, fmt.Sprint("i32=", i%3))
+							check(t, remember.RunInto(t.Context(), []*tenon.Tensor{cache}, cache, row, at))
+							lists := must(grow.RunOnDevice(t.Context(), list, parse(t, fmt.Sprint("1xi8=", i))))(t)
+							if list.Release(); i == 6 {
+								want(t, lists[1], "6xi8=0,1,2,3,4,5")
+							}
+							list = lists[0]
+							lists[1].Release()
 						}
-						list = lists[0]
-						lists[1].Release()
-					}
-					want(t, cache, "4x3xi8=6,6,6,4,4,4,5,5,5,-1,-1,-1")
-					want(t, list, "7xi8=0,1,2,3,4,5,6")
-					list.Release()
+						want(t, cache, "4x3xi8=6,6,6,4,4,4,5,5,5,-1,-1,-1")
+						want(t, list, "7xi8=0,1,2,3,4,5,6")
+						list.Release()
+					})
 				})
-			})
-		}
-		group.Wait()
-		orphan := must(first.Upload(parse(t, "2xi8=1,2")))(t)
-		defer orphan.Release()
-		check(t, first.Close())
-		check(t, second.Close())
-		want(t, orphan, "2xi8=1,2")
-	})
+			}
+			group.Wait()
+			orphan := must(first.Upload(parse(t, "2xi8=1,2")))(t)
+			defer orphan.Release()
+			check(t, first.Close())
+			check(t, second.Close())
+			want(t, orphan, "2xi8=1,2")
+		})
+	}
 }

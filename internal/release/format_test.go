@@ -61,15 +61,15 @@ func TestModulesOfEachFormatStillRun(t *testing.T) {
 			if *update && version == format.Version {
 				remake(t, stem, calls)
 			}
-			t.Run(filepath.Base(stem), func(t *testing.T) {
-				onEachDevice(t, func(t *testing.T, device tenon.Option) {
-					m := must(tenon.Open(stem+".tenon", device, reverse))(t)
+			for _, name := range targets {
+				t.Run(filepath.Base(stem)+"/"+name, func(t *testing.T) {
+					m := must(tenon.Open(stem+".tenon", deviceFor(t, name), reverse))(t)
 					defer m.Close()
 					for _, c := range calls {
 						c.verify(t, m)
 					}
 				})
-			})
+			}
 		}
 	}
 }

@@ -1,7 +1,7 @@
 """Makes the GPU kit: one folder that checks and times Tenon on a machine with a GPU, and neither Go nor clang.
 
-It needs torch, torchvision, onnx, onnxscript and numpy. Large weights and inputs do not travel: they become inputs of the module,
-which the kit makes from a seed, with the mean and the spread of those that they stand for.
+It needs torch, torchvision, onnx, onnxscript and numpy. Large weights and inputs do not travel: they become inputs of
+the module, which the kit makes from a seed, with the mean and the spread of those that they stand for.
 """
 
 import argparse
