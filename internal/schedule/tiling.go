@@ -67,6 +67,9 @@ func chooseTiling(m Machine, p problem) (best tiling, width int) {
 		if height < 1 {
 			break
 		}
+		if height == rows && vectors*lanes > panelWidth && vectors*lanes%panelWidth != 0 && vectors*lanes < columns {
+			continue // The weights come from memory, which would give the line at each edge of the tile twice.
+		}
 		panels := (columns + vectors*lanes - 1) / (vectors * lanes)
 		cost := float64(panels) * (float64(rows/height)*cycles(height, vectors) + cycles(rows%height, vectors))
 		if best.rows == 0 || cost < least {
