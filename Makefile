@@ -64,10 +64,10 @@ armv7:
 	$(PROPERTY) $(EVERYTHING) -emulate armv7-neon
 	$(PROPERTY) $(INTEGERS) -emulate armv7-vfp
 
-# The property test on windows/amd64. Wine takes 700 MB, so CI leaves this out.
+# The property test on windows/amd64. Wine takes 1.4 GB, so CI leaves this out.
 wine: toolchain
 	@tools/install wine
-	WINEDEBUG=-all $(PROPERTY) $(EVERYTHING) -emulate x86-64-v3
+	$(PROPERTY) $(EVERYTHING) -emulate x86-64-v3
 
 # The stand-in for NVIDIA's driver. With LD_LIBRARY_PATH=build/standin, --device cuda runs on it.
 standin:

@@ -22,7 +22,7 @@ var emulators = map[string]struct{ system, command string }{
 	"arm64-neon":    {"linux", "qemu-aarch64 -cpu cortex-a53"},
 	"armv7-neon":    {"linux", "qemu-arm -cpu cortex-a8"},
 	"armv7-vfp":     {"linux", "qemu-arm -cpu cortex-a9,neon=off"},
-	"x86-64-v3":     {"windows", "wine"},
+	"x86-64-v3":     {"windows", "../../tools/wine"},
 }
 
 func emulated(c llvm.CPU) bool { return slices.Contains(strings.Split(*emulate, ","), c.Name) }
