@@ -30,7 +30,8 @@ var ErrNoToolchain = llvm.ErrNoToolchain
 type Options struct {
 	// Targets names the back ends, or gives globs over their names. The default is "cpu".
 	Targets []string
-	// CPUs names the variants of the CPU code, such as "x86-64-v3", or "host" for this machine alone.
+	// CPUs names the variants of the CPU code: "amd64", "arm64" or "armv7" for every level of an architecture,
+	// a level such as "x86-64-v3", a chip by LLVM's name, or "host" for this machine alone.
 	CPUs []string
 	// CUDAArchs names the variants of the CUDA code, such as "sm_90". Each also runs on every newer chip. The default is
 	// "sm_75" and "sm_80".

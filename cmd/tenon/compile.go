@@ -42,7 +42,7 @@ func newCompileCommand() *cobra.Command {
 func (c *compileCommand) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&c.options.Targets, "target", []string{"cpu"}, "the back ends, as `NAMES` or globs")
-	flags.StringSliceVar(&c.options.CPUs, "cpu", nil, "the `CPUS` to build variants for, or host (default: every level of this architecture)")
+	flags.StringSliceVar(&c.options.CPUs, "cpu", nil, "the `CPUS` to build for: amd64, arm64, armv7, a level, a chip by LLVM's name, or host (default: every level of this architecture)")
 	flags.StringSliceVar(&c.options.CUDAArchs, "cuda-arch", nil, "the NVIDIA `CHIPS` to build variants for (default: sm_75,sm_80, which newer chips run too)")
 	flags.StringVar(&c.options.Libdevice, "libdevice", "", "take maths functions from NVIDIA's libdevice: at `PATH`, or in the CUDA toolkit that the environment names")
 	flags.Lookup("libdevice").NoOptDefVal = "auto"
