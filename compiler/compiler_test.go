@@ -115,6 +115,11 @@ func TestGNULinker(t *testing.T) {
 	if !bytes.Equal(got[0].Bytes(), want[0].Bytes()) {
 		t.Error("the results differ from lld's")
 	}
+	foreign := map[bool]string{false: "x86-64", true: "armv7-neon"}[runtime.GOARCH == "amd64"]
+	_, err := compiler.Compile(t.Context(), digits, compiler.Options{CPUs: []string{foreign}})
+	if !errors.Is(err, compiler.ErrNoToolchain) || !strings.Contains(err.Error(), "needs lld") {
+		t.Errorf("linking for %s: got %v", foreign, err)
+	}
 }
 
 func TestMissingClang(t *testing.T) {

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,6 +133,9 @@ func (t *Toolchain) Link(ctx context.Context, cpu CPU, objects []string, library
 	args := []string{"-shared", "--no-undefined", "-Bsymbolic", "--hash-style=sysv", "--build-id=none", "-z", "noexecstack",
 		"--strip-all", "-o", library}
 	_, err := run(ctx, "", t.Linker, append(args, objects...)...)
+	if err != nil && ctx.Err() == nil && cpu.Arch != runtime.GOARCH && !strings.Contains(filepath.Base(t.Linker), "lld") {
+		return fmt.Errorf("%w: linking for %s, another architecture, needs lld; %s\n%w", ErrNoToolchain, cpu.Name, installAdvice, err)
+	}
 	return err
 }
 
