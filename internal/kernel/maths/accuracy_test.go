@@ -104,7 +104,7 @@ func TestAccuracy(t *testing.T) {
 		for i, o := range operations {
 			got, worst, at := run(i, args[i]...), 0.0, 0
 			for k := range got.Len() {
-				if d := distance(o.to, got.Float(k), want[i][k]); d > worst {
+				if d := distance(o.to, got.Float(k), want[i][k]); d > worst && !o.flushed(t, args[i], k, want[i][k][0]) {
 					worst, at = d, k
 				}
 			}

@@ -2,8 +2,11 @@ package maths_test
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -61,6 +64,14 @@ func onEachMachine(t *testing.T, operations []operation, test func(t *testing.T,
 			test(t, load(t, program, operations))
 		})
 	}
+}
+
+// flushed reports whether the i'th case falls under the exception of armv7-neon, where a subnormal F32 may count as zero.
+// That takes in the four binades above, where a term of the result can be subnormal.
+func (o operation) flushed(t *testing.T, args []*literal.Tensor, i int, result float64) bool {
+	subnormal := func(x float64) bool { return x != 0 && math.Abs(x) < 0x1p-122 }
+	return strings.HasSuffix(t.Name(), "/armv7-neon") && (o.to == dtype.F32 && subnormal(result) ||
+		o.from != dtype.F64 && slices.ContainsFunc(args, func(x *literal.Tensor) bool { return subnormal(x.Float(i)) }))
 }
 
 // kernel applies o to whole vectors, and then to the scalars that are left.

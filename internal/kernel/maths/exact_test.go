@@ -77,7 +77,7 @@ func (o operation) requireExact(t *testing.T, got *literal.Tensor, args ...*lite
 	for i := range want.Len() {
 		x, y := got.Float(i), want.Float(i)
 		eitherZero := (o.op == hlo.Max || o.op == hlo.Min) && x == 0 && y == 0
-		if got.Bits(i) != want.Bits(i) && (!math.IsNaN(x) || !math.IsNaN(y)) && !eitherZero {
+		if got.Bits(i) != want.Bits(i) && (!math.IsNaN(x) || !math.IsNaN(y)) && !eitherZero && !o.flushed(t, args, i, y) {
 			t.Errorf("%v(%s, %s) = %s, want %s", o, args[0].Format(i), args[len(args)-1].Format(i), got.Format(i), want.Format(i))
 			return
 		}
