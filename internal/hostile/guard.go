@@ -1,5 +1,6 @@
 // Package hostile is for tests. It runs CPU kernels with each buffer against a page that cannot be touched, on inputs
-// that are meant to lead them astray. A kernel that leaves its buffer ends the process.
+// that are meant to lead them astray. A kernel that leaves its buffer ends the process. It also takes
+// what the fuzzers make through the compiler.
 package hostile
 
 import (
@@ -17,23 +18,23 @@ import (
 func Guarded(m *format.Module, options ...tenon.Option) ([]*tenon.Module, error) {
 	renamed := *m
 	renamed.Programs = slices.Clone(m.Programs[:1])
-	renamed.Programs[0].Target = target
+	renamed.Programs[0].Target = guarded
 	var file bytes.Buffer
 	if err := format.Write(&file, &renamed); err != nil {
 		return nil, err
 	}
-	ends, err := tenon.Load(file.Bytes(), append(slices.Clip(options), tenon.WithDevice(target+":0"))...)
+	ends, err := tenon.Load(file.Bytes(), append(slices.Clip(options), tenon.WithDevice(guarded+":0"))...)
 	if err != nil {
 		return nil, err
 	}
-	starts, err := tenon.Load(file.Bytes(), append(slices.Clip(options), tenon.WithDevice(target+":1"))...)
+	starts, err := tenon.Load(file.Bytes(), append(slices.Clip(options), tenon.WithDevice(guarded+":1"))...)
 	return []*tenon.Module{ends, starts}, err
 }
 
-const target = "guarded"
+const guarded = "guarded"
 
 func init() {
-	hal.Register(target, func() ([]hal.Device, error) {
+	hal.Register(guarded, func() ([]hal.Device, error) {
 		cpu, err := hal.Find("cpu")
 		return []hal.Device{device{cpu, 0}, device{cpu, 1}}, err
 	})
@@ -47,7 +48,7 @@ type device struct {
 
 func (d device) Info() hal.Info {
 	info := d.Device.Info()
-	info.Target, info.Ordinal = target, d.ordinal
+	info.Target, info.Ordinal = guarded, d.ordinal
 	return info
 }
 

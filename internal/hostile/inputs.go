@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tenon/tenon"
@@ -65,7 +64,7 @@ func Attack(ctx context.Context, r *rand.Rand, m *format.Module, example []*teno
 		// A count of steps may be among what was spoiled.
 		ctx, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
 		_, err := modules[call%len(modules)].Run(ctx, inputs...)
-		if cancel(); err != nil && strings.Contains(err.Error(), "compiler bug") {
+		if cancel(); isBug(err) {
 			return fmt.Errorf("on %v: %w", inputs, err)
 		}
 	}

@@ -20,6 +20,20 @@ type nodeRun struct {
 	nodes   []*onnxpb.Node
 	results []string
 	partial bool // it could be made longer
+
+	lastUses map[string]int // for each name, how many nodes follow the last that needs it; nil until an If asks
+}
+
+func (r *nodeRun) findLastUses() {
+	r.lastUses = map[string]int{}
+	for i, p := range r.nodes {
+		for _, name := range uses(p) {
+			r.lastUses[name] = len(r.nodes) - 1 - i
+		}
+	}
+	for _, name := range r.results {
+		r.lastUses[name] = -1
+	}
 }
 
 // errUnsettled asks for a partial run to be tried again with more nodes.
@@ -67,19 +81,10 @@ func (im *importer) branch(s *scope, run nodeRun) int {
 
 // head returns the first nodes of the run, with the names that they define and the others need.
 func (f fork) head(count int) nodeRun {
-	needed := map[string]bool{}
-	for _, name := range f.results {
-		needed[name] = true
-	}
-	for _, p := range f.nodes[count:] {
-		for _, name := range uses(p) {
-			needed[name] = true
-		}
-	}
 	head := nodeRun{nodes: f.nodes[:count], partial: f.partial || count < len(f.nodes)}
 	for _, p := range head.nodes {
 		for _, name := range p.Output {
-			if name != "" && needed[name] {
+			if after, used := f.lastUses[name]; name != "" && used && after < len(f.nodes)-count {
 				head.results = append(head.results, name)
 			}
 		}

@@ -12,10 +12,11 @@ import (
 
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+	"github.com/tenon/tenon/internal/hostile"
 	"github.com/tenon/tenon/internal/literal"
 )
 
-// FuzzImport holds a damaged model to an error or a well-formed module. Most changes of bytes are caught by the
+// FuzzImport holds a damaged model to an error or a program that compiles. Most changes of bytes are caught by the
 // protobuf decoder, so a seed other than 0 also edits the decoded model. The small models of $TENON_ONNX_TESTS,
 // if it is set, join the corpus.
 func FuzzImport(f *testing.F) {
@@ -43,7 +44,7 @@ func FuzzImport(f *testing.F) {
 			}
 		}
 		if m, err := importModel(&model, "testdata", frontend.Options{}); err == nil {
-			if err := m.Verify(); err != nil {
+			if err := hostile.DryRun(t.Context(), m); err != nil {
 				t.Error(err)
 			}
 		}

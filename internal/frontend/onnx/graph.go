@@ -135,6 +135,9 @@ func (im *importer) run(s *scope, r nodeRun) []value {
 	for len(r.nodes) > 0 {
 		count := 1
 		if op, _ := im.resolve(r.nodes[0], s.opsets); op != nil && op.name == "If" {
+			if r.lastUses == nil {
+				r.findLastUses()
+			}
 			count = im.branch(s, r)
 		} else {
 			im.newNode(s, r.nodes[0]).build()

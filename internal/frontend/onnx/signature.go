@@ -71,11 +71,12 @@ func inputsOf(s *scope, g *onnxpb.Graph) (inputs []format.Param) {
 func (im *importer) requireNames(g *onnxpb.Graph, opts frontend.Options) {
 	inputs := namesOf(g.Input)
 	var sizes []string
+	seen := map[string]bool{"": true}
 	for _, info := range g.Input {
 		t, _, _ := tensorTypeOf(info.Type)
 		for _, d := range t.GetShape().GetDim() {
-			if name := dimOf(d).Name; name != "" && !slices.Contains(sizes, name) {
-				sizes = append(sizes, name)
+			if name := dimOf(d).Name; !seen[name] {
+				seen[name], sizes = true, append(sizes, name)
 			}
 		}
 	}

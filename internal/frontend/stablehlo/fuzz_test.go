@@ -10,9 +10,10 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/hostile"
 )
 
-// FuzzImport holds a damaged program to an error or a well-formed module. Most changes of bytes break the syntax,
+// FuzzImport holds a damaged program to an error or one that compiles. Most changes of bytes break the syntax,
 // so a seed other than 0 also edits whole words. The small modules of $TENON_STABLEHLO_TESTS, if it is set, join
 // the corpus.
 func FuzzImport(f *testing.F) {
@@ -45,7 +46,7 @@ func FuzzImport(f *testing.F) {
 			}
 		}
 		if err == nil {
-			if err := im.out.Verify(); err != nil {
+			if err := hostile.DryRun(t.Context(), im.out); err != nil {
 				t.Errorf("%v\n%s", err, text)
 			}
 		} else if err.Error() == "" { // which also quotes the line at fault
