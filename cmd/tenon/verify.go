@@ -82,5 +82,5 @@ func (v *verifyCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("%s differs from the reference: %s\nthe search for the node failed: %w", &v.device, how.Where, err)
 	}
-	return fmt.Errorf("%s first differs from the reference at %s\n%s", &v.device, describe(node), how.Where)
+	return c.explain(fmt.Errorf("%s first differs from the reference at %s\n%s", &v.device, describe(node), how.Where))
 }

@@ -20,6 +20,14 @@ func (e Expr) Mentions(symbols ...Expr) bool {
 	return slices.ContainsFunc(symbols, func(s Expr) bool { return slices.Contains(e.symbols(), s.atom()) })
 }
 
+// Depth returns how deeply quotients, minima, maxima and the bounds of symbols nest in e.
+func (e Expr) Depth() int {
+	if a := deepest(e); a != nil {
+		return a.depth
+	}
+	return 0
+}
+
 // Stride returns how much e grows for each step of symbol, if that is the same for every step.
 func (e Expr) Stride(symbol Expr) (Expr, bool) {
 	coefficient, rest := e.factorOut(symbol.atom())

@@ -167,6 +167,20 @@ func (n *node) symbol(size dim.Expr) dim.Expr {
 	return symbol
 }
 
+// maxSizeDepth is far beyond the formula of any size in a convolutional network, whose halvings merge.
+const maxSizeDepth = 16
+
+// withShortSizes names the sizes of x whose formulas have grown deep. Along a chain of slices each holds the last, and
+// the cost of a node would grow with the nodes before it.
+func (n *node) withShortSizes(x *tensor) *tensor {
+	for axis, size := range x.Shape {
+		if size.Depth() > maxSizeDepth {
+			x = n.Conform(x, x.Shape.With(axis, n.symbol(size)))
+		}
+	}
+	return x
+}
+
 // readSize returns a size that the program has computed, as an integer scalar, to be at most limit.
 func (im *importer) readSize(x *tensor, limit dim.Expr) dim.Expr {
 	if known := folded(x); known != nil {

@@ -68,6 +68,9 @@ func (n *node) build() {
 		if name != "" && n.outputs[i].omitted() {
 			n.refusef("output %d of the operator is not supported", i)
 		}
+		if x := n.outputs[i].tensor; x != nil {
+			n.outputs[i].tensor = n.withShortSizes(x)
+		}
 		n.scope.values[name] = n.outputs[i]
 	}
 }

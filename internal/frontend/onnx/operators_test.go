@@ -74,6 +74,24 @@ func TestSizesStayPlain(t *testing.T) {
 	}
 }
 
+func TestSizesStayShortAlongAChain(t *testing.T) {
+	text := "x = f32[n] " + strings.Repeat("0 ", 100) + "1 2; const one = i64[1] 1; const end = i64[1] 999; y0 = Identity(x)"
+	for i := range 100 {
+		text += fmt.Sprintf("; y%d = Slice(y%d, one, end)", i+1, i)
+	}
+	model := parseModel(text+"; want y100 = f32[2] 1 2", symbolic)
+	m, err := importModel(model.Model, ".", frontend.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if size := m.Funcs[0].Body.Results[0].Shape[0]; size.Depth() > maxSizeDepth {
+		t.Errorf("the last size is %d deep", size.Depth())
+	}
+	if got, err := evaluate(m, model.inputs); err != nil || compare(got[0], model.want[0]) != nil {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestRandomNumbers(t *testing.T) {
 	m := parseModel(`
 		const logits = f32[1,2] 0 1.0986123
