@@ -51,7 +51,7 @@ arm: toolchain
 	$(MAKE) -j2 arm64 armv7
 
 PROPERTY := go test ./internal/pipeline -count 1 -graphs 12 -run
-EVERYTHING := 'RandomGraphs|Structures|WideIntegers|HalfArithmetic|Subnormals|OneModule'
+EVERYTHING := 'RandomGraphs|Structures|WideIntegers|AtTheEdges|HalfArithmetic|Subnormals|OneModule'
 INTEGERS := 'Structures/overflow|WideIntegers|Subnormals|OneModule'
 
 arm64:

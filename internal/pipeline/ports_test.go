@@ -75,6 +75,19 @@ func TestWideIntegers(t *testing.T) {
 	holdToReference(t, g.Finish(results...), g.Rand, at(3001, 0)...)
 }
 
+// LLVM's own code for arm64 rounds the integer twice, and converts the NaN as a large number.
+func TestConversionsAtTheEdges(t *testing.T) {
+	g := newGraph(11)
+	tie, signalling := g.input(dtype.I64, c(8)), g.Bitcast(g.input(dtype.U32, c(8)), f32)
+	module := export(g.Finish(g.Bitcast(g.Convert(tie, f32), dtype.U32), g.Convert(signalling, dtype.U8), g.Convert(signalling, dtype.U64)))
+	eight := func(elem dtype.Type, n int64) *literal.Tensor {
+		return literal.Ints(elem, slices.Repeat([]int64{n}, 8), 8)
+	}
+	inputs := []*literal.Tensor{eight(dtype.I64, 1<<60+1<<36+1), eight(dtype.U32, 0x7f80_0001)}
+	wanted := []*literal.Tensor{eight(dtype.U32, 0x5d80_0001), eight(dtype.U8, 0), eight(dtype.U64, 0)}
+	holdCPUs(t, variants(), module, at(0, 0), [][]*literal.Tensor{inputs}, [][]*literal.Tensor{wanted})
+}
+
 // Instructions for F16 must round as computing in F32 and rounding back does.
 func TestHalfArithmeticIsExact(t *testing.T) {
 	g := newGraph(8)

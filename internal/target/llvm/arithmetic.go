@@ -79,9 +79,9 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		}
 		return f.let("sub %s zeroinitializer, %s", t, f.name(v.Args[0]))
 	case kernel.Min:
-		return f.choose(f.binary(binaries[kernel.Lt], v.Args[0], v.Args[1]), v)
+		return f.extreme(f.binary(binaries[kernel.Lt], v.Args[0], v.Args[1]), v)
 	case kernel.Max:
-		return f.choose(f.binary(binaries[kernel.Lt], v.Args[1], v.Args[0]), v)
+		return f.extreme(f.binary(binaries[kernel.Lt], v.Args[1], v.Args[0]), v)
 	case kernel.Select:
 		return f.choose(f.name(v.Args[0]), v)
 	case kernel.Convert:
@@ -140,11 +140,35 @@ func (f *function) choose(condition string, v *kernel.Value) string {
 	return f.let("select %s %s, %s, %s", typeName(v.Type.Of(dtype.Bool)), condition, f.typed(sides[0]), f.typed(sides[1]))
 }
 
+// extreme is choose for Min and Max. On arm64, LLVM 19 makes one against a constant an fminnm or an fmaxnm, which
+// lets a signalling NaN through.
+func (f *function) extreme(condition string, v *kernel.Value) string {
+	x, y := v.Args[0], v.Args[1]
+	if f.cpu.Arch != "arm64" || !v.Type.Elem.Is(dtype.Float) || y.Op != kernel.Const {
+		return f.choose(condition, v)
+	}
+	isNaN := f.let("fcmp uno %s, %s", f.typed(x), f.name(x))
+	return f.let("select %s %s, %s, %s %s", typeName(x.Type.Of(dtype.Bool)), isNaN, f.typed(y), typeName(v.Type), f.choose(condition, v))
+}
+
+// convertLanes converts integers to floats one lane at a time. On arm64, LLVM 19 takes a vector of 64-bit integers to
+// F32 by way of F64, which rounds twice.
+func (f *function) convertLanes(instruction string, x *kernel.Value, t kernel.Type) string {
+	result := "poison"
+	for lane := range t.Lanes {
+		converted := f.let("%s i64 %s to float", instruction, f.let("extractelement %s, i32 %d", f.typed(x), lane))
+		result = f.let("insertelement %s %s, float %s, i32 %d", typeName(t), result, converted, lane)
+	}
+	return result
+}
+
 func (f *function) convert(x *kernel.Value, t kernel.Type) string {
 	cast := func(instruction string) string { return f.let("%s %s to %s", instruction, f.typed(x), typeName(t)) }
 	switch from, to := x.Type.Elem, t.Elem; {
 	case from.Is(dtype.Float) && !to.Is(dtype.Float):
 		return f.let("freeze %s %s", typeName(t), cast(spelling{"", "fptosi", "fptoui"}.of(to)))
+	case f.cpu.Arch == "arm64" && to == dtype.F32 && from.Is(dtype.Integer) && from.Bits() == 64 && t.Lanes > 1:
+		return f.convertLanes(spelling{"", "sitofp", "uitofp"}.of(from), x, t)
 	case to.Is(dtype.Float) && !from.Is(dtype.Float):
 		return cast(spelling{"", "sitofp", "uitofp"}.of(from))
 	case from == dtype.Bool || to.Bits() > from.Bits():
