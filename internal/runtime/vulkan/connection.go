@@ -17,6 +17,7 @@ const vectorBytes = 16
 const (
 	deviceBlock  = 16 << 20
 	stagingBlock = 1 << 20
+	weightsBlock = 256 << 20 // unless fewer are left
 )
 
 // A connection is an open device, which all of its executables and tensors share.

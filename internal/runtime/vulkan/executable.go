@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/runtime/gpu"
 	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 type executable struct {
@@ -44,16 +45,17 @@ func (d *device) Load(program *format.Program, constants [][]byte, _ hal.Options
 
 func (e *executable) upload(constants [][]byte) error {
 	e.constants = make([]hal.Buffer, len(constants))
-	total := 0
+	room := func(data []byte) int { return mem.RoundUp(max(len(data), 1), e.alignment) }
+	var left int64
 	for _, data := range constants {
-		total += len(data) + e.alignment
+		left += int64(room(data))
 	}
-	e.weights.MinBlock = min(total, e.weights.MinBlock)
 
 	// A stream of its own, so that the staging memory goes afterwards.
 	s := e.newStream(nil)
 	defer s.close()
 	for i, data := range constants {
+		e.weights.MinBlock, left = int(min(left, weightsBlock)), left-int64(room(data))
 		if err := e.weights.Alloc(&e.constants[i], len(data)); err != nil {
 			return err
 		}

@@ -30,7 +30,10 @@ func (d *Device) Record(room Room) (*Commands, error) {
 func (c *Commands) begin(room Room) error {
 	d := c.device
 	if room.Sets > 0 {
-		sizes := []descriptorPoolSize{{uint32(StorageBuffer), uint32(max(room.StorageBuffers, 1))}, {uint32(UniformBuffer), uint32(room.Sets)}}
+		sizes := []descriptorPoolSize{
+			{kind: uint32(StorageBuffer), descriptorCount: uint32(max(room.StorageBuffers, 1))},
+			{kind: uint32(UniformBuffer), descriptorCount: uint32(room.Sets)},
+		}
 		info := descriptorPoolCreateInfo{sType: 33, maxSets: uint32(room.Sets), poolSizeCount: 2, pPoolSizes: &sizes[0]}
 		if err := create(d, "vkCreateDescriptorPool", &info, &c.descriptors); err != nil {
 			return err
@@ -90,7 +93,7 @@ func (c *Commands) describe(p *Pipeline, bindings []Range) (set uintptr, err err
 	for i, r := range bindings {
 		writes[i] = writeDescriptorSet{
 			sType: 35, dstSet: set, dstBinding: uint32(i), descriptorCount: 1, descriptorType: uint32(p.bindings[i]),
-			pBufferInfo: &descriptorBufferInfo{r.Block.buffer, uint64(r.Offset), uint64(r.Size)},
+			pBufferInfo: &descriptorBufferInfo{buffer: r.Block.buffer, offset: uint64(r.Offset), length: uint64(r.Size)},
 		}
 	}
 	d.instance.call("vkUpdateDescriptorSets", d.handle, uintptr(len(writes)), uintptr(unsafe.Pointer(&writes[0])), 0, 0)
@@ -99,7 +102,7 @@ func (c *Commands) describe(p *Pipeline, bindings []Range) (set uintptr, err err
 
 // Copy records a copy of as much as dst holds.
 func (c *Commands) Copy(dst, src Range) {
-	region := bufferCopy{uint64(src.Offset), uint64(dst.Offset), uint64(dst.Size)}
+	region := bufferCopy{srcOffset: uint64(src.Offset), dstOffset: uint64(dst.Offset), size: uint64(dst.Size)}
 	c.device.instance.call("vkCmdCopyBuffer", c.buffer, src.Block.buffer, dst.Block.buffer, 1, uintptr(unsafe.Pointer(&region)))
 }
 

@@ -1,11 +1,15 @@
 package vk
 
-import "unsafe"
+import (
+	"structs"
+	"unsafe"
+)
 
 // These are the structures of vulkan_core.h, under their own names without the Vk. A test holds their sizes and the
 // places of their fields to that header.
 type (
 	applicationInfo struct {
+		_                  structs.HostLayout
 		sType              uint32
 		pNext              unsafe.Pointer
 		pApplicationName   *byte
@@ -15,6 +19,7 @@ type (
 		apiVersion         uint32
 	}
 	instanceCreateInfo struct {
+		_                       structs.HostLayout
 		sType                   uint32
 		pNext                   unsafe.Pointer
 		flags                   uint32
@@ -25,15 +30,18 @@ type (
 		ppEnabledExtensionNames **byte
 	}
 	extensionProperties struct {
+		_             structs.HostLayout
 		extensionName [256]byte
 		specVersion   uint32
 	}
 	physicalDeviceProperties2 struct {
+		_          structs.HostLayout
 		sType      uint32
 		pNext      unsafe.Pointer
 		properties physicalDeviceProperties
 	}
 	physicalDeviceProperties struct {
+		_                 structs.HostLayout
 		apiVersion        uint32
 		driverVersion     uint32
 		vendorID          uint32
@@ -45,6 +53,7 @@ type (
 		sparseProperties  [5]uint32
 	}
 	physicalDeviceLimits struct {
+		_                                   structs.HostLayout
 		_                                   [7]uint32
 		maxStorageBufferRange               uint32
 		_                                   [11]uint32
@@ -62,6 +71,7 @@ type (
 		_                                   [19]uint32
 	}
 	physicalDeviceSubgroupProperties struct {
+		_                         structs.HostLayout
 		sType                     uint32
 		pNext                     unsafe.Pointer
 		subgroupSize              uint32
@@ -70,12 +80,14 @@ type (
 		quadOperationsInAllStages uint32
 	}
 	physicalDeviceMaintenance3Properties struct {
+		_                       structs.HostLayout
 		sType                   uint32
 		pNext                   unsafe.Pointer
 		maxPerSetDescriptors    uint32
 		maxMemoryAllocationSize uint64
 	}
 	physicalDeviceFloatControlsProperties struct {
+		_                                     structs.HostLayout
 		sType                                 uint32
 		pNext                                 unsafe.Pointer
 		denormBehaviorIndependence            uint32
@@ -97,6 +109,7 @@ type (
 		shaderRoundingModeRTZFloat64          uint32
 	}
 	physicalDeviceDriverProperties struct {
+		_                  structs.HostLayout
 		sType              uint32
 		pNext              unsafe.Pointer
 		driverID           uint32
@@ -105,17 +118,20 @@ type (
 		conformanceVersion [4]byte
 	}
 	physicalDeviceFeatures2 struct {
+		_        structs.HostLayout
 		sType    uint32
 		pNext    unsafe.Pointer
 		features physicalDeviceFeatures
 	}
 	physicalDeviceFeatures struct {
+		_             structs.HostLayout
 		_             [39]uint32
 		shaderFloat64 uint32
 		shaderInt64   uint32
 		_             [14]uint32
 	}
 	physicalDevice16BitStorageFeatures struct {
+		_                                  structs.HostLayout
 		sType                              uint32
 		pNext                              unsafe.Pointer
 		storageBuffer16BitAccess           uint32
@@ -124,6 +140,7 @@ type (
 		storageInputOutput16               uint32
 	}
 	physicalDevice8BitStorageFeatures struct {
+		_                                 structs.HostLayout
 		sType                             uint32
 		pNext                             unsafe.Pointer
 		storageBuffer8BitAccess           uint32
@@ -131,6 +148,7 @@ type (
 		storagePushConstant8              uint32
 	}
 	physicalDeviceBufferDeviceAddressFeatures struct {
+		_                                structs.HostLayout
 		sType                            uint32
 		pNext                            unsafe.Pointer
 		bufferDeviceAddress              uint32
@@ -138,26 +156,31 @@ type (
 		bufferDeviceAddressMultiDevice   uint32
 	}
 	queueFamilyProperties struct {
+		_                           structs.HostLayout
 		queueFlags                  uint32
 		queueCount                  uint32
 		timestampValidBits          uint32
 		minImageTransferGranularity [3]uint32
 	}
 	physicalDeviceMemoryProperties struct {
+		_               structs.HostLayout
 		memoryTypeCount uint32
 		memoryTypes     [32]memoryType
 		memoryHeapCount uint32
 		memoryHeaps     [16]memoryHeap
 	}
 	memoryType struct {
+		_             structs.HostLayout
 		propertyFlags uint32
 		heapIndex     uint32
 	}
 	memoryHeap struct {
+		_     structs.HostLayout
 		size  uint64
 		flags uint32
 	}
 	deviceQueueCreateInfo struct {
+		_                structs.HostLayout
 		sType            uint32
 		pNext            unsafe.Pointer
 		flags            uint32
@@ -166,6 +189,7 @@ type (
 		pQueuePriorities *float32
 	}
 	deviceCreateInfo struct {
+		_                       structs.HostLayout
 		sType                   uint32
 		pNext                   unsafe.Pointer
 		flags                   uint32
@@ -178,6 +202,7 @@ type (
 		pEnabledFeatures        *physicalDeviceFeatures
 	}
 	bufferCreateInfo struct {
+		_                     structs.HostLayout
 		sType                 uint32
 		pNext                 unsafe.Pointer
 		flags                 uint32
@@ -188,28 +213,33 @@ type (
 		pQueueFamilyIndices   *uint32
 	}
 	memoryRequirements struct {
+		_              structs.HostLayout
 		size           uint64
 		alignment      uint64
 		memoryTypeBits uint32
 	}
 	memoryAllocateInfo struct {
+		_               structs.HostLayout
 		sType           uint32
 		pNext           unsafe.Pointer
 		allocationSize  uint64
 		memoryTypeIndex uint32
 	}
 	memoryAllocateFlagsInfo struct {
+		_          structs.HostLayout
 		sType      uint32
 		pNext      unsafe.Pointer
 		flags      uint32
 		deviceMask uint32
 	}
 	bufferDeviceAddressInfo struct {
+		_      structs.HostLayout
 		sType  uint32
 		pNext  unsafe.Pointer
 		buffer uintptr
 	}
 	shaderModuleCreateInfo struct {
+		_        structs.HostLayout
 		sType    uint32
 		pNext    unsafe.Pointer
 		flags    uint32
@@ -217,6 +247,7 @@ type (
 		pCode    *uint32
 	}
 	descriptorSetLayoutBinding struct {
+		_                  structs.HostLayout
 		binding            uint32
 		descriptorType     uint32
 		descriptorCount    uint32
@@ -224,6 +255,7 @@ type (
 		pImmutableSamplers *uintptr
 	}
 	descriptorSetLayoutCreateInfo struct {
+		_            structs.HostLayout
 		sType        uint32
 		pNext        unsafe.Pointer
 		flags        uint32
@@ -231,11 +263,13 @@ type (
 		pBindings    *descriptorSetLayoutBinding
 	}
 	pushConstantRange struct {
+		_          structs.HostLayout
 		stageFlags uint32
 		offset     uint32
 		size       uint32
 	}
 	pipelineLayoutCreateInfo struct {
+		_                      structs.HostLayout
 		sType                  uint32
 		pNext                  unsafe.Pointer
 		flags                  uint32
@@ -245,6 +279,7 @@ type (
 		pPushConstantRanges    *pushConstantRange
 	}
 	pipelineShaderStageCreateInfo struct {
+		_                   structs.HostLayout
 		sType               uint32
 		pNext               unsafe.Pointer
 		flags               uint32
@@ -254,6 +289,7 @@ type (
 		pSpecializationInfo unsafe.Pointer
 	}
 	computePipelineCreateInfo struct {
+		_                  structs.HostLayout
 		sType              uint32
 		pNext              unsafe.Pointer
 		flags              uint32
@@ -263,6 +299,7 @@ type (
 		basePipelineIndex  int32
 	}
 	pipelineCacheCreateInfo struct {
+		_               structs.HostLayout
 		sType           uint32
 		pNext           unsafe.Pointer
 		flags           uint32
@@ -270,10 +307,12 @@ type (
 		pInitialData    unsafe.Pointer
 	}
 	descriptorPoolSize struct {
+		_               structs.HostLayout
 		kind            uint32
 		descriptorCount uint32
 	}
 	descriptorPoolCreateInfo struct {
+		_             structs.HostLayout
 		sType         uint32
 		pNext         unsafe.Pointer
 		flags         uint32
@@ -282,6 +321,7 @@ type (
 		pPoolSizes    *descriptorPoolSize
 	}
 	descriptorSetAllocateInfo struct {
+		_                  structs.HostLayout
 		sType              uint32
 		pNext              unsafe.Pointer
 		descriptorPool     uintptr
@@ -289,11 +329,13 @@ type (
 		pSetLayouts        *uintptr
 	}
 	descriptorBufferInfo struct {
+		_      structs.HostLayout
 		buffer uintptr
 		offset uint64
 		length uint64
 	}
 	writeDescriptorSet struct {
+		_                structs.HostLayout
 		sType            uint32
 		pNext            unsafe.Pointer
 		dstSet           uintptr
@@ -306,12 +348,14 @@ type (
 		pTexelBufferView *uintptr
 	}
 	commandPoolCreateInfo struct {
+		_                structs.HostLayout
 		sType            uint32
 		pNext            unsafe.Pointer
 		flags            uint32
 		queueFamilyIndex uint32
 	}
 	commandBufferAllocateInfo struct {
+		_                  structs.HostLayout
 		sType              uint32
 		pNext              unsafe.Pointer
 		commandPool        uintptr
@@ -319,23 +363,27 @@ type (
 		commandBufferCount uint32
 	}
 	commandBufferBeginInfo struct {
+		_                structs.HostLayout
 		sType            uint32
 		pNext            unsafe.Pointer
 		flags            uint32
 		pInheritanceInfo unsafe.Pointer
 	}
 	memoryBarrier struct {
+		_             structs.HostLayout
 		sType         uint32
 		pNext         unsafe.Pointer
 		srcAccessMask uint32
 		dstAccessMask uint32
 	}
 	bufferCopy struct {
+		_         structs.HostLayout
 		srcOffset uint64
 		dstOffset uint64
 		size      uint64
 	}
 	submitInfo struct {
+		_                    structs.HostLayout
 		sType                uint32
 		pNext                unsafe.Pointer
 		waitSemaphoreCount   uint32
@@ -347,11 +395,13 @@ type (
 		pSignalSemaphores    *uintptr
 	}
 	fenceCreateInfo struct {
+		_     structs.HostLayout
 		sType uint32
 		pNext unsafe.Pointer
 		flags uint32
 	}
 	queryPoolCreateInfo struct {
+		_                  structs.HostLayout
 		sType              uint32
 		pNext              unsafe.Pointer
 		flags              uint32

@@ -27,6 +27,7 @@ func (d *Devices) Calls(command string) int { return int(d.variable("calls_" + c
 
 // Fail makes a command of the minimal device fail, until restore is called or the test ends.
 func (d *Devices) Fail(t testing.TB, command string, with vk.Result) (restore func()) {
+	t.Helper()
 	result := d.variable("result_" + command)
 	result.Store(int32(with))
 	restore = func() { result.Store(0) }
