@@ -155,3 +155,32 @@ func TestLinkErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestLinkedResultSizes(t *testing.T) {
+	const model = `
+func.func @main(%x: tensor<?x2xf32>) -> tensor<?xf32> {
+  %rows = stablehlo.get_dimension_size %x, dim = 0 : (tensor<?x2xf32>) -> tensor<i32>
+  %shape = stablehlo.reshape %rows : (tensor<i32>) -> tensor<1xi32>
+  %y = stablehlo.custom_call @f(CALL) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}`
+	with := func(call string) (string, compiler.Options) {
+		return linking(t, strings.Replace(model, "CALL", call, 1), "f.c",
+			memrefs+"void f(VECTOR(y), MATRIX(x)) { for (int64_t i = 0; i < y_size; i++) y[i] = x[i * x_down]; }")
+	}
+	path, options := with("%x, %shape) {indices_of_shape_operands = dense<1> : tensor<1xi64>} : (tensor<?x2xf32>, tensor<1xi32>")
+	if got := fmt.Sprint(floats(t, compile(t, path, options), must(tenon.NewTensor([]float32{1, 2, 3, 4}, 2, 2))(t))); got != "[[1 3]]" {
+		t.Errorf("got %s", got)
+	}
+	for want, attributes := range map[string]string{
+		"nothing gives the sizes of result 0": "",
+		"must have 1 layouts, not 0":          "{operand_layouts = []}",
+		"must list 2 axes, not 1":             "{operand_layouts = [dense<0> : tensor<1xindex>]}",
+		"has been named already":              "{operand_layouts = [dense<0> : tensor<2xindex>]}",
+	} {
+		path, options := with("%x) " + attributes + " : (tensor<?x2xf32>")
+		if _, err := compiler.Compile(t.Context(), path, options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

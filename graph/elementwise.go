@@ -19,6 +19,9 @@ func apply(op hlo.Op, xs ...any) Value {
 		if untyped && !t.Is(dtype.Integer) && slices.ContainsFunc(terms, func(x term) bool { return x.Literal() == nil }) {
 			t, untyped = settledType(t), false
 		}
+		if op == hlo.ShiftRightSigned && t.Is(dtype.Unsigned) {
+			op = hlo.ShiftRightLogical
+		}
 		y := s.Apply(op, s.allAs(t, terms)...)
 		return term{y, untyped && y.DType != dtype.Bool}
 	})
@@ -90,12 +93,7 @@ func (x Value) Xor(y any) Value { return apply(hlo.Xor, x, y) }
 func (x Value) Shl(y any) Value { return apply(hlo.ShiftLeft, x, y) }
 
 // Shr returns x >> y, which keeps the sign of a signed integer.
-func (x Value) Shr(y any) Value {
-	if x.typ().DType.Is(dtype.Signed) {
-		return apply(hlo.ShiftRightSigned, x, y)
-	}
-	return apply(hlo.ShiftRightLogical, x, y)
-}
+func (x Value) Shr(y any) Value { return apply(hlo.ShiftRightSigned, x, y) }
 
 // Clip returns x limited to between lo and hi.
 func (x Value) Clip(lo, hi any) Value { return x.Maximum(lo).Minimum(hi) }

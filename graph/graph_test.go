@@ -35,6 +35,7 @@ func TestOperations(t *testing.T) {
 		{graph.Stack(0, i.Lt(2), i.Le(2), i.Gt(-3), i.Ge(-3), i.Eq(2), i.Ne(2)), "bool[6,3] 0 1 0 1 1 1 1 0 1 1 1 1 1 0 1 0 1 0"},
 		{graph.Stack(0, i.And(6), i.Or(1), i.Xor(k), i.Not(), i.Shl(2), i.Shr(1), i.Div(2)), "i32[7,3] 2 4 2 3 -3 3 3 -4 3 -3 2 -3 8 -12 8 1 -2 1 1 -1 1"},
 		{i.As(tenon.Uint8).Shr(1), "u8[3] 1 126 1"},
+		{g.Const(200).Shr(k.As(tenon.Uint8)), "u8[] 100"},
 		{x.Bitcast(tenon.Int32).Shr(23).And(255), "i32[2,3] 127 128 128 129 129 129"},
 		{x.As(tenon.Complex64).Mul(2i).Imag(), "f32[2,3] 2 -4 6 8 10 -12"},
 		{graph.Where(x.Gt(0), x, 0.5), "f32[2,3] 1 0.5 3 4 5 0.5"},

@@ -10,10 +10,12 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
+	_ "github.com/tenon/tenon/driver/cuda"
 	_ "github.com/tenon/tenon/driver/vulkan"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/convert"
-	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
+	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
 	"github.com/tenon/tenon/internal/tensorfile"
 )
 
@@ -46,14 +48,13 @@ func write(t *testing.T, name, content string) string {
 // everywhere runs a test on each kind of device.
 func everywhere(t *testing.T, test func(t *testing.T, device string)) {
 	t.Helper()
-	for _, device := range []string{"ref", "cpu", "vulkan"} {
-		t.Run(device, func(t *testing.T) {
-			if _, err := hal.Find(device); err != nil && device == "vulkan" {
-				t.Skip(err)
-			}
-			test(t, device)
-		})
-	}
+	t.Run("ref", func(t *testing.T) { test(t, "ref") })
+	t.Run("cpu", func(t *testing.T) { test(t, "cpu") })
+	t.Run("vulkan", func(t *testing.T) { test(t, vulkantest.Open(t).Best.Info().ID()) })
+	t.Run("cuda", func(t *testing.T) {
+		cudatest.UseStandIn(t)
+		test(t, "cuda")
+	})
 }
 
 func compile(t testing.TB, g *graph.Graph, device string) *tenon.Module {

@@ -31,6 +31,7 @@ func (g *Graph) Kernel(name string, body func(k *Kernel)) Tuple {
 		if s.kernel != nil {
 			s.Failf("a kernel cannot hold another")
 		}
+		s.Loc.Name = name
 		k := &Kernel{outside: s}
 		k.inside = &scope{newBuilder(name), g, s, k, s.node}
 		k.inside.run(func() { body(k) })

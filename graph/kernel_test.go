@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
 )
 
 // rowStatistics returns the sum of the squares of each row, and how many of its elements are positive.
@@ -113,6 +114,13 @@ func TestKernelCoversItsGrid(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A Vulkan device need not have integers of 8, 16 or 64 bits.
+func TestKernelOnTheLeastOfGPUs(t *testing.T) {
+	g := graph.New()
+	g.Output("y", rowStatistics(g.Input("x", tenon.Int8, "rows", "columns"), 2).At(0))
+	expect(t, compile(t, g, vulkantest.Open(t).Minimal.Info().ID()), []string{"2x3xi8=1,2,3,-4,5,12"}, "i8[2] 14 -71")
 }
 
 func TestKernelCompilesForEveryTarget(t *testing.T) {

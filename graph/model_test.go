@@ -3,7 +3,7 @@ package graph_test
 import (
 	"context"
 	"math"
-	"strings"
+	"os"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -11,7 +11,10 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
+	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
 )
 
 const digits = "../examples/digits/digits.onnx"
@@ -23,18 +26,23 @@ func TestCallONNX(t *testing.T) {
 		pixels[i] = uint8(i * i >> 5)
 		scaled[i] = float32(pixels[i]) / 255
 	}
-	var file strings.Builder
-	if err := must(compiler.Compile(t.Context(), digits, compiler.Options{CPUs: []string{"host"}}))(t).Write(&file); err != nil {
-		t.Fatal(err)
+	path, options := write(t, "digits.tenon", ""), compiler.Options{CPUs: []string{"host"}}
+	open := func(saved error) (m *tenon.Module, kernels int) {
+		file := must(os.ReadFile(must(path, saved)(t)))(t)
+		m = must(tenon.Load(file))(t)
+		t.Cleanup(func() { _ = m.Close() })
+		return m, len(must(format.Read(file))(t).Programs[0].Kernels)
 	}
-	alone := must(tenon.Load([]byte(file.String())))(t)
-	defer alone.Close()
+	alone, kernels := open(must(compiler.Compile(t.Context(), digits, options))(t).Save(path))
 	want := must(tenon.Values[float32](must(alone.Run(t.Context(), must(tenon.NewTensor(scaled, 2, 1, 28, 28))(t)))(t)[0]))(t)
 
 	g := graph.New()
 	images := g.Input("pixels", tenon.Uint8, "count", 28, 28).As(tenon.Float32).Div(255).ExpandDims(1)
 	g.Output("doubled", g.Call(digits, images).Named(alone.Functions()[0].Signature().Outputs[0].Name).Mul(2))
-	m := compile(t, g, "cpu")
+	m, fused := open(g.Save(t.Context(), path, options))
+	if fused != kernels {
+		t.Errorf("there are %d kernels, and the model alone has %d", fused, kernels)
+	}
 	if got := m.Functions()[0].Signature().String(); got != "(u8[count,28,28]) -> (f32[count,10])" {
 		t.Errorf("the signature is %s", got)
 	}
@@ -181,11 +189,16 @@ func TestLink(t *testing.T) {
 		k.CallLinked("Scale")
 	}).At(0))
 	g.Output("onnx", g.Call(scaledSum(t), x, []int{0}).At(0))
-	for _, device := range []string{"cpu", "auto"} {
-		expect(t, compile(t, g, device), []string{"3xf32=1,2,3"}, "f32[3] 2 4 6", "f32[1] 12")
-	}
+	expect(t, compile(t, g, "cpu"), []string{"3xf32=1,2,3"}, "f32[3] 2 4 6", "f32[1] 12")
+	t.Run("auto passes over a GPU", func(t *testing.T) {
+		cudatest.UseStandIn(t)
+		vulkantest.Open(t)
+		if device := compile(t, g, "auto").Device(); device != "cpu" {
+			t.Errorf("the device is %s", device)
+		}
+	})
 	_, err := run(t, compile(t, g, "ref"), "1xf32=1")
 	expectError(t, err, `the reference evaluator cannot call the linked function "Scale"`)
 	err = g.Save(t.Context(), write(t, "out.tenon", ""), compiler.Options{Targets: []string{"vulkan"}})
-	expectError(t, err, `^Kernel at .*"Scale" can run only on a CPU`)
+	expectError(t, err, `^Kernel "double" at .*"Scale" can run only on a CPU`)
 }

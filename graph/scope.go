@@ -83,19 +83,23 @@ func (s *scope) run(code func()) {
 	}
 }
 
-var packagePrefix = reflect.TypeFor[Graph]().PkgPath() + "."
+// The prefixes of the names of this package's functions, and of the builder's, which call it back for the body of a loop.
+var (
+	ownPrefix     = reflect.TypeFor[Graph]().PkgPath() + "."
+	builderPrefix = strings.TrimSuffix(ownPrefix, "graph.") + "internal/hlo."
+)
 
 // caller returns the function of this package that the user called, and from where.
 func caller() *hlo.Loc {
-	var stack [16]uintptr
+	var stack [32]uintptr
 	frames, loc := runtime.CallersFrames(stack[:runtime.Callers(1, stack[:])]), &hlo.Loc{}
-	for more := true; more; {
+	for more := true; more && loc.Line == 0; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); !strings.HasPrefix(frame.Function, packagePrefix) {
+		if frame, more = frames.Next(); strings.HasPrefix(frame.Function, ownPrefix) {
+			loc.Op = frame.Function[strings.LastIndex(frame.Function, ".")+1:]
+		} else if !strings.HasPrefix(frame.Function, builderPrefix) {
 			loc.File, loc.Line = frame.File, frame.Line
-			break
 		}
-		loc.Op = frame.Function[strings.LastIndex(frame.Function, ".")+1:]
 	}
 	return loc
 }

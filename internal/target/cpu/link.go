@@ -58,8 +58,7 @@ var undefined = regexp.MustCompile("undefined (?:\\w+ )?(?:symbol:|reference to)
 // explainLinker says why a symbol is undefined, where a linked file may have asked for it.
 func (c *compilation) explainLinker(err error) error {
 	if match := undefined.FindStringSubmatch(err.Error()); match != nil && len(c.Link) > 0 {
-		return fmt.Errorf("no linked file defines %s: kernels have no C library but for Tenon's <math.h> and <string.h>, "+
-			"and linking needs clang 17 or newer\n%w", match[1], err)
+		return fmt.Errorf("no linked file defines %s: kernels have no C library but for Tenon's <math.h> and <string.h>\n%w", match[1], err)
 	}
 	return err
 }
