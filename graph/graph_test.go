@@ -91,15 +91,17 @@ func TestOperations(t *testing.T) {
 	for n, test := range cases {
 		g.Output(fmt.Sprint(n), test.y)
 	}
-	everywhere(t, func(t *testing.T, device string) {
-		got := must(run(t, compile(t, g, device), "2x3xf32=1,-2,3,4,5,-6",
-			"2x3x4xi32=0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23", "3xi32=2,-3,2", "i32=1"))(t)
-		for n, test := range cases {
-			if got[n] != test.want {
-				t.Errorf("case %d gives %s, want %s", n, got[n], test.want)
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			got := must(run(t, compile(t, g, device(t, kind)), "2x3xf32=1,-2,3,4,5,-6",
+				"2x3x4xi32=0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23", "3xi32=2,-3,2", "i32=1"))(t)
+			for n, test := range cases {
+				if got[n] != test.want {
+					t.Errorf("case %d gives %s, want %s", n, got[n], test.want)
+				}
 			}
-		}
-	})
+		})
+	}
 }
 
 func TestLoopsAndBranches(t *testing.T) {
@@ -126,11 +128,13 @@ func TestLoopsAndBranches(t *testing.T) {
 	g.If(g.Const(false), func() { t.Error("a branch that cannot be taken was built") }, nil)
 	g.Output("tail", tail.Mul(total))
 
-	everywhere(t, func(t *testing.T, device string) {
-		m := compile(t, g, device)
-		expect(t, m, []string{"i32=27", "3xf32=1,2,3"}, "i64[] 111", "f32[3] 1 3 6", "f32[2] 12 18")
-		expect(t, m, []string{"i32=1", "1xf32=-1"}, "i64[] 0", "f32[1] -1", "f32[1] -7")
-	})
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			m := compile(t, g, device(t, kind))
+			expect(t, m, []string{"i32=27", "3xf32=1,2,3"}, "i64[] 111", "f32[3] 1 3 6", "f32[2] 12 18")
+			expect(t, m, []string{"i32=1", "1xf32=-1"}, "i64[] 0", "f32[1] -1", "f32[1] -7")
+		})
+	}
 }
 
 // here returns the pattern for an operation on the caller's line.
@@ -159,13 +163,15 @@ func TestFailuresWhileRunningNameTheLine(t *testing.T) {
 	y, indexed := x.At(i), here("At")
 	y, reshaped := y.Reshape(-1, 2), here("Reshape")
 	g.Output("y", y)
-	everywhere(t, func(t *testing.T, device string) {
-		m := compile(t, g, device)
-		_, err := run(t, m, "2xf32=1,2", "2xi64=0,2")
-		expectError(t, err, indexed+": index 2 is outside an axis of size 2")
-		_, err = run(t, m, "2xf32=1,2", "3xi64=0,0,0")
-		expectError(t, err, reshaped+`: cannot reshape \[3\] to \[1, 2\]`)
-	})
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			m := compile(t, g, device(t, kind))
+			_, err := run(t, m, "2xf32=1,2", "2xi64=0,2")
+			expectError(t, err, indexed+": index 2 is outside an axis of size 2")
+			_, err = run(t, m, "2xf32=1,2", "3xi64=0,0,0")
+			expectError(t, err, reshaped+`: cannot reshape \[3\] to \[1, 2\]`)
+		})
+	}
 }
 
 func TestMistakes(t *testing.T) {

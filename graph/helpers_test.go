@@ -45,16 +45,18 @@ func write(t *testing.T, name, content string) string {
 	return path
 }
 
-// everywhere runs a test on each kind of device.
-func everywhere(t *testing.T, test func(t *testing.T, device string)) {
+var deviceKinds = []string{"ref", "cpu", "vulkan", "cuda"}
+
+// device returns the name of a device of some kind, or skips the test.
+func device(t *testing.T, kind string) string {
 	t.Helper()
-	t.Run("ref", func(t *testing.T) { test(t, "ref") })
-	t.Run("cpu", func(t *testing.T) { test(t, "cpu") })
-	t.Run("vulkan", func(t *testing.T) { test(t, vulkantest.Open(t).Best.Info().ID()) })
-	t.Run("cuda", func(t *testing.T) {
+	switch kind {
+	case "vulkan":
+		return vulkantest.Open(t).Full.Info().ID()
+	case "cuda":
 		cudatest.UseStandIn(t)
-		test(t, "cuda")
-	})
+	}
+	return kind
 }
 
 func compile(t testing.TB, g *graph.Graph, device string) *tenon.Module {

@@ -34,11 +34,13 @@ func TestKernelWithVectors(t *testing.T) {
 	g.Output("squares", results.At(0).Add(1))
 	g.Output("counts", results.At(1))
 	g.Output("in halves", rowStatistics(x.Transpose().As(tenon.Float16), 3).At(0))
-	everywhere(t, func(t *testing.T, device string) {
-		m := compile(t, g, device)
-		expect(t, m, []string{"2x5xf32=1,2,3,4,-5,-1,-1,-1,-1,0"}, "f32[2] 56 5", "i32[2] 1 4", "f16[5] 2 5 10 17 25")
-		expect(t, m, []string{"2x0xf32="}, "f32[2] 1 1", "i32[2] 0 0", "f16[0]")
-	})
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			m := compile(t, g, device(t, kind))
+			expect(t, m, []string{"2x5xf32=1,2,3,4,-5,-1,-1,-1,-1,0"}, "f32[2] 56 5", "i32[2] 1 4", "f16[5] 2 5 10 17 25")
+			expect(t, m, []string{"2x0xf32="}, "f32[2] 1 1", "i32[2] 0 0", "f16[0]")
+		})
+	}
 }
 
 func TestKernelStaysWithinItsBuffers(t *testing.T) {
@@ -55,10 +57,12 @@ func TestKernelStaysWithinItsBuffers(t *testing.T) {
 	})
 	g.Output("vectors", results.At(0))
 	g.Output("scalars", results.At(1))
-	everywhere(t, func(t *testing.T, device string) {
-		expect(t, compile(t, g, device), []string{"2x3xi16=1,2,3,4,5,6", "6x2xi64=1,0,0,2,1,-1,2,0,4294967296,0,0,9223372036854775807"},
-			"i16[6,3] 4 5 6 3 0 0 0 4 5 0 0 0 0 0 0 0 0 0", "bool[6] 1 1 0 0 0 0")
-	})
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			expect(t, compile(t, g, device(t, kind)), []string{"2x3xi16=1,2,3,4,5,6", "6x2xi64=1,0,0,2,1,-1,2,0,4294967296,0,0,9223372036854775807"},
+				"i16[6,3] 4 5 6 3 0 0 0 4 5 0 0 0 0 0 0 0 0 0", "bool[6] 1 1 0 0 0 0")
+		})
+	}
 }
 
 func TestKernelWithLoopsAndBranches(t *testing.T) {
@@ -86,9 +90,11 @@ func TestKernelWithLoopsAndBranches(t *testing.T) {
 		v := k.Operand(g.Const([]float32{1, 2, 3})).LoadVector(3, 0).Mul(weights)
 		k.Result(tenon.Float32, 6).Store(graph.Concat(0, v.At(graph.Range{Step: -1}), graph.Stack(0, v.At(1), v.Max()), g.Arange(1).As(tenon.Float32).Exp()), 0)
 	}).At(0))
-	everywhere(t, func(t *testing.T, device string) {
-		expect(t, compile(t, g, device), []string{"5xi32=3,50,-1,7,2", "i32=10"}, "i32[5] -1 2 3 7 9", "f32[6] 300 20 1 20 300 1")
-	})
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			expect(t, compile(t, g, device(t, kind)), []string{"5xi32=3,50,-1,7,2", "i32=10"}, "i32[5] -1 2 3 7 9", "f32[6] 300 20 1 20 300 1")
+		})
+	}
 }
 
 // The grid is large enough to be shared out, and each part of it starts and ends within a row.
@@ -104,16 +110,18 @@ func TestKernelCoversItsGrid(t *testing.T) {
 	for i := range values {
 		values[i] = float32(i + 2)
 	}
-	everywhere(t, func(t *testing.T, device string) {
-		out := must(compile(t, g, device).Run(t.Context(), must(tenon.NewTensor(values, planes, rows, columns))(t)))(t)
-		got := must(tenon.Values[float32](out[0]))(t)
-		for n, x := range values {
-			p, i, j := n/columns/rows, n/columns%rows, n%columns
-			if y, want := got[(p*columns+j)*rows+i], math.Log(float64(x))/2; math.Abs(float64(y)-want) > 2e-6 {
-				t.Fatalf("element %d, %d, %d is %v, want %v", p, i, j, y, want)
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			out := must(compile(t, g, device(t, kind)).Run(t.Context(), must(tenon.NewTensor(values, planes, rows, columns))(t)))(t)
+			got := must(tenon.Values[float32](out[0]))(t)
+			for n, x := range values {
+				p, i, j := n/columns/rows, n/columns%rows, n%columns
+				if y, want := got[(p*columns+j)*rows+i], math.Log(float64(x))/2; math.Abs(float64(y)-want) > 2e-6 {
+					t.Fatalf("element %d, %d, %d is %v, want %v", p, i, j, y, want)
+				}
 			}
-		}
-	})
+		})
+	}
 }
 
 // A Vulkan device need not have integers of 8, 16 or 64 bits.

@@ -91,12 +91,14 @@ func TestCallStableHLOTwice(t *testing.T) {
 	second := g.Call(path, first.At(0), first.At(1))
 	g.Output("y", second.At(0))
 	g.Output("t", second.At(1))
-	everywhere(t, func(t *testing.T, device string) {
-		m := must(g.Compile(t.Context(), tenon.WithDevice(device), tenon.WithImport("report", "(i32[]) -> (i32[])",
-			func(_ context.Context, args []*tenon.Tensor) ([]*tenon.Tensor, error) { return args, nil })))(t)
-		defer m.Close()
-		expect(t, m, []string{"3xf32=9,1,2"}, "f32[8] 1 2 1 2 1 2 1 2", "i32[] 21")
-	})
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			m := must(g.Compile(t.Context(), tenon.WithDevice(device(t, kind)), tenon.WithImport("report", "(i32[]) -> (i32[])",
+				func(_ context.Context, args []*tenon.Tensor) ([]*tenon.Tensor, error) { return args, nil })))(t)
+			defer m.Close()
+			expect(t, m, []string{"3xf32=9,1,2"}, "f32[8] 1 2 1 2 1 2 1 2", "i32[] 21")
+		})
+	}
 }
 
 func tensorInfo(name string, element int32, dims ...*onnxpb.Shape_Dim) *onnxpb.ValueInfo {
@@ -142,9 +144,11 @@ func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
   %y = stablehlo.custom_call @scale(%x) {api_version = 4 : i32, backend_config = {by = dense<3.0> : tensor<f32>}} : (tensor<?xf32>) -> tensor<?xf32>
   return %y : tensor<?xf32>
 }`), x).At(0))
-	everywhere(t, func(t *testing.T, device string) {
-		expect(t, compile(t, g, device), []string{"5xf32=1,2,3,4,5"}, "f32[1] 45", "f32[5] 3 6 9 12 15")
-	})
+	for _, kind := range deviceKinds {
+		t.Run(kind, func(t *testing.T) {
+			expect(t, compile(t, g, device(t, kind)), []string{"5xf32=1,2,3,4,5"}, "f32[1] 45", "f32[5] 3 6 9 12 15")
+		})
+	}
 }
 
 func TestCallMistakes(t *testing.T) {
