@@ -307,3 +307,27 @@ func TestAVX512Builds(t *testing.T) {
 		t.Errorf("got %d variants, the first %s", len(v), v[0].Name)
 	}
 }
+
+// An attention's weights come from an exponential of its own, which is held here to F32's precision beside a weight of 1.
+func TestAttentionWeights(t *testing.T) {
+	const queries = 2000
+	g := newGraph(6)
+	scores := g.matmul(f32, g.input(f32, c(queries), c(2)), g.input(f32, c(2), c(2)))
+	f := g.Finish(g.matmul(f32, g.softmax(scores, 1), g.input(f32, c(2), c(2))))
+	x, identity := literal.New(f32, queries, 2), literal.Floats(f32, []float64{1, 0, 0, 1}, 2, 2)
+	for i := range queries {
+		x.SetFloat(2*i, -math.Pow(float64(i)/queries, 4)*120)
+	}
+	for _, variant := range variants() {
+		compiled := compileFor(t, export(f), variant)
+		got, err := run(t, load(t, compiled), []*literal.Tensor{x, identity, identity})
+		if err != nil || dispatches(compiled) != "attention" {
+			t.Fatal(err, dispatches(compiled))
+		}
+		for i := range queries {
+			if want := 1 / (1 + math.Exp(-x.Float(2*i))); !(math.Abs(got[0].Float(2*i)-want) <= 0x1p-23) {
+				t.Fatalf("%s: a score of %v beside 0 has the weight %v, want %v", variant.Name, x.Float(2*i), got[0].Float(2*i), want)
+			}
+		}
+	}
+}

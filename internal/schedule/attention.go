@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	blockQueries = 256
-	chunkTiles   = 16 // of keys
+	// A block has as many queries as keep them and their totals in the second-level cache, since each block copies every key.
+	blockFloats                      = 64 << 10
+	minBlockQueries, maxBlockQueries = 128, 512
+	chunkTiles                       = 16 // of keys
 )
 
 // An attention generates a softmax-weighted sum with a running maximum, so that no scores leave the cache:
@@ -74,6 +76,7 @@ func (g *generator) attention() {
 		a.height = 12
 	}
 	a.features, a.columns = a.feature.most(), a.column.most()
+	blockQueries := min(max(blockFloats/(a.features+a.columns)/minBlockQueries, 1)*minBlockQueries, maxBlockQueries)
 	local := func(length int) *kernel.Memory { return g.b.Local(dtype.F32, length) }
 	a.queries, a.totals, a.maxima, a.sums = local(blockQueries*a.features), local(blockQueries*a.columns), local(blockQueries), local(blockQueries)
 	a.keys, a.values, a.weights = local(a.chunk()*a.features+g.lanes), local(a.chunk()*a.columns+g.lanes), local(a.chunk()*a.width())
@@ -110,8 +113,6 @@ func (a *attention) chunk() int { return chunkTiles * a.height }
 func (a *attention) constant(x float64) *kernel.Value {
 	return a.b.Float(kernel.Type{Elem: dtype.F32, Lanes: a.lanes}, x)
 }
-
-func exp(x *kernel.Value) *kernel.Value { return maths.Apply(hlo.Exp, dtype.F32, dtype.F32, x) }
 
 // ifNoKeys is where a sum of weights starts: 1 if there are no keys, so that the result is 0/1, and otherwise 0.
 func (a *attention) ifNoKeys() *kernel.Value {
@@ -170,10 +171,13 @@ func (a *attention) begin(panel dim.Expr, queries []point) {
 // copyKeys copies the keys and values of a chunk, whose rows may lie far apart, into consecutive memory.
 func (a *attention) copyKeys(p point, start, length dim.Expr) {
 	copyRow := func(to *kernel.Memory, row dim.Expr, n *formula.Node, along axis, p point) {
-		along.lanes = a.lanes
+		// With no loop within a row, the core has the misses of many rows in flight.
+		along.lanes, along.unroll = a.lanes, max(along.most()/a.lanes, 1)
 		a.each(along.tiles(), func(tile dim.Expr) {
 			a.tile(along, tile, []point{p}, func(points []point) {
-				a.store(to, row.Add(along.position(points[0])), a.value(n, points[0]), nil)
+				for _, p := range points {
+					a.store(to, row.Add(along.position(p)), a.value(n, p), nil)
+				}
 			})
 		})
 	}
@@ -270,13 +274,13 @@ func (a *attention) exponentiate(p point, panel, nth, start, length dim.Expr) (d
 	for j := range after {
 		after[j] = greatest[j].Get()
 		a.store(a.maxima, a.slot(nth, j), after[j], nil)
-		decay = append(decay, exp(before[j].Sub(after[j])))
+		decay = append(decay, maths.Weight(before[j].Sub(after[j])))
 		sums[j] = a.b.Variable(a.load(a.sums, a.slot(nth, j), nil).Mul(decay[j]))
 	}
 	weigh := func(first dim.Expr, keys int) {
 		weights := make([]*kernel.Value, keys*a.vectors)
 		a.b.Interleave(len(weights), func(i int) {
-			weights[i] = exp(a.load(a.weights, a.slot(first, i), nil).Sub(after[i%a.vectors]))
+			weights[i] = maths.Weight(a.load(a.weights, a.slot(first, i), nil).Sub(after[i%a.vectors]))
 			a.store(a.weights, a.slot(first, i), weights[i], nil)
 		})
 		for i, weight := range weights {

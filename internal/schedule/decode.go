@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/kernel/maths"
 )
 
 // maxLoneQueries is the number of queries up to which an attention takes them one by one, as in decoding, since they
@@ -42,11 +43,11 @@ func (a *attention) loneQuery(p point) {
 		before := greatest.Get()
 		eachVector(func(j dim.Expr) { greatest.Set(a.load(a.weights, j, nil).Max(greatest.Get())) })
 		after := greatest.Get().FoldLanes((*kernel.Value).Max)
-		decay := exp(before.Sub(after))
+		decay := maths.Weight(before.Sub(after))
 		greatest.Set(after)
 		sum.Set(sum.Get().Mul(decay))
 		eachVector(func(j dim.Expr) {
-			weight := exp(a.load(a.weights, j, nil).Sub(after))
+			weight := maths.Weight(a.load(a.weights, j, nil).Sub(after))
 			a.store(a.weights, j, weight, nil)
 			sum.Set(sum.Get().Add(weight))
 		})

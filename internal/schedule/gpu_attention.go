@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/kernel/maths"
 )
 
 const (
@@ -179,11 +180,11 @@ func (a *groupAttention) exponentiate(s *softmax) {
 	before := s.greatest.Get()
 	a.eachKey(s, func(_, slot dim.Expr) { s.greatest.Set(a.load(s.weights, slot, nil).Max(s.greatest.Get())) })
 	greatest := a.gather(s, s.greatest.Get(), (*kernel.Value).Max)
-	scale := exp(before.Sub(greatest))
+	scale := maths.Weight(before.Sub(greatest))
 	s.greatest.Set(greatest)
 	s.sum.Set(s.sum.Get().Mul(scale))
 	a.eachKey(s, func(_, slot dim.Expr) {
-		weight := exp(a.load(s.weights, slot, nil).Sub(greatest))
+		weight := maths.Weight(a.load(s.weights, slot, nil).Sub(greatest))
 		a.store(s.weights, slot, weight, nil)
 		s.sum.Set(s.sum.Get().Add(weight))
 	})
@@ -226,7 +227,7 @@ func (a *groupAttention) loneQueries() {
 			first, before := keys.Times(int64(a.size)), greatest.Get()
 			score := a.scoreAt(p, index[1], first.Add(a.thread), nil)
 			greatest.Set(a.combine(1, hlo.Max, dtype.F32, score.Max(before))[0])
-			scale, weight := exp(before.Sub(greatest.Get())), exp(score.Sub(greatest.Get()))
+			scale, weight := maths.Weight(before.Sub(greatest.Get())), maths.Weight(score.Sub(greatest.Get()))
 			sum.Set(sum.Get().LooseMulAdd(scale, weight))
 			for _, total := range totals {
 				total.Set(total.Get().Mul(scale))

@@ -18,10 +18,7 @@ func erf(x value) value {
 // erf32 is -expm1(-a - a P(a)) for a = |x|, which serves the whole range in F32.
 func erf32(x value) value {
 	a := x.Float(4.25).Min(x.Abs())
-	y := a.MulAdd(polynomial(a, single.erf...), a).Neg()
-	n, exponent := nearestMultiple(y, 1/math.Ln2, formatOf(x).Bias)
-	r, scale := n.MulAdd(x.Float(-math.Ln2), y), fromExponent(exponent)
-	rest := r.Mul(r).MulAdd(polynomial(r, single.shortExpm1...), r)
+	rest, scale := shortExp(a.MulAdd(polynomial(a, single.erf...), a).Neg())
 	return timesSign(scale.Neg().MulAdd(rest, x.Float(1).Sub(scale)), x)
 }
 

@@ -3,6 +3,8 @@ package maths
 import (
 	"math"
 	"slices"
+
+	"github.com/tenon/tenon/internal/kernel"
 )
 
 // expLimit is the argument beyond which quadruplings' scale reaches the end of the exponent's range: at its negative
@@ -30,6 +32,20 @@ func quadruplings(x value, sign float64) (p, scale value) {
 func exp(x value) value {
 	p, scale := quadruplings(clamp(x, -expLimit(x), 0.75*expLimit(x)), 1)
 	return p.Mul(scale).Mul(scale)
+}
+
+// shortExp writes exp x, for an F32 that is not positive, as (1 + rest) × scale. At -127 ln 2 the scale is zero.
+func shortExp(x value) (rest, scale value) {
+	n, exponent := nearestMultiple(x, 1/math.Ln2, formatOf(x).Bias)
+	r := n.MulAdd(x.Float(-math.Ln2), x)
+	return r.Mul(r).MulAdd(polynomial(r, single.shortExpm1...), r), fromExponent(exponent)
+}
+
+// Weight is exp x for an F32 that is not positive, as a softmax needs it: within 2⁻²³ of the weight 1 beside which it
+// stands, in fewer steps than one that is as accurate for its own size. Below about -87.7 it is zero.
+func Weight(x *kernel.Value) *kernel.Value {
+	rest, scale := shortExp(x.Float(-math.Ln2 * float64(formatOf(x).Bias)).Max(x))
+	return rest.MulAdd(scale, scale)
 }
 
 // logistic is 1 / (1 + p × scale²), with both sides divided by the scale so that neither overflows.
