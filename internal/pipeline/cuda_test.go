@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon"
@@ -16,6 +17,7 @@ import (
 	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
 	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
 	"github.com/tenon/tenon/internal/target"
+	"github.com/tenon/tenon/internal/target/llvm"
 )
 
 // holdCUDA assembles each CUDA variant of m, if there is a ptxas, and runs it on the stand-in for the driver.
@@ -60,6 +62,9 @@ func sameInstructions(a, b format.Variant) bool {
 
 func TestLibdevice(t *testing.T) {
 	options := target.CUDA{Archs: []string{"sm_75"}, Libdevice: cudatest.NeedToolkit(t)}
+	if tools, err := llvm.FindToolchain(); err == nil && strings.Contains(tools.Version, "clang version 16.") {
+		t.Skip("linking libdevice needs clang 17")
+	}
 	t.Run("runs", func(t *testing.T) {
 		g := newGraph(1)
 		x := g.input(f32, m)
