@@ -1,3 +1,3 @@
 // Package release holds nothing but the tests of what Tenon promises as a whole: that the modules of earlier releases still
-// run, that one module runs alike on every device, and that the runtime stays small.
+// run, that one module runs alike on every device, that the runtime stays small, and that the packages keep to their layers.
 package release
