@@ -24,7 +24,7 @@ from cases import CASES
 
 HERE = Path(__file__).resolve().parent
 KIT_BYTES = 50_000_000
-SMALL_MODEL_BYTES = 3_500_000  # one with no more keeps all its weights
+SMALL_MODEL_BYTES = 12_000_000  # one with no more keeps all its weights
 KEPT_WEIGHT_BYTES = 150_000  # of any other, the smallest weights stay up to this much
 KEPT_INPUT_BYTES = 100_000  # compressed
 
@@ -72,6 +72,12 @@ def unload(graph: onnx.GraphProto) -> list[Input]:
     return inputs
 
 
+def compress(folder: Path) -> None:
+    for path in list(folder.iterdir()):
+        path.with_name(path.name + ".gz").write_bytes(gzip.compress(path.read_bytes(), 6, mtime=0))
+        path.unlink()
+
+
 def add_case(folder: Path, model: Path, arrays: list[np.ndarray], compile_command: list[str], scratch: Path) -> None:
     folder.mkdir(parents=True)
     inputs = [carried(x, folder, i) for i, x in enumerate(arrays)]
@@ -85,9 +91,7 @@ def add_case(folder: Path, model: Path, arrays: list[np.ndarray], compile_comman
         onnx.save(loaded, model)
     (folder / "case.json").write_text(json.dumps({"tolerance": tolerance, "inputs": inputs}))
     subprocess.run([*compile_command, model, "-o", folder / "model.tenon"], check=True)
-    for path in list(folder.iterdir()):
-        path.with_name(path.name + ".gz").write_bytes(gzip.compress(path.read_bytes(), 6, mtime=0))
-        path.unlink()
+    compress(folder)
     print(f"{folder.parent.name}/{folder.name}: {size_of(folder) / 1e6:.2f} MB", file=sys.stderr)
 
 
@@ -125,11 +129,12 @@ def main() -> None:
         parser.error(f"{args.kit} is not empty")
 
     args.kit.mkdir(parents=True, exist_ok=True)
-    for name in ("run", "cases.py"):
-        shutil.copy(HERE / name, args.kit)
     there = os.environ | {"CGO_ENABLED": "0", "GOOS": "linux", "GOARCH": "arm64" if args.cpu == "arm64" else "amd64"}
     programs = [HERE / "../../cmd/tenon", HERE / "check"]
     subprocess.run(["go", "build", "-ldflags=-s", "-o", args.kit.resolve(), *programs], check=True, cwd=HERE, env=there)
+    compress(args.kit)
+    for name in ("run", "cases.py"):
+        shutil.copy(HERE / name, args.kit)
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         subprocess.run(["go", "build", "-o", scratch, programs[0]], check=True, cwd=HERE)
