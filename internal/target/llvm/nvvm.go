@@ -48,7 +48,7 @@ func (m *module) defineEntry(k *kernel.Func, sizes int) {
 		params = append(params, fmt.Sprintf("%s %s %%%s", f.pointerType(buffer), attributes, buffer.Name))
 	}
 	for i := range sizes {
-		params = append(params, fmt.Sprint("i64 %size", i))
+		params = append(params, fmt.Sprintf("i64 %%size%d", i))
 	}
 	fmt.Fprintf(&m.text, "\ndefine ptx_kernel void @%s(%s) #0 {\nentry:\n%s%s  ret void\n}\n", k.Name, strings.Join(params, ", "), &f.entry, &f.body)
 }
@@ -94,7 +94,7 @@ func (f *function) gpuOp(v *kernel.Value) bool {
 	result := &f.names[v.ID]
 	switch v.Op {
 	case kernel.Size:
-		if *result = fmt.Sprint("%size", v.Imm); v.Type.Elem == dtype.I32 {
+		if *result = fmt.Sprintf("%%size%d", v.Imm); v.Type.Elem == dtype.I32 {
 			*result = f.let("trunc i64 %s to i32", *result)
 		}
 	case kernel.Part:

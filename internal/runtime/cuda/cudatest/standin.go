@@ -74,7 +74,7 @@ func build() (string, error) {
 	sum := sha256.New()
 	for _, file := range files {
 		text, _ := source.ReadFile(file)
-		fmt.Fprintln(sum, host, file, text)
+		fmt.Fprintln(sum, host, file, string(text))
 	}
 	path := filepath.Join(cache, "tenon-standin", fmt.Sprintf("%.8x.so", sum.Sum(nil)))
 	if _, err := os.Stat(path); err == nil {
