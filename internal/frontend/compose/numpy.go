@@ -96,6 +96,9 @@ func (b *NumPy) Squeeze(x *hlo.Value, axes ...int) *hlo.Value {
 func (b *NumPy) Stack(axis int, xs ...*hlo.Value) *hlo.Value {
 	parts := make([]*hlo.Value, len(xs))
 	for i, x := range xs {
+		if x.Rank() != xs[0].Rank() {
+			b.Failf("cannot stack %v and %v, whose ranks differ", xs[0].Type, x.Type)
+		}
 		parts[i] = b.Unsqueeze(x, axis)
 	}
 	return b.Concat(axis, parts...)
