@@ -31,7 +31,7 @@ var (
 		hlo.Reshape:   {mergeReshapes},
 		hlo.Slice:     {dropWholeSlice, mergeSlices, sliceOnePart},
 		hlo.Pad:       {dropNoPadding, mergePads},
-		hlo.Concat:    {flattenConcat},
+		hlo.Concat:    {flattenConcat, groupConcat},
 		hlo.Gather:    {gatherAsSlice},
 		hlo.Update:    {dropWholeUpdate},
 		hlo.Reduce:    {dropUnitReduce},

@@ -2,6 +2,7 @@ package simplify
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,6 +48,7 @@ func TestRewrites(t *testing.T) {
 			count := b.Reduce(hlo.Mul, b.Reverse(shape, 0), 0)
 			return b.Reshape(x, b.ReadInts(b.Concat(0, b.Reshape(b.Div(count, b.Int(dtype.I64, 2)), dim.Static(1)), b.Sizes(dtype.I64, dim.Static(2), 1))))
 		}},
+		{"very many parts", "concat concat concat", func(b B, x V) V { return b.Concat(1, slices.Repeat([]V{x}, 5*maxParts+2)...) }},
 		{"views that undo each other", "", func(b B, x V) V {
 			return b.Transpose(b.Transpose(b.Reshape(b.Reshape(x, dim.Shape{n.Times(6)}), x.Shape), 1, 0), 1, 0)
 		}},

@@ -131,6 +131,22 @@ func flattenConcat(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	return b.Emit(hlo.Concat, v.Type, axis, parts...)
 }
 
+// maxParts bounds the parts of one concatenation, which one kernel must choose among. LLVM's time grows with the square
+// of a kernel's size.
+const maxParts = 128
+
+// groupConcat joins many parts in groups, and then the groups.
+func groupConcat(b *hlo.Builder, v *hlo.Value) *hlo.Value {
+	if len(v.Args) <= maxParts {
+		return nil
+	}
+	var groups []*hlo.Value
+	for parts := range slices.Chunk(v.Args, maxParts) {
+		groups = append(groups, b.Concat(v.Attr.(int), parts...))
+	}
+	return b.Concat(v.Attr.(int), groups...)
+}
+
 // gatherAsSlice catches a gather whose starts are single sizes, and whose axes are in order.
 func gatherAsSlice(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	x := v.Args[0]
