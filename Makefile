@@ -51,8 +51,8 @@ arm: toolchain
 	$(MAKE) -j2 arm64 armv7
 
 PROPERTY := go test ./internal/pipeline -count 1 -graphs 12 -run
-EVERYTHING := 'RandomGraphs|Structures|WideIntegers|AtTheEdges|HalfArithmetic|Subnormals|OneModule'
-INTEGERS := 'Structures/overflow|WideIntegers|Subnormals|OneModule'
+EVERYTHING := 'RandomGraphs|Structures|WideIntegers|AtTheEdges|HalfArithmetic|Subnormals|EveryArchitecture'
+INTEGERS := 'Structures/overflow|WideIntegers|Subnormals|EveryArchitecture'
 
 arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 . ./internal/runtime/cpu ./internal/runtime/mem ./internal/runtime/vm
