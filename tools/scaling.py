@@ -101,7 +101,7 @@ def convolutions(g: Graph, count: int) -> list[str]:
     return [x]
 
 
-# Each family, with the count that makes its smaller model.
+# Each family of ONNX models, with the count that makes its smaller model.
 FAMILIES: dict[str, tuple[int, Family]] = {
     "elementwise": (2000, chain(lambda g, x, _: g.op("Abs", g.op("Sub", x, g.x)))),
     "layers": (1000, chain(lambda g, x, _: g.op("Softmax", g.op("Add", x, g.layer(x))))),
@@ -120,7 +120,22 @@ FAMILIES: dict[str, tuple[int, Family]] = {
 }
 
 
+def stablehlo(count: int) -> str:
+    """A chain of calls, each to a function of its own, as JAX writes layers."""
+    t = f"tensor<?x{WIDTH}xf32>"
+    callee = f"(%x: {t}) -> {t} {{\n%e = stablehlo.abs %x : {t}\n%y = stablehlo.subtract %e, %x : {t}\nreturn %y : {t}\n}}\n"
+    calls = "".join(f"%{i + 1} = call @f{i}(%{i}) : ({t}) -> {t} loc(#loc{i})\n" for i in range(count))
+    rest = "".join(f'func.func private @f{i}{callee}#loc{i} = loc("f{i}")\n' for i in range(count))
+    return f"func.func @main(%0: {t}) -> {t} {{\n{calls}return %{count} : {t}\n}}\n{rest}"
+
+
+COUNTS = {"stablehlo": 2000} | {family: count for family, (count, _) in FAMILIES.items()}
+
+
 def save(family: str, count: int, path: Path) -> None:
+    if family == "stablehlo":
+        path.write_text(stablehlo(count))
+        return
     g = Graph()
     outputs = untyped(*FAMILIES[family][1](g, count))
     graph = helper.make_graph(g.nodes, family, g.inputs, outputs, g.constants)
@@ -129,7 +144,7 @@ def save(family: str, count: int, path: Path) -> None:
 
 def measure(tenon: str, family: str, count: int, folder: Path) -> tuple[float, float]:
     """Returns the seconds and the megabytes that compiling takes."""
-    model = folder / f"{family}-{count}.onnx"
+    model = folder / f"{family}-{count}"
     # A child's peak starts from its parent's, so this process must stay small.
     maker = multiprocessing.Process(target=save, args=(family, count, model))
     maker.start()
@@ -143,15 +158,15 @@ def measure(tenon: str, family: str, count: int, folder: Path) -> tuple[float, f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", help=f"of {', '.join(FAMILIES)}; the default is all")
+    parser.add_argument("families", nargs="*", help=f"of {', '.join(COUNTS)}; the default is all")
     parser.add_argument("--tenon", default="tenon", help="the command to measure")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every count")
     args = parser.parse_args()
-    if unknown := set(args.families) - set(FAMILIES):
+    if unknown := set(args.families) - set(COUNTS):
         parser.error(f"there is no family {', '.join(sorted(unknown))}")
     worst = 0.0
-    for family in args.families or FAMILIES:
-        count = max(round(FAMILIES[family][0] * args.scale), 1)
+    for family in args.families or COUNTS:
+        count = max(round(COUNTS[family] * args.scale), 1)
         with tempfile.TemporaryDirectory() as folder:
             (time, memory), (time10, memory10) = (measure(args.tenon, family, n, Path(folder)) for n in (count, 10 * count))
         worst = max(worst, time10 / time, memory10 / memory)
