@@ -177,7 +177,7 @@ func TestErrors(t *testing.T) {
 		"frobnicate":                          "unknown command",
 		"run":                                 "run takes one file",
 		"run sub.tenon --fast":                "unknown flag",
-		"run sub.tenon --device tpu":          "the devices are cpu, auto, ref",
+		"run sub.tenon --device tpu":          "the devices are cpu, cuda, vulkan, auto, ref",
 		"run sub.tenon --output-format csv":   "the formats are npy and pb",
 		"bench sub.tenon --duration 0":        "give a positive time",
 		"compile sub.onnx":                    "add -o OUT.tenon",
