@@ -69,6 +69,7 @@ func onEachMachine(t *testing.T, operations []operation, test func(t *testing.T,
 // flushed reports whether the i'th case falls under the exception of armv7-neon, where a subnormal F32 may count as zero.
 // That takes in the four binades above, where a term of the result can be subnormal.
 func (o operation) flushed(t *testing.T, args []*literal.Tensor, i int, result float64) bool {
+	t.Helper()
 	subnormal := func(x float64) bool { return x != 0 && math.Abs(x) < 0x1p-122 }
 	return strings.HasSuffix(t.Name(), "/armv7-neon") && (o.to == dtype.F32 && subnormal(result) ||
 		o.from != dtype.F64 && slices.ContainsFunc(args, func(x *literal.Tensor) bool { return subnormal(x.Float(i)) }))
