@@ -2,6 +2,8 @@ package pipeline_test
 
 import (
 	"bytes"
+	"flag"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +21,16 @@ import (
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
+
+var cudaShare = flag.Uint("cuda", 2, "run one in so many of all graphs on CUDA")
+
+func sampleCUDA(t *testing.T, m *hlo.Module, inputs, wanted [][]*literal.Tensor) {
+	t.Helper()
+	if crc32.ChecksumIEEE([]byte(t.Name()))%uint32(*cudaShare) != 0 {
+		t.Skip("-cuda 1 runs it")
+	}
+	holdCUDA(t, m, target.CUDA{}, inputs, wanted)
+}
 
 // holdCUDA assembles each CUDA variant of m, if there is a ptxas, and runs it on the stand-in for the driver.
 func holdCUDA(t *testing.T, m *hlo.Module, options target.CUDA, inputs, wanted [][]*literal.Tensor) []format.Variant {

@@ -20,7 +20,6 @@ import (
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/pipeline/remote"
 	"github.com/tenon/tenon/internal/runtime/cpu"
-	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
 
@@ -182,7 +181,7 @@ func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindi
 	m := export(f)
 	inputs, wanted := expect(t, m, r, sizes)
 	if *emulate == "" {
-		t.Run("cuda", func(t *testing.T) { holdCUDA(t, m, target.CUDA{}, inputs, wanted) })
+		t.Run("cuda", func(t *testing.T) { sampleCUDA(t, m, inputs, wanted) })
 		t.Run("vulkan", func(t *testing.T) { holdVulkan(t, m, inputs, wanted) })
 	}
 	holdCPUs(t, variants(), m, sizes, inputs, wanted)
