@@ -1,6 +1,6 @@
 """Measure what ten times the nodes, or the weights, costs to compile.
 
-Each family of made-up models is compiled at two sizes for this machine's CPU. Time is CPU time, clang's included, and memory
+Each family of made-up models is compiled at two sizes. Time is CPU time, clang's included, and memory
 is the peak of the largest process. The exit status is 1 if either grows more than twelvefold.
 """
 
@@ -142,14 +142,14 @@ def save(family: str, count: int, path: Path) -> None:
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
 
 
-def measure(tenon: str, family: str, count: int, folder: Path) -> tuple[float, float]:
+def measure(tenon: str, target: str, family: str, count: int, folder: Path) -> tuple[float, float]:
     """Returns the seconds and the megabytes that compiling takes."""
     model = folder / f"{family}-{count}"
     # A child's peak starts from its parent's, so this process must stay small.
     maker = multiprocessing.Process(target=save, args=(family, count, model))
     maker.start()
     maker.join()
-    command = [tenon, "compile", str(model), "-o", os.devnull, "--cpu", "host"]
+    command = [tenon, "compile", str(model), "-o", os.devnull, "--cpu", "host", "--target", target]
     _, status, usage = os.wait4(os.posix_spawnp(tenon, command, os.environ), 0)
     if status != 0:
         sys.exit(f"{family} does not compile with a count of {count}")
@@ -160,6 +160,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", help=f"of {', '.join(COUNTS)}; the default is all")
     parser.add_argument("--tenon", default="tenon", help="the command to measure")
+    parser.add_argument("--target", default="cpu", help="the back end")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every count")
     args = parser.parse_args()
     if unknown := set(args.families) - set(COUNTS):
@@ -168,7 +169,9 @@ def main() -> None:
     for family in args.families or COUNTS:
         count = max(round(COUNTS[family] * args.scale), 1)
         with tempfile.TemporaryDirectory() as folder:
-            (time, memory), (time10, memory10) = (measure(args.tenon, family, n, Path(folder)) for n in (count, 10 * count))
+            (time, memory), (time10, memory10) = (
+                measure(args.tenon, args.target, family, n, Path(folder)) for n in (count, 10 * count)
+            )
         worst = max(worst, time10 / time, memory10 / memory)
         print(
             f"{family:13} {count:5} to {10 * count:5}: {time:5.2f} to {time10:5.2f} s, {time10 / time:4.1f} times; "
