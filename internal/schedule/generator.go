@@ -189,9 +189,10 @@ func (g *generator) branch(margins []dim.Expr, yes, no func()) {
 // constant it keeps the least.
 func (g *generator) undecided(margins []dim.Expr) (open []dim.Expr, possible bool) {
 	implies := func(known []dim.Expr, m dim.Expr) bool {
+		terms, offset := m.Split()
 		return slices.ContainsFunc(known, func(k dim.Expr) bool {
-			slack, ok := m.Sub(k).Value()
-			return ok && slack >= 0
+			knownTerms, knownOffset := k.Split()
+			return knownTerms == terms && knownOffset <= offset
 		})
 	}
 	if margins, possible = formula.Undecided(margins); !possible {
