@@ -103,7 +103,7 @@ func planRows(r *formula.Region) rows {
 		}
 	}
 	switch {
-	case across <= along && !(along == 0 && atLeast(count(w.axes), manyOutputs)):
+	case across <= along && (along > 0 || !atLeast(count(w.axes), manyOutputs)):
 		return w
 	case atLeast(count(w.axes), manyOutputs) || atMost(length(w.reductions[0]), maxLoneDepth),
 		r.Kind == formula.Map && atMost(length(w.reductions[0]), maxLoneColumn):
