@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/hlo"
 	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
 	"github.com/tenon/tenon/internal/target"
 )
@@ -108,5 +109,24 @@ func TestLargeProductsNeitherSpillNorConflict(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The assembler unrolls a shallow product's form for few rows whole, and keeps all its loads in registers.
+func TestShallowProductsLeaveRegistersToSpare(t *testing.T) {
+	g := newGraph(1)
+	var results []*hlo.Value
+	for _, size := range [][2]int{{48, 48}, {48, 96}, {60, 120}} {
+		y := g.Dot(f32, 4, g.input(f32, n, m, n, c(size[0])), []int{0, 1, 2, 4}, g.weights(f32, c(size[0]), c(size[1])), []int{4, 3})
+		y = g.Add(y, g.BroadcastTo(g.weights(f32, c(size[1])), y.Shape))
+		results = append(results, g.Div(g.Mul(y, g.Map(hlo.Min, g.relu(g.Add(y, g.f32(3))), g.f32(6))), g.f32(6)))
+	}
+	options := pipeline.Options{Targets: []string{"cuda"}, CUDA: target.CUDA{Archs: []string{"sm_90"}}}
+	compiled, err := pipeline.Compile(t.Context(), export(g.Finish(results...)), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if most := cudatest.Registers(t, compiled.Programs[0].Variants[0].Executables[0].Code, "sm_90"); most == 0 || most > 160 {
+		t.Errorf("a kernel takes %d registers, out of 255", most)
 	}
 }

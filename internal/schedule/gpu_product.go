@@ -91,8 +91,8 @@ func (g *group) contraction() {
 		if len(lone.reductions) > 0 {
 			g.reduceRows(lone)
 		} else {
-			axes := merge(r.Loops, r.Body, r.Target)
-			g.eachThread(g.runs(point{}, axes, g.mapRun(axes), g.writeRun))
+			// No runs: there are few results, and an assembler that unrolled four sums would run out of registers.
+			g.eachThread(g.runs(point{}, merge(r.Loops, r.Body, r.Target), 1, g.writeRun))
 		}
 	}
 	if atMost(sizes[1], maxLoneRows) || atMost(sizes.Count().Mul(length(r.Product)), maxLoneProduct) {

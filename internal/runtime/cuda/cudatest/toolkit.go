@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"testing"
 )
 
@@ -34,14 +35,32 @@ var spill = regexp.MustCompile(`Function properties for (\w+)\n.* [1-9]\d* bytes
 // Assemble fails the test unless ptxas accepts PTX for a chip, and returns the kernels that spill registers.
 func Assemble(t testing.TB, ptx []byte, chip string) (spilling []string) {
 	t.Helper()
+	for _, match := range spill.FindAllSubmatch(assemble(t, ptx, chip), -1) {
+		spilling = append(spilling, string(match[1]))
+	}
+	return spilling
+}
+
+var used = regexp.MustCompile(`Used (\d+) registers`)
+
+// Registers returns the most that any kernel of some PTX takes on a chip.
+func Registers(t testing.TB, ptx []byte, chip string) (most int) {
+	t.Helper()
+	for _, match := range used.FindAllSubmatch(assemble(t, ptx, chip), -1) {
+		n, _ := strconv.Atoi(string(match[1]))
+		most = max(most, n)
+	}
+	return most
+}
+
+// assemble returns what ptxas reports.
+func assemble(t testing.TB, ptx []byte, chip string) []byte {
+	t.Helper()
 	cmd := exec.Command(filepath.Join(NeedToolkit(t), "bin", "ptxas"), "--verbose", "--gpu-name", chip, "--output-file", filepath.Join(t.TempDir(), "cubin"), "-")
 	cmd.Stdin = bytes.NewReader(ptx)
 	report, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("ptxas for %s: %v\n%s", chip, err, report)
 	}
-	for _, match := range spill.FindAllSubmatch(report, -1) {
-		spilling = append(spilling, string(match[1]))
-	}
-	return spilling
+	return report
 }
