@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/internal/testing/graphs"
+
 	"github.com/tenon/tenon"
 	_ "github.com/tenon/tenon/driver/cuda"
 	"github.com/tenon/tenon/internal/dtype"
@@ -78,9 +80,9 @@ func TestLibdevice(t *testing.T) {
 		t.Skip("linking libdevice needs clang 17")
 	}
 	t.Run("runs", func(t *testing.T) {
-		g := newGraph(1)
-		x := g.input(f32, m)
-		module := export(g.Finish(g.Map(hlo.Tanh, x), g.Map(hlo.Erf, x), g.Map(hlo.Log, x)))
+		g := graphs.New(1)
+		x := g.Input(f32, m)
+		module := graphs.Export(g.Finish(g.Map(hlo.Tanh, x), g.Map(hlo.Erf, x), g.Map(hlo.Log, x)))
 		inputs, wanted := expect(t, module, g.Rand, at(300, 0))
 		const ofLibdevice = "ex2.approx"
 		if v := holdCUDA(t, module, options, inputs, wanted)[0]; !hasInstruction(v, ofLibdevice) || hasInstruction(v, ".func") {
@@ -91,10 +93,10 @@ func TestLibdevice(t *testing.T) {
 		}
 	})
 	t.Run("assembles", func(t *testing.T) {
-		g := newGraph(1)
+		g := graphs.New(1)
 		var results []*hlo.Value
 		for _, elem := range []dtype.Type{f32, dtype.F64} {
-			x, found := g.input(elem, m), 0
+			x, found := g.Input(elem, m), 0
 			for _, op := range hlo.Ops() {
 				if slices.Contains(kernel.LibraryFunctions, op.String()) {
 					x, found = g.Map(op, slices.Repeat([]*hlo.Value{x}, op.Arity())...), found+1
@@ -104,7 +106,7 @@ func TestLibdevice(t *testing.T) {
 				t.Errorf("%d of %v are ops", found, kernel.LibraryFunctions)
 			}
 		}
-		compiled, err := pipeline.Compile(t.Context(), export(g.Finish(results...)), pipeline.Options{Targets: []string{"cuda"}, CUDA: options})
+		compiled, err := pipeline.Compile(t.Context(), graphs.Export(g.Finish(results...)), pipeline.Options{Targets: []string{"cuda"}, CUDA: options})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -113,9 +115,9 @@ func TestLibdevice(t *testing.T) {
 }
 
 func TestOneModuleForEveryTarget(t *testing.T) {
-	g := newGraph(1)
-	x := g.relu(g.conv(g.input(f32, c(1), c(3), m, n), 20, 1, 2, 3, 3))
-	module := export(g.Finish(g.softmax(g.matmul(f32, g.Reduce(hlo.Max, x, 2, 3), g.weights(f32, c(20), c(50))), 1)))
+	g := graphs.New(1)
+	x := g.Relu(g.SameConv(g.Input(f32, c(1), c(3), m, n), 20, 1, 2, 3, 3))
+	module := graphs.Export(g.Finish(g.Softmax(g.MatMul(f32, g.Reduce(hlo.Max, x, 2, 3), g.Weights(f32, c(20), c(50))), 1)))
 	inputs, wanted := expect(t, module, g.Rand, at(9, 14))
 	compiled, err := pipeline.Compile(t.Context(), module, pipeline.Options{Targets: []string{"*"}})
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/testing/graphs"
+
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/convert"
 	"github.com/tenon/tenon/internal/dim"
@@ -22,26 +24,6 @@ import (
 	"github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
-
-// export makes a module of a function, whose inputs have no names.
-func export(f *hlo.Func) *hlo.Module {
-	f.Signature = &format.Signature{}
-	for i, v := range f.Body.Params {
-		p := format.Param{Name: fmt.Sprint("x", i), DType: v.DType}
-		for _, size := range v.Shape {
-			if n, static := size.Value(); static {
-				p.Dims = append(p.Dims, format.Dim{Size: n})
-			} else {
-				p.Dims = append(p.Dims, format.Dim{Size: format.Dynamic, Name: size.String()})
-			}
-		}
-		f.Signature.Inputs = append(f.Signature.Inputs, p)
-	}
-	for i, v := range f.Body.Results {
-		f.Signature.Outputs = append(f.Signature.Outputs, format.Param{Name: fmt.Sprint("y", i), DType: v.DType})
-	}
-	return &hlo.Module{Funcs: []*hlo.Func{f}}
-}
 
 func runsHere(c llvm.CPU) bool { return c.Arch == runtime.GOARCH && cpu.Supports(c.Requires) }
 
@@ -120,37 +102,6 @@ func runOn(t *testing.T, variant llvm.CPU, compiled *format.Module, threads int,
 	return remote.Run(t.Context(), file.Bytes(), threads, inputs)
 }
 
-// random returns floats between -2 and 2, or integers that are small for a wide type and anything for a narrow one.
-func random(r *rand.Rand, t dtype.Type, shape ...int) *literal.Tensor {
-	x := literal.New(t, shape...)
-	for i := range x.Len() {
-		switch {
-		case t.Is(dtype.Float):
-			x.SetFloat(i, 4*r.Float64()-2)
-		case t == dtype.Bool:
-			x.SetInt(i, r.Int64N(2))
-		case t.Bits() <= 8:
-			x.SetInt(i, r.Int64())
-		default:
-			x.SetInt(i, r.Int64N(24)-4)
-		}
-	}
-	return x
-}
-
-func randomInputs(r *rand.Rand, f *hlo.Func, sizes dim.Bindings) []*literal.Tensor {
-	var inputs []*literal.Tensor
-	for _, p := range f.Body.Params {
-		shape := make([]int, p.Rank())
-		for axis, size := range p.Shape {
-			n, _ := size.Substitute(sizes).Value()
-			shape[axis] = int(n)
-		}
-		inputs = append(inputs, random(r, p.DType, shape...))
-	}
-	return inputs
-}
-
 // differ describes the first difference between two tensors that rounding does not explain, or returns "".
 func differ(got, want *literal.Tensor) string {
 	if !hlo.TypeOf(got).Equal(hlo.TypeOf(want)) {
@@ -178,7 +129,7 @@ func differ(got, want *literal.Tensor) string {
 // holdToReference runs a function on every variant, at each of the sizes, with one thread and with two.
 func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindings) {
 	t.Helper()
-	m := export(f)
+	m := graphs.Export(f)
 	inputs, wanted := expect(t, m, r, sizes)
 	if *emulate == "" {
 		t.Run("cuda", func(t *testing.T) { sampleCUDA(t, m, inputs, wanted) })
@@ -192,7 +143,7 @@ func expect(t *testing.T, m *hlo.Module, r *rand.Rand, sizes []dim.Bindings) (in
 	t.Helper()
 	f := m.Funcs[0]
 	for _, at := range sizes {
-		inputs = append(inputs, randomInputs(r, f, at))
+		inputs = append(inputs, graphs.Inputs(r, f, at))
 		want, err := eval.Run(t.Context(), m, f.Name, inputs[len(inputs)-1], nil)
 		if err != nil {
 			t.Fatalf("the reference at %v: %v\n%v", at, err, m)

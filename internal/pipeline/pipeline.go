@@ -42,6 +42,8 @@ type Options struct {
 	Link    []string // files of C or LLVM IR, which define the functions that the program calls as linked
 	DumpIR  string   // a folder for the IR after each pass
 	Observe func(Event)
+	// SourceOnly stops short of clang. The module cannot run: its executables are LLVM IR, one for each kernel.
+	SourceOnly bool
 }
 
 // Event reports progress. A pass sends one when it starts, perhaps more as it goes, and one when it ends.

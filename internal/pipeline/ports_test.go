@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/internal/testing/graphs"
+
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/hlo"
@@ -24,31 +26,31 @@ func level(name string) llvm.CPU {
 }
 
 // Programs whose code differs most between architectures.
-func floatProduct(g graph) *hlo.Value {
-	return g.matmul(f32, g.input(f32, m, c(258)), g.weights(f32, c(258), c(80)))
+func floatProduct(g graphs.Graph) *hlo.Value {
+	return g.MatMul(f32, g.Input(f32, m, c(258)), g.Weights(f32, c(258), c(80)))
 }
 
-func byteProduct(g graph) *hlo.Value {
-	return g.matmul(dtype.I32, g.Convert(g.input(dtype.U8, m, c(264)), dtype.I16), g.quantised(264, 80))
+func byteProduct(g graphs.Graph) *hlo.Value {
+	return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(264)), dtype.I16), g.Quantised(264, 80))
 }
 
-func wordProduct(g graph) *hlo.Value {
-	return g.matmul(dtype.I32, g.input(dtype.I16, m, c(258)), g.weights(dtype.I16, c(258), c(80)))
+func wordProduct(g graphs.Graph) *hlo.Value {
+	return g.MatMul(dtype.I32, g.Input(dtype.I16, m, c(258)), g.Weights(dtype.I16, c(258), c(80)))
 }
 
-func halfArithmetic(g graph) *hlo.Value {
-	x, y := g.input(dtype.F16, m), g.input(dtype.F16, m)
+func halfArithmetic(g graphs.Graph) *hlo.Value {
+	x, y := g.Input(dtype.F16, m), g.Input(dtype.F16, m)
 	return g.Bitcast(g.Div(g.Add(g.Mul(x, y), x), g.Add(g.Map(hlo.Abs, y), g.Float(dtype.F16, 1))), dtype.U16)
 }
 
-func build(t *testing.T, cpus string, programs ...func(graph) *hlo.Value) *format.Module {
+func build(t *testing.T, cpus string, programs ...func(graphs.Graph) *hlo.Value) *format.Module {
 	t.Helper()
-	g := newGraph(6)
+	g := graphs.New(6)
 	var results []*hlo.Value
 	for _, program := range programs {
 		results = append(results, program(g))
 	}
-	out, err := pipeline.Compile(t.Context(), export(g.Finish(results...)), pipeline.Options{CPUs: strings.Split(cpus, ",")})
+	out, err := pipeline.Compile(t.Context(), graphs.Export(g.Finish(results...)), pipeline.Options{CPUs: strings.Split(cpus, ",")})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,11 +59,11 @@ func build(t *testing.T, cpus string, programs ...func(graph) *hlo.Value) *forma
 
 // 32-bit ARM calls helpers for these, so they are held to every bit at every magnitude.
 func TestWideIntegers(t *testing.T) {
-	g := newGraph(7)
+	g := graphs.New(7)
 	var results []*hlo.Value
 	for _, elem := range []dtype.Type{dtype.I32, dtype.U32, dtype.I64, dtype.U64} {
 		operand := func() *hlo.Value {
-			bytes := func() *hlo.Value { return g.Convert(g.input(dtype.U8, m), elem) }
+			bytes := func() *hlo.Value { return g.Convert(g.Input(dtype.U8, m), elem) }
 			bits := g.Mul(g.Add(g.Mul(bytes(), g.Builder.Int(elem, 257)), bytes()), g.Builder.Int(elem, elem.Wrap(0x1e37_79b9_7f4a_7c15)))
 			return g.Map(hlo.ShiftRightSigned, bits, g.Map(hlo.And, bytes(), g.Builder.Int(elem, int64(elem.Bits()-1))))
 		}
@@ -77,9 +79,9 @@ func TestWideIntegers(t *testing.T) {
 
 // LLVM's own code for arm64 rounds the integer twice, and converts the NaN as a large number.
 func TestConversionsAtTheEdges(t *testing.T) {
-	g := newGraph(11)
-	tie, signalling := g.input(dtype.I64, c(8)), g.Bitcast(g.input(dtype.U32, c(8)), f32)
-	module := export(g.Finish(g.Bitcast(g.Convert(tie, f32), dtype.U32), g.Convert(signalling, dtype.U8), g.Convert(signalling, dtype.U64)))
+	g := graphs.New(11)
+	tie, signalling := g.Input(dtype.I64, c(8)), g.Bitcast(g.Input(dtype.U32, c(8)), f32)
+	module := graphs.Export(g.Finish(g.Bitcast(g.Convert(tie, f32), dtype.U32), g.Convert(signalling, dtype.U8), g.Convert(signalling, dtype.U64)))
 	eight := func(elem dtype.Type, n int64) *literal.Tensor {
 		return literal.Ints(elem, slices.Repeat([]int64{n}, 8), 8)
 	}
@@ -90,14 +92,14 @@ func TestConversionsAtTheEdges(t *testing.T) {
 
 // Instructions for F16 must round as computing in F32 and rounding back does.
 func TestHalfArithmeticIsExact(t *testing.T) {
-	g := newGraph(8)
+	g := graphs.New(8)
 	holdToReference(t, g.Finish(halfArithmetic(g)), g.Rand, at(3001, 0)...)
 }
 
 func TestSubnormalsSurviveButOnARMv7NEON(t *testing.T) {
-	g := newGraph(9)
-	x := g.input(f32, c(8))
-	module := export(g.Finish(g.Mul(x, x)))
+	g := graphs.New(9)
+	x := g.Input(f32, c(8))
+	module := graphs.Export(g.Finish(g.Mul(x, x)))
 	for _, variant := range variants() {
 		want := 0x1p-140
 		if variant.Name == "armv7-neon" {
@@ -115,23 +117,23 @@ func TestSchedulesOfOtherCPUs(t *testing.T) {
 	if *emulate != "" {
 		t.Skip("the emulators run their own")
 	}
-	g := newGraph(10)
-	module, sizes := export(g.Finish(floatProduct(g), byteProduct(g), wordProduct(g))), at(1, 0, 4, 0, 17, 0)
+	g := graphs.New(10)
+	module, sizes := graphs.Export(g.Finish(floatProduct(g), byteProduct(g), wordProduct(g))), at(1, 0, 4, 0, 17, 0)
 	inputs, wanted := expect(t, module, g.Rand, sizes)
 	holdCPUs(t, []llvm.CPU{level("x86-64-v4-vnni"), level("x86-64-v3-vnni"), level("arm64-dotprod")}, module, sizes, inputs, wanted)
 }
 
 // One module serves every machine, each of which must take a variant that it can run.
 func TestOneModuleForEveryArchitecture(t *testing.T) {
-	g := newGraph(6)
-	dot := func(g graph) *hlo.Value {
-		return g.matmul(dtype.I32, g.Convert(g.input(dtype.U8, c(2), c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-3}, 64*16), 64, 16)))
+	g := graphs.New(6)
+	dot := func(g graphs.Graph) *hlo.Value {
+		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, c(2), c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-3}, 64*16), 64, 16)))
 	}
 	compiled := build(t, "armv7,amd64,arm64", dot)
 	if got := len(compiled.Programs[0].Variants); got != len(llvm.CPUs) {
 		t.Errorf("there are %d variants, want %d", got, len(llvm.CPUs))
 	}
-	inputs := [][]*literal.Tensor{{random(g.Rand, dtype.U8, 2, 64)}}
+	inputs := [][]*literal.Tensor{{graphs.Tensor(g.Rand, dtype.U8, 2, 64)}}
 	var want int64
 	for i := range 64 {
 		want += -3 * inputs[0][0].Int(i)
@@ -144,10 +146,10 @@ func TestOneModuleForEveryArchitecture(t *testing.T) {
 }
 
 func TestLevelsThatAddNothingAreLeftOut(t *testing.T) {
-	square := func(g graph) *hlo.Value { x := g.input(f32, m); return g.Mul(x, x) }
+	square := func(g graphs.Graph) *hlo.Value { x := g.Input(f32, m); return g.Mul(x, x) }
 	for _, c := range []struct {
 		cpus    string
-		program func(graph) *hlo.Value
+		program func(graphs.Graph) *hlo.Value
 		want    string
 	}{
 		{"arm64,x86-64-v3,x86-64-v3-vnni", square, "x86-64-v3 arm64-neon"},
@@ -225,7 +227,7 @@ func busiestLoop(code []instruction, pattern string) (busiest []instruction) {
 func TestARM64TilesStayInRegisters(t *testing.T) {
 	for _, c := range []struct {
 		cpu        string
-		program    func(graph) *hlo.Value
+		program    func(graphs.Graph) *hlo.Value
 		accumulate string
 	}{
 		{"arm64-neon", floatProduct, `^fmla .*\.s\[\d\]$`},
@@ -248,7 +250,7 @@ func TestARM64TilesStayInRegisters(t *testing.T) {
 func TestLevelsUseTheirInstructions(t *testing.T) {
 	for _, c := range []struct {
 		cpu     string
-		program func(graph) *hlo.Value
+		program func(graphs.Graph) *hlo.Value
 		want    string
 	}{
 		{"arm64-dotprod", halfArithmetic, `^fdiv v\d+\.[48]h`},

@@ -27,7 +27,7 @@ type backendRun struct {
 // program compiles m for one back end.
 func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) (*format.Program, error) {
 	opts := target.Options{
-		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link,
+		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link, SourceOnly: d.SourceOnly,
 		Progress: func(done, total int) { d.Observe(Event{Pass: name + "-kernels", Done: done, Total: total}) },
 		Linking: func(elapsed time.Duration) {
 			d.apart += elapsed

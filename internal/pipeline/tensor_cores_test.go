@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/testing/graphs"
+
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/eval"
 	"github.com/tenon/tenon/internal/format"
@@ -22,11 +24,11 @@ func hasInstruction(v format.Variant, instruction string) bool {
 }
 
 // products has each factor both along the depth and across it, with sizes that are known and that are not.
-func (g graph) products(t dtype.Type) []*hlo.Value {
+func products(g graphs.Graph, t dtype.Type) []*hlo.Value {
 	transposed := func(x *hlo.Value) *hlo.Value { return g.Transpose(x, 1, 0) }
 	return []*hlo.Value{
-		g.relu(g.matmul(f32, g.input(t, m, c(72)), g.input(t, c(72), c(136)))),
-		g.matmul(f32, transposed(g.input(t, n, c(40))), transposed(g.input(t, c(67), n))),
+		g.Relu(g.MatMul(f32, g.Input(t, m, c(72)), g.Input(t, c(72), c(136)))),
+		g.MatMul(f32, transposed(g.Input(t, n, c(40))), transposed(g.Input(t, c(67), n))),
 	}
 }
 
@@ -51,8 +53,8 @@ func TestTensorCores(t *testing.T) {
 		{f32, false, "fma.rn.f32", "fma.rn.f32"},
 	} {
 		t.Run(fmt.Sprint(test.factors, " tf32=", test.tf32), func(t *testing.T) {
-			g := newGraph(1)
-			module := export(g.Finish(g.products(test.factors)...))
+			g := graphs.New(1)
+			module := graphs.Export(g.Finish(products(g, test.factors)...))
 			inputs, wanted := expect(t, module, g.Rand, at(17, 0, 64, 33, 129, 100))
 			for _, arch := range [][2]string{{"sm_75", test.turing}, {"sm_80", test.ampere}} {
 				if test.tf32 && arch[0] == "sm_80" {
@@ -81,8 +83,8 @@ func TestLargeProductsNeitherSpillNorConflict(t *testing.T) {
 	}{{dtype.F16, false}, {f32, true}, {f32, false}} {
 		factors, tf32 := test.factors, test.tf32
 		t.Run(fmt.Sprint(factors, " tf32=", tf32), func(t *testing.T) {
-			g := newGraph(1)
-			module := export(g.Finish(g.matmul(f32, g.input(factors, m, c(64)), g.input(factors, c(64), c(2048)))))
+			g := graphs.New(1)
+			module := graphs.Export(g.Finish(g.MatMul(f32, g.Input(factors, m, c(64)), g.Input(factors, c(64), c(2048)))))
 			inputs, _ := expect(t, module, g.Rand, at(40, 0))
 			for _, x := range inputs[0] {
 				if factors == f32 {
@@ -114,15 +116,15 @@ func TestLargeProductsNeitherSpillNorConflict(t *testing.T) {
 
 // The assembler unrolls a shallow product's form for few rows whole, and keeps all its loads in registers.
 func TestShallowProductsLeaveRegistersToSpare(t *testing.T) {
-	g := newGraph(1)
+	g := graphs.New(1)
 	var results []*hlo.Value
 	for _, size := range [][2]int{{48, 48}, {48, 96}, {60, 120}} {
-		y := g.Dot(f32, 4, g.input(f32, n, m, n, c(size[0])), []int{0, 1, 2, 4}, g.weights(f32, c(size[0]), c(size[1])), []int{4, 3})
-		y = g.Add(y, g.BroadcastTo(g.weights(f32, c(size[1])), y.Shape))
-		results = append(results, g.Div(g.Mul(y, g.Map(hlo.Min, g.relu(g.Add(y, g.f32(3))), g.f32(6))), g.f32(6)))
+		y := g.Dot(f32, 4, g.Input(f32, n, m, n, c(size[0])), []int{0, 1, 2, 4}, g.Weights(f32, c(size[0]), c(size[1])), []int{4, 3})
+		y = g.Add(y, g.BroadcastTo(g.Weights(f32, c(size[1])), y.Shape))
+		results = append(results, g.Div(g.Mul(y, g.Map(hlo.Min, g.Relu(g.Add(y, g.F32(3))), g.F32(6))), g.F32(6)))
 	}
 	options := pipeline.Options{Targets: []string{"cuda"}, CUDA: target.CUDA{Archs: []string{"sm_90"}}}
-	compiled, err := pipeline.Compile(t.Context(), export(g.Finish(results...)), options)
+	compiled, err := pipeline.Compile(t.Context(), graphs.Export(g.Finish(results...)), options)
 	if err != nil {
 		t.Fatal(err)
 	}

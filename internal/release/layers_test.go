@@ -25,7 +25,7 @@ var layers = []struct {
 }
 
 // forTests are imported by tests alone, and may import anything.
-var forTests = []string{"hostile", "pipeline/remote", "pipeline/remote/serve", "runtime/cuda/cudatest", "runtime/vulkan/vulkantest"}
+var forTests = []string{"hostile", "testing/graphs", "tools/replay", "pipeline/remote", "pipeline/remote/serve", "runtime/cuda/cudatest", "runtime/vulkan/vulkantest"}
 
 // leaves may use assembly, unsafe and system calls. The commands need the numbers of signals.
 var leaves = map[string]string{

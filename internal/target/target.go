@@ -35,12 +35,13 @@ type Kernel interface {
 
 // Options are what a Backend is told of a compilation.
 type Options struct {
-	CPUs     []string
-	CUDA     CUDA
-	Link     []string                      // files of C or LLVM IR, for the CPU
-	Dump     func(name, text string) error // nil unless intermediate code is wanted
-	Progress func(done, total int)
-	Linking  func(elapsed time.Duration) // hears how much of Build the linker took
+	CPUs       []string
+	CUDA       CUDA
+	Link       []string                      // files of C or LLVM IR, for the CPU
+	SourceOnly bool                          // Build runs no toolchain: each kernel is an executable of its own, which holds what the emitter wrote
+	Dump       func(name, text string) error // nil unless intermediate code is wanted
+	Progress   func(done, total int)
+	Linking    func(elapsed time.Duration) // hears how much of Build the linker took
 }
 
 // CUDA is the options of the back end of that name, which compiler.Options describes.

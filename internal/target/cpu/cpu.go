@@ -62,6 +62,25 @@ func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names 
 	defer os.RemoveAll(dir)
 
 	c.cpus = worthwhile(c.cpus, kernels)
+	if c.SourceOnly {
+		var variants []format.Variant
+		for _, cpu := range c.cpus {
+			v := format.Variant{Name: cpu.Name}
+			for i, k := range kernels {
+				f, err := generate(k.(*schedule.Plan), names[i], cpu)
+				if err != nil {
+					return nil, err
+				}
+				code := llvm.Emit(cpu, f)
+				if k.(*schedule.Plan).Ordered() {
+					code += fmt.Sprintln(";", llvm.KeepOrder)
+				}
+				v.Executables = append(v.Executables, format.Executable{Code: []byte(code), Kernels: []int{i}})
+			}
+			variants = append(variants, v)
+		}
+		return variants, nil
+	}
 	objects, err := c.compileAll(ctx, dir, kernels, names)
 	if err != nil {
 		return nil, err

@@ -68,7 +68,11 @@ func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names 
 	for i, chip := range c.chips {
 		v := &variants[i]
 		v.Name, v.Arch = chip.String(), chip.String()
-		for ordinals := range slices.Chunk(hlo.Range(len(kernels)), kernelsPerFile) {
+		perFile := kernelsPerFile
+		if c.SourceOnly {
+			perFile = 1
+		}
+		for ordinals := range slices.Chunk(hlo.Range(len(kernels)), perFile) {
 			v.Executables = append(v.Executables, format.Executable{Kernels: ordinals})
 		}
 		for j := range v.Executables {
@@ -107,6 +111,10 @@ func (c *compilation) compile(ctx context.Context, chip int, file *format.Execut
 		if err := errors.Join(c.Dump(stem+".kernels", text.String()), c.Dump(stem+".ll", module)); err != nil {
 			return err
 		}
+	}
+	if c.SourceOnly {
+		file.Code = []byte(module)
+		return nil
 	}
 	ptx, err := c.tools.CompilePTX(ctx, module, c.chips[chip].String(), c.libdevice)
 	file.Code = []byte(ptx)

@@ -1,0 +1,163 @@
+package graphs
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dim"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/literal"
+)
+
+var attentionSizes = At(0, 5, 5, 0, 1, 1, 1, 200, 3, 97, 4, 6, 15, 17, 16, 96, 33, 193, 270, 300)
+
+// Structures are what the compiler treats specially, with the kinds of kernel that each must become on a CPU, and sizes on
+// every side of its tiles.
+var Structures = []struct {
+	Name       string
+	Build      func(g Graph) *hlo.Value
+	Dispatches string
+	Sizes      []dim.Bindings
+}{
+	{"layer norm and softmax", func(g Graph) *hlo.Value {
+		x := g.Input(f32, m, n)
+		centred := g.Sub(x, g.Div(g.Reduced(hlo.Add, x, 1), g.Size(f32, n)))
+		return g.Softmax(g.Div(centred, g.Map(hlo.Sqrt, g.Add(g.Reduced(hlo.Add, g.Mul(centred, centred), 1), g.F32(1)))), 1)
+	}, "reduction", slices.Concat(Sizes, At(2, 63, 2, 64, 3, 200))},
+
+	{"large weights with a costly epilogue", func(g Graph) *hlo.Value {
+		y := g.Mul(g.MatMul(f32, g.Input(f32, m, c(301)), g.Weights(f32, c(301), c(150))), g.F32(0.05))
+		return g.Add(g.Mul(y, g.Map(hlo.Erf, y)), g.Input(f32, m, c(150)))
+	}, "contraction", At(0, 0, 1, 0, 2, 0, 5, 0, 6, 0, 7, 0, 13, 0, 400, 0)},
+
+	{"a transposed input in several chunks", func(g Graph) *hlo.Value {
+		return g.Relu(g.MatMul(f32, g.Input(f32, m, n), g.Transpose(g.Input(f32, c(70), n), 1, 0)))
+	}, "contraction", At(7, 0, 1, 1, 5, 127, 6, 256, 7, 257, 300, 600)},
+
+	{"integers with zero points", func(g Graph) *hlo.Value {
+		centred := func(x, zero *hlo.Value) *hlo.Value {
+			return g.Sub(g.Convert(x, dtype.I16), g.BroadcastTo(g.Convert(zero, dtype.I16), x.Shape))
+		}
+		x := centred(g.Input(dtype.U8, m, c(602)), g.Input(dtype.U8))
+		return g.MatMul(dtype.I32, x, centred(g.Weights(dtype.I8, c(602), c(221)), g.Weights(dtype.I8, c(221))))
+	}, "map contraction", At(0, 0, 1, 0, 2, 0, 6, 0, 13, 0)},
+
+	{"bytes, with a few weights that would overflow a pair", func(g Graph) *hlo.Value {
+		x := g.Convert(g.Input(dtype.U8, m, c(132)), dtype.I16)
+		return g.MatMul(dtype.I32, g.Sub(x, g.Convert(g.Input(dtype.U8), dtype.I16)), g.Quantised(132, 1021))
+	}, "map contraction", At(0, 0, 1, 0, 2, 0, 5, 0, 13, 0)},
+
+	{"a convolution of signed bytes", func(g Graph) *hlo.Value {
+		x := g.Convert(g.Transpose(g.Input(dtype.I8, c(1), m, n, c(24)), 0, 3, 1, 2), dtype.I16)
+		x = g.Padded(g.Sub(x, g.Builder.Int(dtype.I16, -100)), 0, map[int]int{2: 1, 3: 1})
+		return g.Conv(dtype.I32, x, g.Quantised(40, 12, 3, 3), 2, []int64{1, 2}, []int64{1, 1})
+	}, "map contraction", At(1, 1, 5, 7)},
+
+	{"a depthwise convolution of bytes", func(g Graph) *hlo.Value {
+		x := g.Convert(g.Input(dtype.U8, c(1), c(9), m, n), dtype.I16)
+		return g.Conv(dtype.I32, g.Padded(x, 0, map[int]int{2: 1, 3: 1}), g.Quantised(9, 1, 3, 3), 9, []int64{1, 1}, []int64{1, 1})
+	}, "map reduction", At(1, 1, 5, 17)},
+
+	{"weights of four bits, with a scale for each block", func(g Graph) *hlo.Value {
+		w := g.Convert(g.Weights(dtype.I4, c(1030), c(3), c(96)), f32)
+		w = g.Reshape(g.Mul(w, g.Broadcast(g.Weights(f32, c(1030), c(3)), w.Shape, []int{0, 1})), dim.Static(1030, 288))
+		return g.MatMul(f32, g.Input(f32, m, c(288)), g.Transpose(w, 1, 0))
+	}, "contraction", At(1, 0, 2, 0, 7, 0)},
+
+	{"weights in half precision", func(g Graph) *hlo.Value {
+		return g.MatMul(f32, g.Input(f32, m, c(100)), g.Convert(g.Weights(dtype.F16, c(100), c(45)), f32))
+	}, "contraction", At(1, 0, 7, 0)},
+
+	{"one-hot rows", func(g Graph) *hlo.Value {
+		shape := dim.Shape{m, c(12)}
+		hot := g.Map(hlo.Eq, g.Broadcast(g.Input(dtype.I32, m), shape, []int{0}), g.Iota(dtype.I32, shape, 1))
+		return g.MatMul(f32, g.Convert(hot, f32), g.Weights(f32, c(12), c(20)))
+	}, "map", At(0, 0, 50, 0)},
+
+	{"an inverted residual block", func(g Graph) *hlo.Value {
+		x := g.SameConv(g.Input(f32, c(2), c(3), m, n), 12, 1, 2, 3, 3)
+		y := g.Relu(g.SameConv(g.Relu(g.SameConv(g.Relu(g.SameConv(x, 40, 1, 1, 1, 1)), 40, 40, 1, 3, 3)), 40, 40, 1, 5, 5))
+		return g.Reduce(hlo.Add, g.Add(x, g.SameConv(y, 12, 1, 1, 1, 1)), 2, 3)
+	}, "map contraction contraction reduction reduction contraction reduction", At(0, 4, 1, 1, 5, 14, 3, 16, 9, 18, 4, 51)},
+
+	{"Winograd along two axes", func(g Graph) *hlo.Value {
+		x := g.SameConv(g.Input(f32, c(2), c(4), m, n), 36, 1, 1, 1, 1)
+		return g.SameConv(g.Relu(g.SameConv(x, 36, 1, 1, 3, 3)), 5, 1, 1, 1, 1)
+	}, "contraction transform contraction transform contraction", At(0, 4, 1, 1, 3, 4, 5, 8, 13, 14)},
+
+	{"Winograd along one axis, from and to row-major order", func(g Graph) *hlo.Value {
+		return g.Relu(g.SameConv(g.Input(f32, m, c(40), n), 32, 1, 1, 5))
+	}, "transform contraction transform", At(0, 4, 1, 1, 2, 3, 1, 4, 3, 37)},
+
+	{"attention", func(g Graph) *hlo.Value {
+		return g.SpelledAttention(15, func(s *hlo.Value) *hlo.Value { return s })
+	}, "attention", attentionSizes},
+
+	{"causal attention", func(g Graph) *hlo.Value {
+		return g.SpelledAttention(32, func(s *hlo.Value) *hlo.Value {
+			return g.Select(g.Map(hlo.Le, g.Iota(dtype.I32, s.Shape, 2), g.Iota(dtype.I32, s.Shape, 1)), s, g.F32(math.Inf(-1)))
+		})
+	}, "attention", attentionSizes},
+
+	{"attention where some queries are masked from every key", func(g Graph) *hlo.Value {
+		return g.SpelledAttention(8, func(s *hlo.Value) *hlo.Value {
+			seen := g.Map(hlo.Lt, g.Iota(dtype.I32, s.Shape, 2), g.Broadcast(g.Input(dtype.I32, m), s.Shape, []int{1}))
+			return g.Add(s, g.Select(seen, g.F32(0), g.F32(-math.MaxFloat32)))
+		})
+	}, "attention", attentionSizes},
+
+	{"attention with zeros for a query that sees nothing", func(g Graph) *hlo.Value {
+		scores := g.MatMul(f32, g.Input(f32, m, c(8)), g.Input(f32, c(8), n))
+		seen := g.Map(hlo.Lt, g.Iota(dtype.I32, scores.Shape, 1), g.Broadcast(g.Input(dtype.I32, m), scores.Shape, []int{0}))
+		weights := g.Softmax(g.Select(seen, scores, g.F32(math.Inf(-1))), 1)
+		return g.MatMul(f32, g.Select(g.Map(hlo.Ne, weights, weights), g.F32(0), weights), g.Input(f32, n, c(5)))
+	}, "attention", attentionSizes},
+
+	{"attention with a mask whose size has another name", func(g Graph) *hlo.Value {
+		sides := g.BroadcastAll(g.MatMul(f32, g.Input(f32, c(19), c(8)), g.Input(f32, c(8), n)), g.Input(f32, m))
+		return g.MatMul(f32, g.Softmax(g.Add(sides[0], sides[1]), 1), g.Input(f32, n, c(5)))
+	}, "attention", At(1, 1, 1, 20, 20, 20, 0, 0)},
+
+	{"a convolution of dequantised tensors", func(g Graph) *hlo.Value {
+		x := g.Convert(g.Transpose(g.Input(dtype.U8, c(1), m, n, c(16)), 0, 3, 1, 2), f32)
+		x = g.Padded(g.Mul(g.Sub(x, g.F32(7)), g.F32(0.1)), 0, map[int]int{2: 1, 3: 1})
+		w := g.Convert(g.Weights(dtype.I8, dim.Static(40, 16, 3, 3)...), f32)
+		w = g.Mul(w, g.Broadcast(g.Weights(f32, c(40)), w.Shape, []int{0}))
+		return g.Conv(f32, x, w, 1, []int64{1, 1}, []int64{1, 1})
+	}, "map contraction", At(1, 1, 5, 7)},
+
+	{"a narrow product of bytes, whose weights are folded", func(g Graph) *hlo.Value {
+		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-128, 3, 5, 127, -9}, 256), 64, 20)))
+	}, "contraction", At(1, 0, 7, 0)},
+
+	{"pooling and joining between quantisers", func(g Graph) *hlo.Value {
+		dequantised := func(scale float64) *hlo.Value {
+			return g.Mul(g.Sub(g.Convert(g.Input(dtype.I8, m, n), f32), g.F32(-3)), g.F32(scale))
+		}
+		x := g.Padded(g.Concat(0, dequantised(0.37), dequantised(0.5)), math.Inf(-1), map[int]int{1: 1})
+		x = g.Reduce(hlo.Max, g.Reshape(x, dim.Shape{c(2), m, n.Plus(2)}), 0)
+		return g.Convert(g.Add(g.Map(hlo.RoundEven, g.Div(x, g.F32(0.37))), g.F32(-3)), dtype.I8)
+	}, "reduction", At(0, 3, 1, 1, 9, 30)},
+
+	{"the first few of a sort", func(g Graph) *hlo.Value {
+		order := g.Argsort([]*hlo.Value{g.Input(dtype.I32, m, n)}, 1, func(a, b []*hlo.Value) *hlo.Value { return g.Map(hlo.Lt, a[0], b[0]) })
+		return g.SliceAxis(order, 1, dim.Zero, dim.Min(n, c(5)))
+	}, "sort", At(0, 3, 2, 0, 1, 1, 2, 5, 3, 6, 3, 200)},
+
+	{"convolutions to one channel and to three", func(g Graph) *hlo.Value {
+		x := g.SameConv(g.Input(f32, c(1), c(3), m, n), 20, 1, 1, 9, 9)
+		return g.Mul(g.SameConv(x, 3, 1, 1, 3, 3), g.BroadcastTo(g.SameConv(x, 1, 1, 1, 3, 3), x.Shape.With(1, c(3))))
+	}, "map contraction map reduction contraction", At(1, 1, 5, 19)},
+
+	{"a recurrence", func(g Graph) *hlo.Value {
+		xs, w, zero := g.Input(f32, c(9), c(4), c(32)), g.Input(f32, c(32), c(32)), g.Builder.Int(dtype.I32, 0)
+		return g.While([]*hlo.Value{zero, w, g.Input(f32, c(4), c(32)), xs},
+			func(v []*hlo.Value) *hlo.Value { return g.Map(hlo.Lt, v[0], g.Builder.Int(dtype.I32, 9)) },
+			func(v []*hlo.Value) []*hlo.Value {
+				h := g.Bounded(g.MatMul(f32, v[2], g.Map(hlo.Tanh, v[1])))
+				rows := g.Update(v[3], g.Reshape(h, dim.Static(1, 4, 32)), v[0], zero, zero)
+				return []*hlo.Value{g.Add(v[0], g.Builder.Int(dtype.I32, 1)), v[1], h, rows}
+			})[3]
+	}, "map contraction map", At(0, 0)},
+}
