@@ -73,7 +73,7 @@ wine: toolchain
 standin:
 	@tools/install gcc
 	mkdir -p build/standin
-	internal/runtime/cuda/cudatest/libcuda/build build/standin/libcuda.so.1
+	internal/testing/cudatest/libcuda/build build/standin/libcuda.so.1
 
 # A folder that checks and times Tenon on a machine with a GPU. For what ARGS takes, see tools/gpukit/build.py --help.
 gpu-kit: toolchain

@@ -8,11 +8,11 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
-	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/jit"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/pipeline"
+	"github.com/tenon/tenon/internal/pipeline/atomicfile"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 	"github.com/tenon/tenon/internal/runtime/engine"
 	"github.com/tenon/tenon/internal/target"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/jit"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 )
 
 func TestCaches(t *testing.T) {

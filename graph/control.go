@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // For makes the program repeat body count times, with an Int64 that counts from 0.

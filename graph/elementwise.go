@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // apply applies an elementwise op.

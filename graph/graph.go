@@ -29,11 +29,11 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // Graph is a program that is being built. It is not safe for concurrent use, but the modules that it gives are.

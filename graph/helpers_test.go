@@ -13,10 +13,10 @@ import (
 	_ "github.com/tenon/tenon/driver/cuda"
 	_ "github.com/tenon/tenon/driver/vulkan"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/convert"
-	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/command/tensorfile"
+	"github.com/tenon/tenon/internal/pipeline/convert"
+	"github.com/tenon/tenon/internal/testing/cudatest"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 func TestMain(m *testing.M) {

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/eval"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/eval"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // Kernel is a custom kernel that is being built. See [Graph.Kernel].

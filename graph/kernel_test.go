@@ -8,7 +8,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 // rowStatistics returns the sum of the squares of each row, and how many of its elements are positive.

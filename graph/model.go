@@ -8,14 +8,14 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/convert"
-	"github.com/tenon/tenon/internal/eval"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/compose"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
-	"github.com/tenon/tenon/internal/source"
+	"github.com/tenon/tenon/internal/frontend/source"
+	"github.com/tenon/tenon/internal/ir/eval"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/target/cpu"
 )
 

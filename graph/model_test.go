@@ -13,8 +13,8 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
+	"github.com/tenon/tenon/internal/testing/cudatest"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 const digits = "../examples/digits/digits.onnx"

@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/convert"
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/pipeline/convert"
 )
 
 // This file turns what users pass into tensors, sizes and axes.

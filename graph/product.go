@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // MatMul returns the matrix product over the last two axes, and broadcasts the others. A vector on the left is one row, and

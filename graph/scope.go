@@ -5,11 +5,11 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/compose"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/simplify"
+	"github.com/tenon/tenon/internal/ir/canon"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // A scope is where values go: the graph itself, or the body of a loop, a branch, a kernel or a definition. The last two have
@@ -23,7 +23,7 @@ type scope struct {
 }
 
 func newBuilder(name string) *compose.NumPy {
-	return compose.NewNumPy(hlo.NewBuilder(name, simplify.Rule))
+	return compose.NewNumPy(hlo.NewBuilder(name, canon.Rule))
 }
 
 // do runs one of the user's operations, unless there has been a mistake, and keeps the mistake that it makes.
@@ -86,7 +86,7 @@ func (s *scope) run(code func()) {
 // The prefixes of the names of this package's functions, and of the builder's, which call it back for the body of a loop.
 var (
 	ownPrefix     = reflect.TypeFor[Graph]().PkgPath() + "."
-	builderPrefix = strings.TrimSuffix(ownPrefix, "graph.") + "internal/hlo."
+	builderPrefix = strings.TrimSuffix(ownPrefix, "graph.") + "internal/ir/hlo."
 )
 
 // caller returns the function of this package that the user called, and from where.

@@ -3,8 +3,8 @@ package graph
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // Reshape gives the elements, in row-major order, other sizes. One of those may be -1, for what is left.

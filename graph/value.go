@@ -3,7 +3,7 @@ package graph
 import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // Value is a tensor of a graph, or a scalar or a vector of a kernel. It never changes: each method returns another.

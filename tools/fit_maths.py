@@ -1,4 +1,4 @@
-"""Derives the constants and polynomials of internal/kernel/maths, and writes them to a Go file.
+"""Derives the constants and polynomials of internal/codegen/maths, and writes them to a Go file.
 
 Usage: fit_maths.py OUT.go (needs numpy, scipy and mpmath)
 

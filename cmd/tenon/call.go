@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/convert"
+	"github.com/tenon/tenon/internal/command/tensorfile"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
-	"github.com/tenon/tenon/internal/jit"
-	"github.com/tenon/tenon/internal/literal"
-	"github.com/tenon/tenon/internal/source"
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/frontend/source"
+	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/pipeline/convert"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 )
 
 // callFlags are what run, bench and verify share: which function to call, where, and on what.

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/command/selfcheck"
 	"github.com/tenon/tenon/internal/frontend"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/jit"
-	"github.com/tenon/tenon/internal/selfcheck"
-	"github.com/tenon/tenon/internal/source"
+	"github.com/tenon/tenon/internal/frontend/source"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 )
 
 func newCheckCommand() *cobra.Command {

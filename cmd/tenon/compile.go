@@ -11,8 +11,8 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
+	"github.com/tenon/tenon/internal/command/tensorfile"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/tensorfile"
 )
 
 type compileCommand struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
 	_ "github.com/tenon/tenon/driver/cuda" // registers itself
-	"github.com/tenon/tenon/internal/jit"
 	"github.com/tenon/tenon/internal/pipeline"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 	"github.com/tenon/tenon/internal/runtime/hal"
 )
 

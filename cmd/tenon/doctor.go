@@ -17,7 +17,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/jit"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenon/tenon/internal/atomicfile"
-	"github.com/tenon/tenon/internal/binding"
+	"github.com/tenon/tenon/internal/command/binding"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/pipeline/atomicfile"
 )
 
 type genCommand struct {

@@ -14,14 +14,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/tenon/tenon/internal/atomicfile"
-	"github.com/tenon/tenon/internal/explain"
+	"github.com/tenon/tenon/internal/command/explain"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/frontend/source"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/reference"
+	"github.com/tenon/tenon/internal/pipeline/atomicfile"
+	"github.com/tenon/tenon/internal/pipeline/reference"
 	"github.com/tenon/tenon/internal/runtime/hal"
-	"github.com/tenon/tenon/internal/source"
 )
 
 type inspectCommand struct {

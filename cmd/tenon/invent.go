@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/command/tensorfile"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/tensorfile"
 )
 
 // An inventor makes up the inputs that bench and verify are not given.

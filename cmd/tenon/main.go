@@ -16,7 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenon/tenon/internal/atomicfile"
+	"github.com/tenon/tenon/internal/pipeline/atomicfile"
 
 	_ "github.com/tenon/tenon/driver/vulkan"
 )

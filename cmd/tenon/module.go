@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/frontend/source"
+	"github.com/tenon/tenon/internal/pipeline/atomicfile"
 	"github.com/tenon/tenon/internal/runtime/mem"
-	"github.com/tenon/tenon/internal/source"
 )
 
 // readModule shows use what a module file holds, which lasts until use returns.

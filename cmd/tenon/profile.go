@@ -9,9 +9,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/tenon/tenon/internal/atomicfile"
-	"github.com/tenon/tenon/internal/explain"
+	"github.com/tenon/tenon/internal/command/explain"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/pipeline/atomicfile"
 	"github.com/tenon/tenon/internal/runtime/engine"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/command/tensorfile"
 )
 
 // snippets returns the README's blocks of one language.

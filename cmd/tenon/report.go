@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/frontend/source"
 	"github.com/tenon/tenon/internal/runtime/hal"
-	"github.com/tenon/tenon/internal/source"
 )
 
 // The report of inspect, which is also its JSON.

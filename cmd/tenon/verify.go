@@ -6,10 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/jit"
-	"github.com/tenon/tenon/internal/source"
-	"github.com/tenon/tenon/internal/verify"
+	"github.com/tenon/tenon/internal/command/verify"
+	"github.com/tenon/tenon/internal/frontend/source"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 )
 
 type verifyCommand struct {

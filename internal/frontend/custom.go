@@ -3,7 +3,7 @@ package frontend
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // An Operator is the user's own meaning for an ONNX operator, a StableHLO custom_call, or a function with no body. It adds

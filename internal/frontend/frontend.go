@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // Options specialise a model as it is imported. Naming a size or an input that the model lacks is an error.

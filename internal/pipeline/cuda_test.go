@@ -14,14 +14,14 @@ import (
 	_ "github.com/tenon/tenon/driver/cuda"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/kernel"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/testing/cudatest"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 var cudaShare = flag.Uint("cuda", 2, "run one in so many of all graphs on CUDA")

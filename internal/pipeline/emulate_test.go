@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/pipeline/remote"
 	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/testing/remote"
 )
 
 var emulate = flag.String("emulate", "", "run the code of these `levels` of CPU under emulators, and not this machine's own")
@@ -40,7 +40,7 @@ func server(t *testing.T, c llvm.CPU) *remote.Client {
 		t.Fatalf("there is no emulator for %s", c.Name)
 	}
 	program := filepath.Join(t.TempDir(), "serve.exe")
-	build := exec.Command("go", "build", "-o", program, "./remote/serve")
+	build := exec.Command("go", "build", "-o", program, "../testing/remote/serve")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+emulator.system, "GOARCH="+c.Arch)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

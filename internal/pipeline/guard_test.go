@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/convert"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/eval"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/hostile"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/eval"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/pipeline/convert"
+	"github.com/tenon/tenon/internal/testing/hostile"
 )
 
 // holdGuarded runs a compiled program with each buffer against a guard page: on each list of inputs, on one of them

@@ -12,17 +12,17 @@ import (
 	"github.com/tenon/tenon/internal/testing/graphs"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/convert"
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/eval"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/eval"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/pipeline/remote"
+	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/testing/remote"
 )
 
 func runsHere(c llvm.CPU) bool { return c.Arch == runtime.GOARCH && cpu.Supports(c.Requires) }

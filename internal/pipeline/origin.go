@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/partition"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/passes/partition"
 )
 
 // Origin says what became one dispatch, which is more than a module's source map keeps.

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/legalize"
-	"github.com/tenon/tenon/internal/sequencer"
-	"github.com/tenon/tenon/internal/simplify"
+	"github.com/tenon/tenon/internal/ir/canon"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/passes/legalize"
+	"github.com/tenon/tenon/internal/passes/lower"
+	"github.com/tenon/tenon/internal/passes/sequencer"
+	"github.com/tenon/tenon/internal/passes/simplify"
 	"github.com/tenon/tenon/internal/target"
 	_ "github.com/tenon/tenon/internal/target/cpu"    // registers itself
 	_ "github.com/tenon/tenon/internal/target/cuda"   // likewise
@@ -29,9 +31,9 @@ var passes = []struct {
 	{"canonicalize", simplify.Canonicalize},
 	{"hoist-invariants", simplify.HoistInvariants},
 	{"fold-into-products", simplify.FoldIntoProducts},
-	{"multiply-bytes", simplify.MultiplyBytes},
-	{"winograd", simplify.Winograd},
-	{"legalize", func(f *hlo.Func) *hlo.Func { return legalize.Func(f, simplify.Rule) }},
+	{"multiply-bytes", lower.MultiplyBytes},
+	{"winograd", lower.Winograd},
+	{"legalize", func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},
 }
 
 // Options say what to compile for.

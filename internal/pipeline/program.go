@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/formula"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/partition"
-	"github.com/tenon/tenon/internal/sequencer"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/passes/partition"
+	"github.com/tenon/tenon/internal/passes/sequencer"
 	"github.com/tenon/tenon/internal/target"
 )
 

@@ -10,13 +10,13 @@ import (
 	"github.com/tenon/tenon/internal/testing/graphs"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/eval"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/eval"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
 	"github.com/tenon/tenon/internal/target"
+	"github.com/tenon/tenon/internal/testing/cudatest"
 )
 
 func hasInstruction(v format.Variant, instruction string) bool {

@@ -9,10 +9,10 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/format/spv"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 var vulkanShare = flag.Uint("vulkan", 8, "run one in so many of all graphs' Vulkan variants, which each take seconds to compile")

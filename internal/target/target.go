@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/formula"
+	"github.com/tenon/tenon/internal/ir/formula"
 )
 
 // A Backend starts a compilation for one kind of device. It fails at once if the options or the tools rule that out.

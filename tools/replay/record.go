@@ -13,9 +13,9 @@ import (
 
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/frontend/source"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/source"
 	"github.com/tenon/tenon/internal/testing/graphs"
 )
 

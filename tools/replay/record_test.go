@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/testing/graphs"
 )
 

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/eval"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/eval"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // evaluate builds a function and runs it on the inputs.

@@ -3,9 +3,9 @@ package compose
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // NumPy builds the operations that ONNX and package graph both take from NumPy. Unlike hlo.Builder's, its arithmetic

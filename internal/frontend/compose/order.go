@@ -3,9 +3,9 @@
 package compose
 
 import (
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // TopK returns the I64 positions of the k greatest or least elements along an axis, the most extreme first.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // MatMul multiplies as NumPy does, and gives elements of type t.

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // The generators are those of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3". Their words are

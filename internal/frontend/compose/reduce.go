@@ -2,7 +2,7 @@ package compose
 
 import (
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // Reduced combines the elements along some axes, and broadcasts the result back over them.

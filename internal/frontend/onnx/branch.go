@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // This file imports If. The IR's branches must give tensors of one rank, but exporters write

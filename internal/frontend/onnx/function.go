@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 type functionID struct{ domain, name, overload string }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/hostile"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/testing/hostile"
 )
 
 // FuzzImport holds a damaged model to an error or a program that compiles. Most changes of bytes are caught by the

@@ -12,11 +12,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/convert"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/hostile"
 	"github.com/tenon/tenon/internal/pipeline"
+	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/testing/hostile"
 )
 
 var (

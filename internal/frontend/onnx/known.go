@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/eval"
 	"github.com/tenon/tenon/internal/frontend"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/eval"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // This file reads the inputs that steer an operator: sizes, which may wait until run time, and axes, which may not.

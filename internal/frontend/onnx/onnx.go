@@ -18,9 +18,9 @@ import (
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/compose"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/canon"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/runtime/mem"
-	"github.com/tenon/tenon/internal/simplify"
 )
 
 // Import reads a model file. The module has one function, named "main".
@@ -57,7 +57,7 @@ type importer struct {
 }
 
 func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hlo.Module, error) {
-	b := hlo.NewBuilder("main", simplify.Rule)
+	b := hlo.NewBuilder("main", canon.Rule)
 	im := &importer{
 		Builder:    b,
 		NumPy:      compose.NewNumPy(b),

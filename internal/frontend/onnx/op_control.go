@@ -3,9 +3,9 @@ package onnx
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+	"github.com/tenon/tenon/internal/ir/dim"
 )
 
 func controlOperators() []operator {

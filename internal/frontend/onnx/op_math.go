@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 func mathOperators() []operator {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // These are the fusions that ONNX Runtime's optimiser makes. Tenon takes them apart, and fuses in its own way.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 func shapeOperators() []operator {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/frontend/compose"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 func signalOperators() []operator {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/frontend"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 var update = flag.Bool("update", false, "rewrite the table of operators in docs/onnx.md")

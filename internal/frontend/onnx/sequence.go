@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // A sequence is a list of tensors of one element type. Where its length is known it is a list here too, and costs

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // declareInputs gives the inputs of the model their values in s, and returns those that callers pass.

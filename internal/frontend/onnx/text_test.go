@@ -12,7 +12,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // The tests write models as text, with a line or a semicolon for each statement:

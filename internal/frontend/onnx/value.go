@@ -3,8 +3,8 @@ package onnx
 import (
 	"fmt"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
 )
 
 // A value is what a name of a graph stands for: a tensor or a sequence, either of which may be optional.

@@ -10,10 +10,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/frontend/filetype"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/impostor"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
@@ -71,7 +71,7 @@ func (w *weights) decode(t *onnxpb.Tensor) (*literal.Tensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its data must be in the file %q, inside the model's folder: %w", location, err)
 	}
-	if what := impostor.Download(file); what != nil {
+	if what := filetype.Download(file); what != nil {
 		return nil, fmt.Errorf("its data must be in the file %q, which is %w", location, what)
 	}
 	if offset < 0 || offset > len(file)-size {

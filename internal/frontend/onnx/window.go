@@ -3,8 +3,8 @@ package onnx
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // A window says how a convolution or a pooling moves over the axes after the batch and the channels.

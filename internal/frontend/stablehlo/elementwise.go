@@ -5,7 +5,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/frontend/compose"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // primitives are the ops that the tensor IR has with the same meaning.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/frontend"
-	"github.com/tenon/tenon/internal/hostile"
+	"github.com/tenon/tenon/internal/testing/hostile"
 )
 
 // FuzzImport holds a damaged program to an error or one that compiles. Most changes of bytes break the syntax,

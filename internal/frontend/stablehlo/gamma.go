@@ -3,7 +3,7 @@ package stablehlo
 import (
 	"math"
 
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // Lanczos's approximation with g = 7: Γ(z+1) = √(2π)·t^(z+½)·exp(-t)·(c₀ + Σ cₖ/(z+k)), where t = z + g + ½.

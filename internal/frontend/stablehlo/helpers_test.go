@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/convert"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/stablehlo"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/jit"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/pipeline/convert"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
 

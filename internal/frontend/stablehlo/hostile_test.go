@@ -7,12 +7,12 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/command/tensorfile"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/stablehlo"
-	"github.com/tenon/tenon/internal/hostile"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/target/llvm"
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/testing/hostile"
 )
 
 // The operands of the ops below, by their letters, with values that the ops accept.

@@ -15,7 +15,7 @@ import (
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/stablehlo/mlir"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // Import reads a file of one module. Each public function is exported, main first.

@@ -11,12 +11,12 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/command/selfcheck"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/stablehlo"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
-	"github.com/tenon/tenon/internal/selfcheck"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 func TestChecks(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/jit"
+	"github.com/tenon/tenon/internal/pipeline/jit"
 )
 
 // fillRows writes 1, 2, 3 and so on to the rows of its result, and the last row again once it is past the end.

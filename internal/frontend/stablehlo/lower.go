@@ -3,10 +3,10 @@ package stablehlo
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/frontend/stablehlo/mlir"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/simplify"
+	"github.com/tenon/tenon/internal/ir/canon"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // A lowerer builds one function of the tensor IR.
@@ -29,7 +29,7 @@ type frame struct {
 }
 
 func (im *importer) newLowerer(source *mlir.Module, name string, f *mlir.Func) *lowerer {
-	b := hlo.NewBuilder(name, simplify.Rule)
+	b := hlo.NewBuilder(name, canon.Rule)
 	b.Loc = &hlo.Loc{Op: "@" + f.Name, File: im.file.Name, Line: f.Pos.Line, Column: f.Pos.Column}
 	return &lowerer{Builder: b, importer: im, source: source, inputs: map[*hlo.Value]string{}}
 }

@@ -3,9 +3,9 @@ package stablehlo
 import (
 	"math"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // A matrix is a batch of matrices. A row, a column or one element of each is a matrix too, with sizes of 1.

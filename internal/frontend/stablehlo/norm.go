@@ -2,7 +2,7 @@ package stablehlo
 
 import (
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 func normRules() table {

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/stablehlo/mlir"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // An input is one tensor of a public function's parameters.

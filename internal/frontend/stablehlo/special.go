@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 func specialRules() table {

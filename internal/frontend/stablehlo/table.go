@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/tenon/tenon/internal/frontend/stablehlo/mlir"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 //go:generate go test -run TestDocumentedTables -update

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // This file has the hyperbolic and inverse functions. The complex inverses follow Kahan's "Branch cuts for

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
 	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/testing/cudatest"
 )
 
 // addPTX adds a number to one word of a buffer for each thread.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
+	"github.com/tenon/tenon/internal/testing/cudatest"
 )
 
 var constants = map[string]int{

@@ -8,10 +8,10 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/vulkan/vk"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 var runEvery = flag.Int("run-every", 50, "of a thousand loads, one in so many compiles its kernel and runs it")

@@ -10,10 +10,10 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/runtime/hal"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
 	"github.com/tenon/tenon/internal/target/vulkan"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 var addressed, baseline = vulkan.Families[0], vulkan.Families[len(vulkan.Families)-1]

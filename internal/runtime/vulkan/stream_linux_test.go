@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/runtime/hal"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 func TestAWarmCallIsOneReplay(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/codegen/schedule"
 	host "github.com/tenon/tenon/internal/runtime/cpu"
-	"github.com/tenon/tenon/internal/schedule"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
 )

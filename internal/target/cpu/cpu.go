@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tenon/tenon/internal/codegen/schedule"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/formula"
-	"github.com/tenon/tenon/internal/kernel"
-	"github.com/tenon/tenon/internal/schedule"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
 )

@@ -6,10 +6,10 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/tenon/tenon/internal/codegen/maths"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/kernel"
-	"github.com/tenon/tenon/internal/kernel/maths"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/target/llvm"
 )
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenon/tenon/internal/codegen/schedule"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/kernel"
-	"github.com/tenon/tenon/internal/schedule"
+	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/target"
 )
 

@@ -3,7 +3,7 @@ package llvm
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 // CPU is a family of chips that run the same code.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 // address returns the pointer, or the vector of pointers, that an access names.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 // EmitNVVM returns an LLVM module that defines kernels for NVIDIA's GPUs. Each takes its buffers and then, as I64, as

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 // warpFold is a butterfly of shuffles. Both lanes of a pair combine the same two numbers, so all end with the same bits.

@@ -2,7 +2,7 @@ package llvm
 
 import (
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 // The x86 instructions that multiply pairs of I16 and pairs of bytes, and those of VNNI, by their lanes of I32.

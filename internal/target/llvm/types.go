@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 func typeName(t kernel.Type) string {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format/spv"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 // A spelling is an instruction for floats, signed integers, unsigned integers and Bool, or 0 where there is none.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/format/spv"
-	"github.com/tenon/tenon/internal/kernel"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 // access writes an op on memory, and returns any result.

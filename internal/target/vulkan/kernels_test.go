@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/kernel"
-	"github.com/tenon/tenon/internal/literal"
-	"github.com/tenon/tenon/internal/runtime/vulkan/vulkantest"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/target/vulkan"
+	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
 
 var (

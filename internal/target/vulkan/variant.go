@@ -8,9 +8,9 @@ import (
 
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/format/spv"
-	"github.com/tenon/tenon/internal/kernel"
-	"github.com/tenon/tenon/internal/kernel/widths"
+	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/target/spirv"
+	"github.com/tenon/tenon/internal/target/vulkan/widths"
 )
 
 // Family is the devices that one variant is for: it says the most that a shader may use. A variant names only what

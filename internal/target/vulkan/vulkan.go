@@ -5,9 +5,9 @@ import (
 	"context"
 	"strings"
 
+	"github.com/tenon/tenon/internal/codegen/schedule"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/formula"
-	"github.com/tenon/tenon/internal/schedule"
+	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/target"
 )
 

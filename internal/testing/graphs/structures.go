@@ -4,10 +4,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tenon/tenon/internal/dim"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/hlo"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 var attentionSizes = At(0, 5, 5, 0, 1, 1, 1, 200, 3, 97, 4, 6, 15, 17, 16, 96, 33, 193, 270, 300)

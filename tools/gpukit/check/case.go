@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/convert"
+	"github.com/tenon/tenon/internal/command/tensorfile"
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/literal"
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/pipeline/convert"
 )
 
 // A testCase is a module with its inputs, and what the CPU makes of them.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
-	"github.com/tenon/tenon/internal/runtime/cuda/cudatest"
+	"github.com/tenon/tenon/internal/testing/cudatest"
 )
 
 func must(t *testing.T, err error) {

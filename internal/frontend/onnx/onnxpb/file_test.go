@@ -7,7 +7,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 func TestValuesSurviveAFile(t *testing.T) {

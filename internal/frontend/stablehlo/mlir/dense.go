@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // A resourceUse is a constant whose bytes come at the end of the file.

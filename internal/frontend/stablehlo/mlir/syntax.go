@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/dtype"
-	"github.com/tenon/tenon/internal/literal"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // Module is a list of functions.

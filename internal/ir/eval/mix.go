@@ -1,0 +1,31 @@
+package eval
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
+)
+
+func mix(x *literal.Tensor, shape []int, attr hlo.MixAttr) *literal.Tensor {
+	y, inner := literal.New(x.DType, shape...), literal.Count(shape[attr.Axis+1:])
+	column := make([]float64, x.Shape[attr.Axis])
+	for outer := range literal.Count(shape[:attr.Axis]) {
+		for i := range inner {
+			for k := range column {
+				column[k] = float64(math.Float32frombits(binary.LittleEndian.Uint32(x.Data[4*((outer*len(column)+k)*inner+i):])))
+			}
+			for r, row := range attr.Rows {
+				var sum float64
+				for k, factor := range row {
+					if factor != 0 {
+						sum += factor * column[k]
+					}
+				}
+				binary.LittleEndian.PutUint32(y.Data[4*((outer*len(attr.Rows)+r)*inner+i):], math.Float32bits(float32(sum)))
+			}
+		}
+	}
+	return y
+}

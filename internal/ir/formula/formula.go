@@ -1,0 +1,189 @@
+// Package formula says what one kernel computes, apart from how.
+//
+// A Region is a loop nest around one store. What it stores is a tree of Nodes on scalars, in which every view of the
+// tensor IR has become arithmetic on the loop variables. Schedules for any device start from this form.
+package formula
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
+)
+
+// Tensor is a value that outlives a kernel: in a buffer, or in a register of the host program.
+type Tensor struct {
+	ID int // of the value that it holds, for printing
+	hlo.Type
+	Order   []int           // the axes as they lie in memory, outermost first
+	Planes  int             // how many of those count planes, which lie a little apart so as not to share cache sets
+	Packed  bool            // its elements, which are under a byte, share bytes
+	Host    bool            // it is an integer or Bool scalar in a register
+	Literal *literal.Tensor // its value, if it is constant
+}
+
+// planeGap is the elements between planes: an odd number of cache lines.
+const planeGap = 5 * 16
+
+// Position returns how many elements lie before the one at index.
+func (t *Tensor) Position(index []dim.Expr) dim.Expr {
+	shape, index := t.Shape.Pick(t.Order), hlo.Pick(index, t.Order)
+	return shape.Flatten(index).Add(shape[:t.Planes].Flatten(index).Times(planeGap))
+}
+
+// Extent returns sizes whose product is the number of Stored numbers, or of complex pairs, that t takes up.
+func (t *Tensor) Extent() dim.Shape {
+	switch shape := t.Shape.Pick(t.Order); {
+	case t.Packed:
+		return dim.Shape{shape.Count().CeilDiv(dim.Const(t.DType.PerByte()))}
+	case t.Planes > 0:
+		return append(shape[:t.Planes:t.Planes], shape[t.Planes:].Count().Plus(planeGap))
+	}
+	return t.Shape
+}
+
+// Stored is the type of the numbers that a kernel loads from t, and stores in it.
+func (t *Tensor) Stored() dtype.Type {
+	if t.Packed {
+		return dtype.U8
+	}
+	return t.DType.Part()
+}
+
+// RegionKind says how the iterations of a Region depend on each other.
+type RegionKind uint8
+
+// The kinds of region.
+const (
+	// Map stores Body for each iteration where Guard, if there is one, holds, in any order. The first Unrolled loops are
+	// short, and share much of the work of Product, a node under Body that needs no guard.
+	Map RegionKind = iota
+	// Contraction is a Map whose Body contains Product, a sum of products that is worth tiling. The last Columns
+	// loops appear only in its second factor, and the Rows loops before them only in its first.
+	Contraction
+	// Attention is a Contraction whose Product is an Attend.
+	Attention
+	// Scatter stores Body where Guard holds, in the order of the loops. Body may load what it replaces.
+	Scatter
+	// Prefix stores, along the last loop, each Body combined with all before it.
+	Prefix
+	// Sort stores, along the last loop, the values of a variable of Pair in stable order. Body says if the first of Pair
+	// comes before the second. Either it stores them all, and has a Scratch as large as the output, or only a few.
+	Sort
+	// Custom runs a kernel that the user wrote. It has no Loops or Body, and its Target only names its first result.
+	Custom
+)
+
+var regionNames = [...]string{
+	Map: "map", Contraction: "contraction", Attention: "attention", Scatter: "scatter", Prefix: "prefix", Sort: "sort",
+	Custom: "custom",
+}
+
+func (k RegionKind) String() string { return regionNames[k] }
+
+// Region is the work of one dispatch.
+type Region struct {
+	Kind   RegionKind
+	Loops  []dim.Expr // variables made by dim.Index, outermost first
+	Target *Node      // a Load, which names the place of the store
+	Body   *Node
+
+	Product       *Node
+	Rows, Columns int
+	Unrolled      int
+	Guard         *Node
+	Combine       hlo.Op
+	Pair          [2]dim.Expr
+	Scratch       *Tensor
+	Call          *Call // of a Custom
+}
+
+// Output is the tensor that r writes.
+func (r *Region) Output() *Tensor { return r.Target.Tensor }
+
+// Nodes yields each node of r once, after those that it uses.
+func (r *Region) Nodes() iter.Seq[*Node] { return Walk(r.Guard, r.Body, r.Target) }
+
+// Kind says what a Node does.
+type Kind uint8
+
+// The kinds of node.
+const (
+	Const  Kind = iota // Bits
+	Index              // Exprs[0], as an I64
+	Scalar             // Tensor, which is on the host
+	Load               // the Stored number of Tensor at position Exprs[0]
+	Apply              // the elementwise Op on Args
+	Choose             // Args[0] if no one of Exprs is negative, else Args[1]; the other must not be evaluated
+	Bind               // the symbol Exprs[0], which stands for Args[0] clamped to the symbol's bounds
+	Reduce             // Args[0], over every value of Vars, combined by Op in any order
+	Attend             // the mean of Args[1] over every value of Vars, weighted by the softmax of Args[0]; if Bits is 1, 0 where that is NaN
+	Fold               // the last value of the Bits'th state of the Folding that Args hold
+	Carried
+)
+
+// Node is a scalar that depends on loop variables. Nodes that compute the same are the same.
+type Node struct {
+	Kind   Kind
+	DType  dtype.Type
+	Op     hlo.Op
+	Bits   uint64
+	Args   []*Node
+	Exprs  []dim.Expr
+	Binds  []*Node    // of the symbols in Exprs
+	Vars   []dim.Expr // outermost first; they hide any loop variables that are the same
+	Tensor *Tensor
+	Free   []dim.Expr // the loop variables that it depends on
+
+	id int
+}
+
+// DependsOn reports whether any of vars is free in n.
+func (n *Node) DependsOn(vars ...dim.Expr) bool {
+	return slices.ContainsFunc(vars, func(v dim.Expr) bool { return slices.Contains(n.Free, v) })
+}
+
+// Loops reports whether n has loops of its own.
+func (n *Node) Loops() bool { return len(n.Vars) > 0 || n.Kind == Fold }
+
+// Folding is the parts of a Fold, each with a node for every value that it carries. Next is computed from State and
+// Incoming, which are Carried nodes. State starts as First, and Incoming is each value of Elements in turn.
+type Folding struct{ State, Incoming, First, Elements, Next []*Node }
+
+// Folding takes a Fold apart.
+func (n *Node) Folding() Folding {
+	parts := slices.Collect(slices.Chunk(n.Args, len(n.Args)/5))
+	return Folding{parts[0], parts[1], parts[2], parts[3], parts[4]}
+}
+
+// Walk yields each node under the roots once, after those that it uses. Nil roots are skipped.
+func Walk(roots ...*Node) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		seen := map[*Node]bool{nil: true}
+		var visit func(nodes []*Node) bool
+		visit = func(nodes []*Node) bool {
+			for _, n := range nodes {
+				if seen[n] {
+					continue
+				}
+				if seen[n] = true; !visit(n.Binds) || !visit(n.Args) || !yield(n) {
+					return false
+				}
+			}
+			return true
+		}
+		visit(roots)
+	}
+}
+
+// Extents returns the number of values of each variable.
+func Extents(vars []dim.Expr) dim.Shape {
+	extents := make(dim.Shape, len(vars))
+	for i, v := range vars {
+		extents[i] = v.Extent()
+	}
+	return extents
+}

@@ -1,0 +1,80 @@
+package formula
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/literal"
+)
+
+func (t *Tensor) String() string { return fmt.Sprintf("%%%d", t.ID) }
+
+func (r *Region) String() string { return r.Format((*Node).leaf, dim.Expr.String) }
+
+// Format writes r out in full, with the given spellings of expressions, and of constants and loads.
+func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) string {
+	if r.Kind == Custom {
+		return fmt.Sprint("custom ", r.Call.Operands, " ", r.Call.Kernel)
+	}
+	var text strings.Builder
+	vars := func(vars []dim.Expr) {
+		for _, v := range vars {
+			fmt.Fprintf(&text, " %s<%s", expr(v), expr(v.Extent()))
+		}
+	}
+	switch text.WriteString(r.Kind.String()); r.Kind {
+	case Contraction, Attention:
+		fmt.Fprintf(&text, " rows=%d columns=%d", r.Rows, r.Columns)
+	case Map:
+		if r.Unrolled > 0 {
+			fmt.Fprint(&text, " unrolled=", r.Unrolled)
+		}
+	case Sort:
+		vars(r.Pair[:1])
+	case Prefix:
+		fmt.Fprint(&text, " ", r.Combine)
+	}
+	vars(r.Loops)
+	names := map[*Node]string{}
+	for n := range r.Nodes() {
+		names[n] = fmt.Sprint("n", len(names))
+		fmt.Fprintf(&text, "\n  %s %v = %s", names[n], n.DType, n.head(leaf))
+		vars(n.Vars)
+		for _, e := range n.Exprs {
+			fmt.Fprintf(&text, " [%s]", expr(e))
+		}
+		for _, arg := range n.Args {
+			text.WriteString(" " + names[arg])
+		}
+	}
+	if fmt.Fprintf(&text, "\n  %s <- %s", names[r.Target], names[r.Body]); r.Guard != nil {
+		text.WriteString(" if " + names[r.Guard])
+	}
+	return text.String()
+}
+
+func (n *Node) leaf() string {
+	if n.Kind != Const {
+		return n.Tensor.String()
+	}
+	x := literal.New(n.DType)
+	x.SetBits(0, n.Bits)
+	return x.Format(0)
+}
+
+func (n *Node) head(leaf func(*Node) string) string {
+	switch n.Kind {
+	case Const, Scalar, Load:
+		return leaf(n)
+	case Apply:
+		return n.Op.String()
+	case Reduce:
+		return "reduce " + n.Op.String()
+	case Fold:
+		return fmt.Sprint("fold ", n.Bits)
+	case Attend:
+		return fmt.Sprint("attend ", n.Bits)
+	}
+	return [...]string{Index: "index", Choose: "choose", Bind: "bind", Carried: "carried"}[n.Kind]
+}

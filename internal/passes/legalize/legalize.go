@@ -1,0 +1,33 @@
+// Package legalize rewrites the arithmetic that kernels lack into arithmetic that they have.
+//
+// Afterwards the only complex values are those that cross the boundary of a function: a parameter or the result of a
+// call, which is used by Real and Imag alone, and a Complex that is returned or passed. Narrow floats and integers
+// under a byte are only moved, selected, bitcast and converted. A Dot has one element type, which is not Bool,
+// or else sums products of I16 in I32.
+package legalize
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/ir/hlo"
+)
+
+// Func returns f in that form, rebuilt under a rule that may be nil. It returns f itself if it has nothing to do.
+func Func(f *hlo.Func, rule hlo.Rule) *hlo.Func {
+	if slices.ContainsFunc(f.Body.Params, isComplex) || has(f, isComplex) {
+		f = splitComplex(f, rule)
+	}
+	if has(f, needsWidening) {
+		f = hlo.Rewrite(f, rule, widen)
+	}
+	return f
+}
+
+func has(f *hlo.Func, test func(*hlo.Value) bool) bool {
+	for v := range f.Body.All() {
+		if test(v) {
+			return true
+		}
+	}
+	return false
+}

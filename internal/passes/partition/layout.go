@@ -1,0 +1,123 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
+)
+
+// A layout is the order in which a value's axes lie in memory, or would if it were stored.
+//
+// A contraction puts its columns innermost, which for a convolution means channels last. Everything else follows its
+// arguments, so a whole network shares one layout, and a transpose is never a copy in itself.
+type layout struct {
+	order []int // outermost first
+	pull  pull
+}
+
+// A pull says how much a value gains by having its users follow its order.
+type pull uint8
+
+const (
+	indifferent pull = iota // a constant, which can be stored in any order
+	repeated                // a broadcast, which is small
+	given                   // an input
+	computed                // the result of a contraction
+)
+
+func (p *partitioner) chooseLayout(v *hlo.Value) {
+	info := p.of(v)
+	if v.Op == hlo.Dot {
+		info.product = p.analyseProduct(v)
+	}
+	if info.layout = p.naturalLayout(v); info.rowMajor {
+		info.layout = layout{hlo.Range(v.Rank()), max(info.pull, given)}
+	}
+	for _, inner := range v.Blocks {
+		for _, param := range inner.Params {
+			p.chooseLayout(param)
+		}
+	}
+}
+
+func (p *partitioner) naturalLayout(v *hlo.Value) layout {
+	rowMajor := layout{order: hlo.Range(v.Rank())}
+	switch {
+	case v.Op.Is(hlo.Elementwise), v.Op == hlo.Concat:
+		return p.of(slices.MaxFunc(v.Args, func(x, y *hlo.Value) int { return int(p.of(x).pull) - int(p.of(y).pull) })).layout
+	case v.Op == hlo.Result && v.Args[0].Op == hlo.Fold:
+		x := p.of(v.Args[0].Args[0])
+		return layout{dropAxes(x.order, v.Args[0].Attr.([]int)), x.pull}
+	case len(v.Args) == 0 || v.Op.Is(hlo.Tuple):
+		return rowMajor
+	}
+	x := p.of(v.Args[0])
+	switch v.Op {
+	case hlo.Slice, hlo.Pad, hlo.Prefix:
+		return x.layout
+	case hlo.Transpose:
+		return layout{hlo.Pick(hlo.Inverse(v.Axes()), x.order), x.pull}
+	case hlo.Broadcast:
+		return layout{complete(hlo.Pick(v.Axes(), x.order), v.Rank()), min(x.pull, repeated)}
+	case hlo.Reshape:
+		return layout{reshapedOrder(x.order, v.Args[0].Shape, v.Shape), x.pull}
+	case hlo.Window:
+		order := slices.Clone(x.order)
+		for i, s := range v.Attr.(hlo.WindowAttr) {
+			order = slices.Insert(order, slices.Index(order, s.Axis)+1, len(x.order)+i)
+		}
+		return layout{order, x.pull}
+	case hlo.Gather:
+		return layout{gatheredOrder(x.order, v), max(x.pull, given)}
+	case hlo.Reduce:
+		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.pull}
+	case hlo.Mix:
+		return layout{mixedOrder(x.order, v.Attr.(hlo.MixAttr).Axis), x.pull}
+	case hlo.Dot:
+		return layout{p.of(v).product.order, computed}
+	}
+	return rowMajor
+}
+
+// complete adds the missing axes to an order, each just inside the axis that it follows in row-major order.
+func complete(order []int, rank int) []int {
+	for _, axis := range hlo.Others(rank, order) {
+		order = slices.Insert(order, slices.Index(order, axis-1)+1, axis)
+	}
+	return order
+}
+
+// dropAxes removes axes from an order and renumbers the rest.
+func dropAxes(order, axes []int) []int {
+	kept := hlo.Others(len(order), axes)
+	var result []int
+	for _, axis := range order {
+		if i := slices.Index(kept, axis); i >= 0 {
+			result = append(result, i)
+		}
+	}
+	return result
+}
+
+// reshapedOrder puts each group of axes where the innermost of those that it is made from was.
+func reshapedOrder(order []int, from, to dim.Shape) []int {
+	depth, groups := hlo.Inverse(order), dim.Groups(from, to)
+	innermost := func(g dim.Group) int { return slices.Max(append(hlo.Pick(depth, g.From), -1)) }
+	slices.SortStableFunc(groups, func(g, h dim.Group) int { return innermost(g) - innermost(h) })
+	var result []int
+	for _, g := range groups {
+		result = append(result, g.To...)
+	}
+	return complete(result, len(to))
+}
+
+// gatheredOrder keeps the order of the axes that a gather takes whole, if the innermost axis is one of them.
+func gatheredOrder(order []int, v *hlo.Value) []int {
+	index := hlo.Pick(v.Attr.(hlo.IndexAttr), order)
+	if len(index) == 0 || index[len(index)-1].Offset == hlo.None || slices.IsSorted(order) {
+		return hlo.Range(v.Rank())
+	}
+	last := index[len(index)-1].Offset
+	return append(hlo.Others(v.Rank(), []int{last}), last)
+}

@@ -1,0 +1,136 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
+)
+
+// isPlainView reports whether each element of v is an element of its one argument, whatever the index.
+func isPlainView(v *hlo.Value) bool {
+	return v.Op.Is(hlo.View) && v.Op != hlo.Pad && v.Op != hlo.Concat
+}
+
+// viewIndex returns the element of its argument that a plain view has at index.
+func viewIndex(v *hlo.Value, index []dim.Expr) []dim.Expr {
+	x := v.Args[0]
+	source := make([]dim.Expr, x.Rank())
+	switch attr := v.Attr; v.Op {
+	case hlo.Reshape:
+		return dim.Reindex(index, v.Shape, x.Shape)
+	case hlo.Transpose:
+		return hlo.Pick(index, hlo.Inverse(v.Axes()))
+	case hlo.Broadcast:
+		for i, axis := range v.Axes() {
+			if source[i] = index[axis]; x.Shape[i] != v.Shape[axis] {
+				source[i] = source[i].Mul(dim.Clamp(x.Shape[i].Plus(-1), dim.Zero, dim.One))
+			}
+		}
+	case hlo.Slice:
+		for axis, start := range attr.(hlo.SliceAttr).Start {
+			source[axis] = start.Add(index[axis].Mul(attr.(hlo.SliceAttr).Step[axis]))
+		}
+	case hlo.Window:
+		copy(source, index)
+		for i, s := range attr.(hlo.WindowAttr) {
+			source[s.Axis] = index[s.Axis].Times(s.Stride).Add(index[x.Rank()+i].Times(s.Dilation))
+		}
+	}
+	return source
+}
+
+// repeatsElements reports whether a view shows an element twice in a way that its index does not reveal by lacking
+// a variable.
+func repeatsElements(v *hlo.Value, a *access) bool {
+	switch v.Op {
+	case hlo.Broadcast:
+		dropped := a.region.VarsOf(hlo.Pick(a.index, hlo.Others(v.Rank(), v.Axes()))...)
+		return slices.ContainsFunc(hlo.Pick(a.index, v.Axes()), func(e dim.Expr) bool { return e.Mentions(dropped...) })
+	case hlo.Window:
+		for i, s := range v.Attr.(hlo.WindowAttr) {
+			if !v.Shape[v.Args[0].Rank()+i].Plus(-1).Times(s.Dilation).AtMost(dim.Const(s.Stride - 1)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p *partitioner) pad(v *hlo.Value, a *access) thunk {
+	x, attr := v.Args[0], v.Attr.(hlo.PadAttr)
+	inside := a.at(make([]dim.Expr, x.Rank()))
+	var margins []dim.Expr
+	for axis, size := range x.Shape {
+		offset, step := a.index[axis].Sub(attr.Low[axis]), attr.Step[axis]
+		if inside.index[axis] = offset.Div(step); size != v.Shape[axis] || offset != a.index[axis] || step != dim.One {
+			margins = append(margins, offset, size.Plus(-1).Sub(inside.index[axis]), offset.Mod(step).Neg())
+		}
+	}
+	outside := a.at(nil)
+	inside.guarded, outside.guarded = true, true
+	return a.region.choose(margins,
+		func() thunk { return p.request(x, inside).node },
+		func() thunk { return p.request(v.Args[1], outside).node })
+}
+
+func (p *partitioner) concat(v *hlo.Value, a *access) thunk {
+	axis := v.Attr.(int)
+	starts := make([]dim.Expr, len(v.Args))
+	for i, x := range v.Args[:len(v.Args)-1] {
+		starts[i+1] = starts[i].Add(x.Shape[axis])
+	}
+	return a.region.bisect(a.index[axis], starts, func(i int) thunk {
+		part := a.at(dim.Shape(a.index).With(axis, a.index[axis].Sub(starts[i])))
+		part.guarded = true
+		return p.request(v.Args[i], part).node
+	})
+}
+
+func (p *partitioner) gather(v *hlo.Value, a *access) thunk {
+	x := v.Args[0]
+	source := a.at(p.indexed(v, v.Args[1:], a, func(axis int, window dim.Expr) (lo, hi dim.Expr) {
+		return dim.Zero, x.Shape[axis].Sub(window)
+	}))
+	source.flat = true
+	source.repeats = source.repeats || !p.of(x).constant && !v.Shape.Count().AtMost(x.Shape.Count())
+	return p.request(x, source).node
+}
+
+// indexed returns the element of v's first argument that its IndexAttr maps a's element to. Each start is clamped to
+// what bounds says for its axis.
+func (p *partitioner) indexed(v *hlo.Value, starts []*hlo.Value, a *access, bounds func(axis int, window dim.Expr) (lo, hi dim.Expr)) []dim.Expr {
+	domain := v.Shape
+	if v.Op == hlo.Scatter {
+		domain = v.Args[1].Shape
+	}
+	index := make([]dim.Expr, v.Args[0].Rank())
+	for axis, part := range v.Attr.(hlo.IndexAttr) {
+		window := dim.One
+		if part.Offset != hlo.None {
+			index[axis], window = a.index[part.Offset], domain[part.Offset]
+		}
+		if part.Start != hlo.None {
+			start := starts[part.Start]
+			at := make([]dim.Expr, start.Rank())
+			for _, i := range start.Shape.NonUnit() {
+				at[i] = a.index[i]
+			}
+			lo, hi := bounds(axis, window)
+			index[axis] = index[axis].Add(p.bind(start, a.at(at), lo, hi))
+		}
+	}
+	return index
+}
+
+// bind returns an element of an integer tensor as an expression, clamped to between lo and hi.
+func (p *partitioner) bind(v *hlo.Value, a access, lo, hi dim.Expr) dim.Expr {
+	if exprs, ok := v.Exprs(); ok && len(exprs) == 1 {
+		return dim.Clamp(exprs[0], lo, hi)
+	}
+	if lo == hi {
+		return lo
+	}
+	a.part, a.flat = dim.Zero, true
+	return a.region.Bind(lo, hi, a.index, p.request(v, a).node)
+}

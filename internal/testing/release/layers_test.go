@@ -1,0 +1,90 @@
+package release
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A layer is some packages, which may import each other and those of the layers that it names. Packages are named less the
+// prefix "internal/", and a name that ends in a slash stands for a folder and all that is in it.
+type layer struct{ name, packages, uses string }
+
+// layers go from the bottom up. A package belongs to the first that names it.
+var layers = []layer{
+	{"system", "runtime/mem", ""},
+	{"format", "dtype format/", ""},
+	{"runtime", ". runtime/ driver/", "system format"},
+	{"ir", "ir/", "format"},
+	{"frontend", "frontend/", "system format ir"},
+	{"machine", "machine", "format ir"},
+	{"passes", "passes/", "system format ir machine"},
+	{"codegen", "codegen/", "system format ir machine passes"},
+	{"target", "target/", "format runtime ir machine passes codegen"},
+	{"pipeline", "pipeline/", "system format runtime ir frontend machine passes target"},
+	{"testing", "testing/ tools/replay", "system format runtime ir frontend machine passes codegen target pipeline command"},
+	{"command", "command/ compiler graph cmd/ tools/", "system format runtime ir frontend target pipeline"},
+	{"examples", "examples/", "runtime command"},
+}
+
+// leaves may use assembly, unsafe and system calls. The commands need the numbers of signals.
+var leaves = map[string]string{
+	"unsafe":                       "runtime/mem runtime/cpu runtime/cuda runtime/vulkan/vk frontend/onnx/onnxpb",
+	"github.com/ebitengine/purego": "runtime/cuda runtime/vulkan/vk",
+	"golang.org/x/sys/unix":        "runtime/mem runtime/cpu runtime/cuda",
+	"syscall":                      "runtime/mem runtime/cpu cmd/tenon tools/probe",
+	"assembly":                     "runtime/cpu",
+}
+
+func layerOf(name string) int {
+	return slices.IndexFunc(layers, func(l layer) bool {
+		return slices.ContainsFunc(strings.Fields(l.packages), func(p string) bool {
+			return p == name || strings.HasSuffix(p, "/") && strings.HasPrefix(name+"/", p)
+		})
+	})
+}
+
+func TestInternalStaysShort(t *testing.T) {
+	if entries := must(os.ReadDir("../.."))(t); len(entries) > 12 {
+		t.Errorf("internal has %d entries: put a new package under the stage that it belongs to", len(entries))
+	}
+}
+
+func TestLayers(t *testing.T) {
+	const module = "github.com/tenon/tenon"
+	short := func(path string) (string, bool) {
+		rest, ours := strings.CutPrefix(path, module)
+		if rest == "" {
+			return ".", ours
+		}
+		return strings.TrimPrefix(rest[1:], "internal/"), ours
+	}
+	list, err := exec.CommandContext(t.Context(), "go", "list", "-f",
+		`{{.ImportPath}} {{if .Doc}}documented{{else}}undocumented{{end}} {{join .Imports " "}} {{if .SFiles}}assembly{{end}}`, module+"/...").Output()
+	if err != nil || !strings.Contains(string(list), "internal/codegen") {
+		t.Fatalf("go list gave %q: %v", list, err)
+	}
+	for line := range strings.Lines(string(list)) {
+		fields := strings.Fields(line)
+		name, _ := short(fields[0])
+		if fields[1] != "documented" {
+			t.Errorf("%s has no comment that says its job", name)
+		}
+		layer := layerOf(name)
+		if layer < 0 {
+			t.Errorf("%s is in no layer", name)
+			continue
+		}
+		for _, path := range fields[2:] {
+			if allowed, confined := leaves[path]; confined && layers[layer].name != "testing" && !slices.Contains(strings.Fields(allowed), name) {
+				t.Errorf("%s uses %s, which is for %s", name, path, allowed)
+			}
+			other, ours := short(path)
+			if below := layerOf(other); ours && below >= 0 && below != layer && !slices.Contains(strings.Fields(layers[layer].uses), layers[below].name) {
+				t.Errorf("%s, in the layer %s, imports %s", name, layers[layer].name, other)
+			}
+		}
+	}
+}
