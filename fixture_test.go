@@ -15,8 +15,9 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/runtime/cpu"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 // The tests of this package assemble their modules by hand, around the kernels in testdata/kernels.c, so that
@@ -38,7 +39,7 @@ var kernels = []format.Kernel{
 }
 
 var library = sync.OnceValues(func() ([]byte, error) {
-	toolchain, err := llvm.FindToolchain()
+	tools, err := toolchain.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -48,18 +49,18 @@ var library = sync.OnceValues(func() ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	object, shared := filepath.Join(dir, "kernels.o"), filepath.Join(dir, "kernels.so")
-	var baseline llvm.CPU
-	for _, c := range llvm.CPUs {
+	var baseline machine.CPU
+	for _, c := range machine.CPUs {
 		if c.Arch == runtime.GOARCH {
 			baseline = c
 		}
 	}
-	compile := exec.Command(toolchain.Clang, append(baseline.Flags(), "-O1", "-fPIC", "-ffreestanding", "-c", "testdata/kernels.c", "-o", object)...)
+	compile := exec.Command(tools.Clang, append(toolchain.Flags(baseline), "-O1", "-fPIC", "-ffreestanding", "-c", "testdata/kernels.c", "-o", object)...)
 	compile.Stderr = os.Stderr
 	if err := compile.Run(); err != nil {
 		return nil, err
 	}
-	if err := toolchain.Link(context.Background(), baseline, []string{object}, shared); err != nil {
+	if err := tools.Link(context.Background(), baseline, []string{object}, shared); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(shared)

@@ -19,11 +19,11 @@ import (
 	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/cpu"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 // ErrNoToolchain is wrapped by the error for a missing or unusable clang or linker.
-var ErrNoToolchain = llvm.ErrNoToolchain
+var ErrNoToolchain = toolchain.ErrNoToolchain
 
 // Options say what to compile for. The zero value compiles for every CPU of this machine's architecture, and
 // leaves the model's named sizes open.

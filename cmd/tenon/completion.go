@@ -5,15 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/target"
-	"github.com/tenon/tenon/internal/target/llvm"
 )
 
 // addCompletions tells the shells what the arguments and flags of root's commands may be. The command that prints
 // their scripts is cobra's own.
 func addCompletions(root *cobra.Command) {
 	cpus := []string{"host"}
-	for _, cpu := range llvm.CPUs {
+	for _, cpu := range machine.CPUs {
 		cpus = append(cpus, cpu.Name)
 	}
 	words := func(list ...string) cobra.CompletionFunc {

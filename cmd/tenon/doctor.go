@@ -20,7 +20,7 @@ import (
 	"github.com/tenon/tenon/internal/pipeline/jit"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/target"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -55,12 +55,12 @@ func doctor(cmd *cobra.Command, _ []string) error {
 	if len(devices) > 0 {
 		line("auto", "%s", devices[0].Info().ID())
 	}
-	toolchain, err := llvm.FindToolchain()
+	tools, err := toolchain.Find()
 	if err != nil {
 		return err
 	}
-	line("clang", "%s (%s)", toolchain.Clang, toolchain.Version)
-	line("linker", "%s", toolchain.Linker)
+	line("clang", "%s (%s)", tools.Clang, tools.Version)
+	line("linker", "%s", tools.Linker)
 	if len(devices) == 0 {
 		return none
 	}

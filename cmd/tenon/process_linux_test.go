@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 // These tests need the command as a process of its own, which the test binary becomes under this variable.
@@ -96,7 +96,7 @@ func wantNoLitter(t *testing.T) {
 
 func TestInterruptEndsChildren(t *testing.T) {
 	enterHeavy(t)
-	tools, err := llvm.FindToolchain()
+	tools, err := toolchain.Find()
 	if err != nil {
 		t.Skip(err)
 	}

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/target/toolchain"
 	"github.com/tenon/tenon/internal/testing/graphs"
 
-	"github.com/tenon/tenon"
 	_ "github.com/tenon/tenon/driver/cuda"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
@@ -19,7 +20,6 @@ import (
 	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/target"
-	"github.com/tenon/tenon/internal/target/llvm"
 	"github.com/tenon/tenon/internal/testing/cudatest"
 	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
@@ -76,7 +76,7 @@ func sameInstructions(a, b format.Variant) bool {
 
 func TestLibdevice(t *testing.T) {
 	options := target.CUDA{Archs: []string{"sm_75"}, Libdevice: cudatest.NeedToolkit(t)}
-	if tools, err := llvm.FindToolchain(); err == nil && strings.Contains(tools.Version, "clang version 16.") {
+	if tools, err := toolchain.Find(); err == nil && strings.Contains(tools.Version, "clang version 16.") {
 		t.Skip("linking libdevice needs clang 17")
 	}
 	t.Run("runs", func(t *testing.T) {

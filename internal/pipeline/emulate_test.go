@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/testing/remote"
 )
 
@@ -25,12 +25,12 @@ var emulators = map[string]struct{ system, command string }{
 	"x86-64-v3":     {"windows", "../../tools/wine"},
 }
 
-func emulated(c llvm.CPU) bool { return slices.Contains(strings.Split(*emulate, ","), c.Name) }
+func emulated(c machine.CPU) bool { return slices.Contains(strings.Split(*emulate, ","), c.Name) }
 
 // servers holds the emulators that have been started. Each ends when this process closes its input.
 var servers = map[string]*remote.Client{}
 
-func server(t *testing.T, c llvm.CPU) *remote.Client {
+func server(t *testing.T, c machine.CPU) *remote.Client {
 	t.Helper()
 	if servers[c.Name] != nil {
 		return servers[c.Name]

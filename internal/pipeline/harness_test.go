@@ -9,8 +9,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/internal/testing/graphs"
-
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
@@ -18,19 +16,20 @@ import (
 	"github.com/tenon/tenon/internal/ir/eval"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/runtime/cpu"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/testing/graphs"
 	"github.com/tenon/tenon/internal/testing/remote"
 )
 
-func runsHere(c llvm.CPU) bool { return c.Arch == runtime.GOARCH && cpu.Supports(c.Requires) }
+func runsHere(c machine.CPU) bool { return c.Arch == runtime.GOARCH && cpu.Supports(c.Requires) }
 
 // variants lists the levels of this architecture, but for those that only add instructions which this machine lacks.
 // With -emulate, it lists the levels named there.
-func variants() []llvm.CPU {
-	return slices.DeleteFunc(slices.Clone(llvm.CPUs), func(c llvm.CPU) bool {
+func variants() []machine.CPU {
+	return slices.DeleteFunc(slices.Clone(machine.CPUs), func(c machine.CPU) bool {
 		if *emulate != "" {
 			return !emulated(c)
 		}
@@ -40,17 +39,17 @@ func variants() []llvm.CPU {
 
 // compileFor compiles m for one variant. Where this machine lacks the variant's instructions, its schedule is
 // compiled to instructions that the machine has.
-func compileFor(t *testing.T, m *hlo.Module, variant llvm.CPU) *format.Module {
+func compileFor(t *testing.T, m *hlo.Module, variant machine.CPU) *format.Module {
 	t.Helper()
-	all := llvm.CPUs
-	defer func() { llvm.CPUs = all }()
+	all := machine.CPUs
+	defer func() { machine.CPUs = all }()
 	for _, standIn := range all {
 		if !emulated(variant) && !runsHere(variant) && runsHere(standIn) {
 			standIn.Lanes, standIn.Registers, standIn.ByElement, standIn.Dot = variant.Lanes, variant.Registers, variant.ByElement, variant.Dot
 			variant = standIn
 		}
 	}
-	llvm.CPUs = []llvm.CPU{variant}
+	machine.CPUs = []machine.CPU{variant}
 	out, err := pipeline.Compile(t.Context(), m, pipeline.Options{CPUs: []string{variant.Name}})
 	if err != nil {
 		t.Fatalf("%v\n%v", err, m)
@@ -90,7 +89,7 @@ func run(t *testing.T, m *tenon.Module, inputs []*literal.Tensor) ([]*literal.Te
 }
 
 // runOn runs a module on each list of inputs, under the variant's emulator if -emulate names it.
-func runOn(t *testing.T, variant llvm.CPU, compiled *format.Module, threads int, inputs [][]*literal.Tensor) ([][]*literal.Tensor, error) {
+func runOn(t *testing.T, variant machine.CPU, compiled *format.Module, threads int, inputs [][]*literal.Tensor) ([][]*literal.Tensor, error) {
 	t.Helper()
 	var file bytes.Buffer
 	if err := format.Write(&file, compiled); err != nil {
@@ -153,7 +152,7 @@ func expect(t *testing.T, m *hlo.Module, r *rand.Rand, sizes []dim.Bindings) (in
 	return inputs, wanted
 }
 
-func holdCPUs(t *testing.T, cpus []llvm.CPU, m *hlo.Module, sizes []dim.Bindings, inputs, wanted [][]*literal.Tensor) {
+func holdCPUs(t *testing.T, cpus []machine.CPU, m *hlo.Module, sizes []dim.Bindings, inputs, wanted [][]*literal.Tensor) {
 	t.Helper()
 	f := m.Funcs[0]
 	for _, variant := range cpus {

@@ -9,15 +9,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/testing/graphs"
-
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/testing/graphs"
 )
 
 const f32 = dtype.F32
@@ -34,7 +33,7 @@ func TestStructures(t *testing.T) {
 			g := graphs.New(1)
 			f := g.Finish(s.Build(g))
 			holdToReference(t, f, g.Rand, s.Sizes...)
-			if got := dispatches(compileFor(t, graphs.Export(f), llvm.CPUs[len(llvm.CPUs)-1])); got != s.Dispatches {
+			if got := dispatches(compileFor(t, graphs.Export(f), machine.CPUs[len(machine.CPUs)-1])); got != s.Dispatches {
 				t.Errorf("dispatches %q, want %q", got, s.Dispatches)
 			}
 		})
@@ -62,7 +61,7 @@ func TestLayersShareAKernel(t *testing.T) {
 	}
 	f := g.Finish(x)
 	holdToReference(t, f, g.Rand, at(7, 0)...)
-	if kernels := compileFor(t, graphs.Export(f), llvm.CPUs[0]).Programs[0].Kernels; len(kernels) != 1 {
+	if kernels := compileFor(t, graphs.Export(f), machine.CPUs[0]).Programs[0].Kernels; len(kernels) != 1 {
 		t.Errorf("the kernels are %v, want one", kernels)
 	}
 }

@@ -15,6 +15,13 @@ type Origin struct {
 	Nodes          []*format.Loc // those of the source model that it computes, in order
 	Type           string        // of its result
 	Formula        string
+	Schedules      map[string]Schedule // of its kernel, by the name of the variant
+}
+
+// Schedule is a kernel's schedule for one machine.
+type Schedule struct {
+	Record any // a *cpu.Schedule or a *gpu.Schedule
+	Text   string
 }
 
 type originsKey struct{}
@@ -25,17 +32,22 @@ func WithOrigins(ctx context.Context, report func(Origin)) context.Context {
 	return context.WithValue(ctx, originsKey{}, report)
 }
 
-func (r *backendRun) reportOrigins(ctx context.Context) {
+func (l *lowering) report(ctx context.Context) {
 	report, ok := ctx.Value(originsKey{}).(func(Origin))
 	if !ok {
 		return
 	}
-	for _, f := range r.funcs {
+	for _, f := range l.funcs {
 		o := newOrigins(f)
 		for step := range f.Body.All() {
-			if step.Region != nil {
-				report(Origin{r.out.Target, r.names[r.dispatches[step].Kernel], o.fused(step), step.Out[0].Type.String(), step.Region.String()})
+			if step.Region == nil {
+				continue
 			}
+			k, schedules := l.kernels[l.dispatches[step].Kernel], map[string]Schedule{}
+			for i, name := range l.machines {
+				schedules[name] = Schedule{k.Schedules[i], k.Describe(i)}
+			}
+			report(Origin{l.out.Target, k.Name, o.fused(step), step.Out[0].Type.String(), step.Region.String(), schedules})
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/tenon/tenon/internal/format"
@@ -22,18 +23,14 @@ import (
 	_ "github.com/tenon/tenon/internal/target/vulkan" // likewise
 )
 
-// passes rewrite each function of the tensor IR, in order. Each back end then partitions the result, generates
-// kernels and writes its host program.
-var passes = []struct {
-	name string
-	run  func(*hlo.Func) *hlo.Func
-}{
-	{"canonicalize", simplify.Canonicalize},
-	{"hoist-invariants", simplify.HoistInvariants},
-	{"fold-into-products", simplify.FoldIntoProducts},
-	{"multiply-bytes", lower.MultiplyBytes},
-	{"winograd", lower.Winograd},
-	{"legalize", func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},
+// passes rewrite the tensor IR in order, before a target is known. Each back end has its own list after that.
+var passes = []target.Pass{
+	{Name: "canonicalize", Run: simplify.Canonicalize},
+	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
+	{Name: "fold-into-products", Run: simplify.FoldIntoProducts},
+	{Name: "multiply-bytes", Run: lower.MultiplyBytes},
+	{Name: "winograd", Run: lower.Winograd},
+	{Name: "legalize", Run: func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},
 }
 
 // Options say what to compile for.
@@ -57,9 +54,10 @@ type Event struct {
 
 type driver struct {
 	Options
-	ctx    context.Context
-	passes int           // that have started
-	apart  time.Duration // what the present pass has reported under another name
+	ctx     context.Context
+	running string        // the present pass
+	passes  int           // that have started
+	apart   time.Duration // what the present pass has reported under another name
 }
 
 // Compile turns a program into a module. It does not change the program.
@@ -80,10 +78,26 @@ func Compile(ctx context.Context, source *hlo.Module, opts Options) (*format.Mod
 		return nil, err
 	}
 	out := &format.Module{Exports: exports(m), Metadata: source.Metadata}
+	if err := d.rewrite("", passes, m); err != nil {
+		return nil, err
+	}
+	host := sequencer.New(out)
+	for _, name := range targets {
+		programs, err := d.programs(name, m, host)
+		if err != nil {
+			return nil, err
+		}
+		out.Programs = append(out.Programs, programs...)
+	}
+	return out, nil
+}
+
+// rewrite replaces m's functions by what each of some passes makes of them.
+func (d *driver) rewrite(prefix string, passes []target.Pass, m *hlo.Module) error {
 	for _, pass := range passes {
-		err := d.pass(pass.name, func() (fmt.Stringer, error) {
+		err := d.pass(prefix+pass.Name, func() (fmt.Stringer, error) {
 			for i, f := range m.Funcs {
-				m.Funcs[i] = pass.run(f)
+				m.Funcs[i] = pass.Run(f)
 			}
 			if err := m.Verify(); err != nil {
 				panic(err.Error())
@@ -91,19 +105,14 @@ func Compile(ctx context.Context, source *hlo.Module, opts Options) (*format.Mod
 			return m, nil
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	host := sequencer.New(out)
-	for _, name := range targets {
-		program, err := d.program(name, m, host)
-		if err != nil {
-			return nil, err
-		}
-		out.Programs = append(out.Programs, *program)
-	}
-	return out, nil
+	return nil
 }
+
+// verifies reports whether regions and kernel IR are verified, as the tensor IR always is.
+func (d *driver) verifies() bool { return testing.Testing() || d.SourceOnly || d.DumpIR != "" }
 
 // pass runs one step of the compilation, times it, and dumps what it gives.
 func (d *driver) pass(name string, run func() (fmt.Stringer, error)) (err error) {
@@ -111,7 +120,7 @@ func (d *driver) pass(name string, run func() (fmt.Stringer, error)) (err error)
 	if err := d.ctx.Err(); err != nil {
 		return err
 	}
-	d.passes, d.apart = d.passes+1, 0
+	d.running, d.passes, d.apart = name, d.passes+1, 0
 	d.Observe(Event{Pass: name})
 	start := time.Now()
 	var result fmt.Stringer

@@ -11,18 +11,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/testing/graphs"
-
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
+	"github.com/tenon/tenon/internal/testing/graphs"
 )
 
-func level(name string) llvm.CPU {
-	return llvm.CPUs[slices.IndexFunc(llvm.CPUs, func(c llvm.CPU) bool { return c.Name == name })]
+func level(name string) machine.CPU {
+	return machine.CPUs[slices.IndexFunc(machine.CPUs, func(c machine.CPU) bool { return c.Name == name })]
 }
 
 // Programs whose code differs most between architectures.
@@ -120,7 +120,7 @@ func TestSchedulesOfOtherCPUs(t *testing.T) {
 	g := graphs.New(10)
 	module, sizes := graphs.Export(g.Finish(floatProduct(g), byteProduct(g), wordProduct(g))), at(1, 0, 4, 0, 17, 0)
 	inputs, wanted := expect(t, module, g.Rand, sizes)
-	holdCPUs(t, []llvm.CPU{level("x86-64-v4-vnni"), level("x86-64-v3-vnni"), level("arm64-dotprod")}, module, sizes, inputs, wanted)
+	holdCPUs(t, []machine.CPU{level("x86-64-v4-vnni"), level("x86-64-v3-vnni"), level("arm64-dotprod")}, module, sizes, inputs, wanted)
 }
 
 // One module serves every machine, each of which must take a variant that it can run.
@@ -130,8 +130,8 @@ func TestOneModuleForEveryArchitecture(t *testing.T) {
 		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, c(2), c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-3}, 64*16), 64, 16)))
 	}
 	compiled := build(t, "armv7,amd64,arm64", dot)
-	if got := len(compiled.Programs[0].Variants); got != len(llvm.CPUs) {
-		t.Errorf("there are %d variants, want %d", got, len(llvm.CPUs))
+	if got := len(compiled.Programs[0].Variants); got != len(machine.CPUs) {
+		t.Errorf("there are %d variants, want %d", got, len(machine.CPUs))
 	}
 	inputs := [][]*literal.Tensor{{graphs.Tensor(g.Rand, dtype.U8, 2, 64)}}
 	var want int64
@@ -174,7 +174,7 @@ type instruction struct {
 
 func disassemble(t *testing.T, v format.Variant) (code []instruction) {
 	t.Helper()
-	tools, err := llvm.FindToolchain()
+	tools, err := toolchain.Find()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,33 +2,35 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/passes/pack"
 	"github.com/tenon/tenon/internal/passes/partition"
 	"github.com/tenon/tenon/internal/passes/sequencer"
 	"github.com/tenon/tenon/internal/target"
 )
 
-// A backendRun is the making of one program.
-type backendRun struct {
-	target.Compilation
+// A lowering is the making of one program.
+type lowering struct {
+	target.Lowering
 	out        *format.Program
 	funcs      partitioned
-	steps      []*partition.Step // those that dispatch
-	kernels    []target.Kernel
-	names      []string
+	steps      []*partition.Step // those that dispatch a kernel
+	kernels    []*target.Kernel
+	machines   []string
 	dispatches map[*partition.Step]sequencer.Dispatch
 }
 
-// program compiles m for one back end.
-func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) (*format.Program, error) {
+// programs compiles a simplified module for each kind of machine of one back end.
+func (d *driver) programs(name string, m *hlo.Module, host *sequencer.Sequencer) (programs []format.Program, err error) {
 	opts := target.Options{
-		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link, SourceOnly: d.SourceOnly,
-		Progress: func(done, total int) { d.Observe(Event{Pass: name + "-kernels", Done: done, Total: total}) },
+		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link, SourceOnly: d.SourceOnly, Verify: d.verifies(),
+		Progress: func(done, total int) { d.Observe(Event{Pass: d.running, Done: done, Total: total}) },
 		Linking: func(elapsed time.Duration) {
 			d.apart += elapsed
 			d.Observe(Event{Pass: name + "-link", Elapsed: max(elapsed, 1)})
@@ -41,57 +43,102 @@ func (d *driver) program(name string, m *hlo.Module, host *sequencer.Sequencer) 
 	if err != nil {
 		return nil, err
 	}
-	r := &backendRun{Compilation: compilation, out: &format.Program{Target: name}, dispatches: map[*partition.Step]sequencer.Dispatch{}}
-	for _, pass := range []struct {
+	for _, kind := range compilation(m) {
+		l := &lowering{Lowering: kind, out: &format.Program{Target: name}, dispatches: map[*partition.Step]sequencer.Dispatch{}}
+		if err := d.lower(l, &hlo.Module{Funcs: slices.Clone(m.Funcs)}, host); err != nil {
+			return nil, err
+		}
+		programs = append(programs, *l.out)
+	}
+	return programs, nil
+}
+
+func (d *driver) lower(l *lowering, m *hlo.Module, host *sequencer.Sequencer) error {
+	if err := d.rewrite(l.Name+"-", l.Passes, m); err != nil {
+		return err
+	}
+	for _, stage := range []struct {
 		name string
 		run  func() (fmt.Stringer, error)
 	}{
 		{"partition", func() (fmt.Stringer, error) {
-			for _, f := range m.Funcs {
-				r.funcs = append(r.funcs, partition.Partition(f, partition.Options{StagesFactors: name != "cpu"}))
-			}
-			return r.funcs, nil
+			l.partition(m)
+			d.verifyRegions(l)
+			return l.funcs, nil
 		}},
-		{"outline", func() (fmt.Stringer, error) {
-			r.outline()
-			r.reportOrigins(d.ctx)
-			return r, nil
+		{"pack", func() (fmt.Stringer, error) {
+			pack.Regions(l.regions(), l.Pack)
+			d.verifyRegions(l)
+			return l.funcs, nil
+		}},
+		{"schedule", func() (fmt.Stringer, error) {
+			l.schedule()
+			l.report(d.ctx)
+			return l, nil
 		}},
 		{"kernels", func() (_ fmt.Stringer, err error) {
-			r.out.Variants, err = r.Build(d.ctx, r.kernels, r.names)
+			l.out.Variants, err = l.Build(d.ctx, l.kernels)
 			return nil, err
 		}},
 		{"sequence", func() (fmt.Stringer, error) {
-			host.Sequence(r.out, r.funcs, r.dispatches)
+			host.Sequence(l.out, l.funcs, l.dispatches)
 			return nil, nil
 		}},
 	} {
-		if err := d.pass(name+"-"+pass.name, pass.run); err != nil {
-			return nil, err
+		if err := d.pass(l.Name+"-"+stage.name, stage.run); err != nil {
+			return err
 		}
 	}
-	return r.out, nil
+	return nil
 }
 
-// outline makes a kernel of each region, and one of all regions that are the same.
-func (r *backendRun) outline() {
-	var regions []*formula.Region
-	for _, f := range r.funcs {
-		for step := range f.Body.All() {
+func (l *lowering) partition(m *hlo.Module) {
+	for _, f := range m.Funcs {
+		l.funcs = append(l.funcs, partition.Partition(f, l.Partition))
+		for step := range l.funcs[len(l.funcs)-1].Body.All() {
 			if step.Region != nil {
-				r.steps, regions = append(r.steps, step), append(regions, step.Region)
+				l.steps = append(l.steps, step)
 			}
 		}
 	}
-	ordinals := map[string]int{}
-	for i, k := range r.Prepare(regions) {
-		key, face := k.Key(), k.Interface()
-		if _, known := ordinals[key]; !known {
-			name := fmt.Sprint(describe(regions[i]), "_", len(r.kernels))
-			ordinals[key], r.kernels, r.names = len(r.kernels), append(r.kernels, k), append(r.names, name)
-			r.out.Kernels = append(r.out.Kernels, format.Kernel{Name: name, Buffers: len(face.Buffers), Sizes: face.Sizes()})
+}
+
+func (l *lowering) regions() (regions []*formula.Region) {
+	for _, step := range l.steps {
+		regions = append(regions, step.Region)
+	}
+	return regions
+}
+
+func (d *driver) verifyRegions(l *lowering) {
+	if !d.verifies() {
+		return
+	}
+	for _, step := range l.steps {
+		if err := step.Region.Verify(); err != nil {
+			panic(fmt.Sprintf("%v, in\n%v", err, step))
 		}
-		r.dispatches[r.steps[i]] = sequencer.Dispatch{Kernel: ordinals[key], Interface: face}
+	}
+}
+
+// schedule makes one kernel of all regions that have the same key, and chooses its schedules.
+func (l *lowering) schedule() {
+	byKey, ordinals := map[string]int{}, make([]int, len(l.steps))
+	for i, r := range l.regions() {
+		key := r.Key()
+		if _, known := byKey[key]; !known {
+			byKey[key] = len(l.kernels)
+			l.kernels = append(l.kernels, &target.Kernel{Name: fmt.Sprint(describe(r), "_", len(l.kernels)), Region: r})
+		}
+		ordinals[i] = byKey[key]
+	}
+	l.machines = l.Schedule(l.kernels)
+	for i, step := range l.steps {
+		k := l.kernels[ordinals[i]]
+		face := k.Interface(step.Region)
+		if l.dispatches[step] = (sequencer.Dispatch{Kernel: ordinals[i], Interface: face}); step.Region == k.Region {
+			l.out.Kernels = append(l.out.Kernels, format.Kernel{Name: k.Name, Buffers: len(face.Buffers), Sizes: face.Sizes()})
+		}
 	}
 }
 
@@ -107,15 +154,15 @@ func describe(region *formula.Region) string {
 	return region.Kind.String()
 }
 
-// String lists each kernel with the first region that it came from.
-func (r *backendRun) String() string {
+// String lists each kernel's region, and its schedule for each machine.
+func (l *lowering) String() string {
 	var text strings.Builder
-	next := 0
-	for _, step := range r.steps {
-		if r.dispatches[step].Kernel == next {
-			fmt.Fprintf(&text, "%s %v\n%v\n\n", r.names[next], r.dispatches[step].Buffers, step)
-			next++
+	for _, k := range l.kernels {
+		fmt.Fprintf(&text, "%s = %v\n", k.Name, k.Region)
+		for i, name := range l.machines {
+			fmt.Fprintf(&text, "on %s: %s\n", name, k.Describe(i))
 		}
+		text.WriteByte('\n')
 	}
 	return text.String()
 }

@@ -9,29 +9,53 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/passes/pack"
+	"github.com/tenon/tenon/internal/passes/partition"
 )
 
 // A Backend starts a compilation for one kind of device. It fails at once if the options or the tools rule that out.
 type Backend func(Options) (Compilation, error)
 
-// A Compilation generates the kernels of one module.
-type Compilation interface {
-	// Prepare takes over the regions, and settles what all variants of each one's kernel share, such as the layout of
-	// its weights.
-	Prepare(regions []*formula.Region) []Kernel
-	// Build compiles kernels that it prepared, under the given names, into variants, the best first.
-	Build(ctx context.Context, kernels []Kernel, names []string) ([]format.Variant, error)
+// A Compilation divides the machines that it was asked for into kinds, the best first, and returns the Lowering of a
+// simplified program for each kind. Each becomes one format.Program.
+type Compilation func(*hlo.Module) []Lowering
+
+// A Lowering is the way from simplified tensor IR to the code for some machines, which share a host program and weights.
+type Lowering struct {
+	Name      string // for the names of passes
+	Passes    []Pass
+	Partition partition.Policy
+	Pack      pack.Policy
+	// Schedule chooses each kernel's schedule for each machine, and returns the machines' names, the best first.
+	Schedule func(kernels []*Kernel) (machines []string)
+	// Build emits and compiles the scheduled kernels, into a variant for each machine.
+	Build func(ctx context.Context, kernels []*Kernel) ([]format.Variant, error)
 }
 
-// A Kernel is a region that a Compilation has prepared.
-type Kernel interface {
-	// Interface says how the host program calls it.
-	Interface() *formula.Interface
-	// Key is the same for kernels whose code is.
-	Key() string
+// A Pass rewrites one function of the tensor IR.
+type Pass struct {
+	Name string
+	Run  func(*hlo.Func) *hlo.Func
 }
+
+// A Kernel is the code for all regions that have one Key.
+type Kernel struct {
+	Name   string
+	Region *formula.Region // the first of them
+
+	// Lowering.Schedule sets the rest.
+	Schedules []any // for each machine: a *cpu.Schedule or a *gpu.Schedule
+	Emit      func(machine int) *kernel.Func
+	Interface func(*formula.Region) *formula.Interface
+}
+
+// Describe formats the kernel's schedule for a machine.
+func (k *Kernel) Describe(machine int) string { return loops.Describe(k.Region, k.Schedules[machine]) }
 
 // Options are what a Backend is told of a compilation.
 type Options struct {
@@ -39,6 +63,7 @@ type Options struct {
 	CUDA       CUDA
 	Link       []string                      // files of C or LLVM IR, for the CPU
 	SourceOnly bool                          // Build runs no toolchain: each kernel is an executable of its own, which holds what the emitter wrote
+	Verify     bool                          // kernel IR is verified
 	Dump       func(name, text string) error // nil unless intermediate code is wanted
 	Progress   func(done, total int)
 	Linking    func(elapsed time.Duration) // hears how much of Build the linker took

@@ -99,7 +99,7 @@ func TestAccuracy(t *testing.T) {
 		args[i] = samples(o, []int{50_000, 500}[i%2]**effort+3)
 		want[i] = truths(o, args[i])
 	}
-	test := func(t *testing.T, run machine) {
+	test := func(t *testing.T, run runner) {
 		t.Helper()
 		for i, o := range operations {
 			got, worst, at := run(i, args[i]...), 0.0, 0
@@ -131,7 +131,7 @@ func TestSweep(t *testing.T) {
 	for _, op := range []hlo.Op{hlo.Exp, hlo.Log, hlo.Logistic, hlo.Tanh, hlo.Erf, hlo.Erfc} {
 		operations = append(operations, operation{op, dtype.F32, dtype.F32})
 	}
-	onEachMachine(t, operations, func(t *testing.T, run machine) {
+	onEachMachine(t, operations, func(t *testing.T, run runner) {
 		t.Helper()
 		x := literal.New(dtype.F32, 1<<16)
 		for i, o := range operations {
@@ -164,7 +164,7 @@ func TestExactPowersAndRoots(t *testing.T) {
 	for _, elem := range []dtype.Type{dtype.F32, dtype.F64} {
 		operations = append(operations, operation{hlo.Pow, elem, elem}, operation{hlo.Cbrt, elem, elem})
 	}
-	onEachMachine(t, operations, func(t *testing.T, run machine) {
+	onEachMachine(t, operations, func(t *testing.T, run runner) {
 		t.Helper()
 		for i := 0; i < len(operations); i += 2 {
 			tensor := func(xs []float64) *literal.Tensor { return literal.Floats(operations[i].to, xs, len(xs)) }

@@ -15,9 +15,11 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 // An operation is an op of one or two arguments on certain types.
@@ -28,21 +30,21 @@ type operation struct {
 
 func (o operation) String() string { return fmt.Sprintf("%v_%v_%v", o.op, o.from, o.to) }
 
-// A machine runs the i'th of some compiled operations.
-type machine func(i int, args ...*literal.Tensor) *literal.Tensor
+// A runner runs the i'th of some compiled operations.
+type runner func(i int, args ...*literal.Tensor) *literal.Tensor
 
 // onEachMachine compiles the operations for CUDA, and for each family of CPUs that this machine can run.
-func onEachMachine(t *testing.T, operations []operation, test func(t *testing.T, run machine)) {
+func onEachMachine(t *testing.T, operations []operation, test func(t *testing.T, run runner)) {
 	t.Helper()
-	toolchain, err := llvm.FindToolchain()
+	tools, err := toolchain.Find()
 	if err == nil {
 		err = cpu.Available()
 	}
 	if err != nil {
 		t.Skip(err)
 	}
-	t.Run("cuda", func(t *testing.T) { test(t, onCUDA(t, toolchain, operations)) })
-	for _, chip := range llvm.CPUs {
+	t.Run("cuda", func(t *testing.T) { test(t, onCUDA(t, tools, operations)) })
+	for _, chip := range machine.CPUs {
 		variant := format.Variant{Name: chip.Name, Arch: chip.Arch, Features: chip.Requires}
 		if _, err := cpu.Choose([]format.Variant{variant}); err != nil {
 			continue
@@ -55,8 +57,8 @@ func onEachMachine(t *testing.T, operations []operation, test func(t *testing.T,
 				program.Kernels = append(program.Kernels, format.Kernel{Name: o.String(), Buffers: 1 + o.op.Arity(), Sizes: 1})
 			}
 			object, library := filepath.Join(t.TempDir(), "o"), filepath.Join(t.TempDir(), "so")
-			must(t, toolchain.Compile(t.Context(), llvm.Emit(chip, kernels...), chip, object))
-			must(t, toolchain.Link(t.Context(), chip, []string{object}, library))
+			must(t, tools.Compile(t.Context(), llvm.Emit(chip, kernels...), chip, object))
+			must(t, tools.Link(t.Context(), chip, []string{object}, library))
 			code, err := os.ReadFile(library)
 			must(t, err)
 			variant.Executables = format.Holding(code, len(kernels))
@@ -76,7 +78,7 @@ func (o operation) flushed(t *testing.T, args []*literal.Tensor, i int, result f
 }
 
 // kernel applies o to whole vectors, and then to the scalars that are left.
-func (o operation) kernel(chip llvm.CPU) *kernel.Func {
+func (o operation) kernel(chip machine.CPU) *kernel.Func {
 	b := kernel.NewBuilder(o.String(), chip.Features)
 	result := b.Buffer(kernel.Storage(o.to), false)
 	inputs := make([]*kernel.Memory, o.op.Arity())
@@ -98,7 +100,7 @@ func (o operation) kernel(chip llvm.CPU) *kernel.Func {
 	return b.Finish()
 }
 
-func load(t *testing.T, program *format.Program, operations []operation) machine {
+func load(t *testing.T, program *format.Program, operations []operation) runner {
 	t.Helper()
 	device, err := hal.Find("cpu")
 	must(t, err)

@@ -10,11 +10,12 @@ import (
 	"github.com/tenon/tenon/internal/runtime/cuda"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 	"github.com/tenon/tenon/internal/testing/cudatest"
 )
 
 // onCUDA compiles the operations to PTX, which the stand-in for the driver runs.
-func onCUDA(t *testing.T, toolchain *llvm.Toolchain, operations []operation) machine {
+func onCUDA(t *testing.T, tools *toolchain.Toolchain, operations []operation) runner {
 	t.Helper()
 	cudatest.UseStandIn(t)
 	program := &format.Program{Target: "cuda"}
@@ -24,7 +25,7 @@ func onCUDA(t *testing.T, toolchain *llvm.Toolchain, operations []operation) mac
 		kernels, sizes = append(kernels, o.gpuKernel()), append(sizes, 1)
 		program.Kernels = append(program.Kernels, format.Kernel{Name: o.String(), Buffers: 1 + o.op.Arity(), Sizes: 1})
 	}
-	ptx, err := toolchain.CompilePTX(t.Context(), llvm.EmitNVVM(kernels, sizes), "sm_75", "")
+	ptx, err := tools.CompilePTX(t.Context(), llvm.EmitNVVM(kernels, sizes), "sm_75", "")
 	must(t, err)
 	program.Variants = []format.Variant{{Arch: "sm_75", Executables: format.Holding([]byte(ptx), len(kernels))}}
 	devices, err := cuda.Devices()

@@ -103,7 +103,7 @@ func exactOperations() (operations []operation) {
 
 func TestExactOps(t *testing.T) {
 	operations := exactOperations()
-	onEachMachine(t, operations, func(t *testing.T, run machine) {
+	onEachMachine(t, operations, func(t *testing.T, run runner) {
 		t.Helper()
 		for i, o := range operations {
 			args := arguments(o.from, o.op.Arity(), 2003)
@@ -159,7 +159,7 @@ func conversions() (operations []operation) {
 
 func TestConversions(t *testing.T) {
 	operations := conversions()
-	onEachMachine(t, operations, func(t *testing.T, run machine) {
+	onEachMachine(t, operations, func(t *testing.T, run runner) {
 		t.Helper()
 		for i, o := range operations {
 			x := conversionInputs(o.to, o.from)

@@ -58,8 +58,8 @@ type (
 		Functions       []*flow
 	}
 	kernel struct {
-		Name, Code string
-		Time       *Time
+		Name, Schedule, Code string
+		Time                 *Time
 	}
 )
 
@@ -114,18 +114,19 @@ func (s *Subject) program(ctx context.Context, p *format.Program) program {
 			times[t.Name] = &s.Profile.Kernels[i]
 		}
 	}
-	for _, o := range s.Origins {
-		if o.Target == p.Target {
-			origins[o.Kernel] = append(origins[o.Kernel], o)
-		}
-	}
 	for _, i := range p.UsedConstants() {
 		shown.WeightBytes += len(s.Module.Constants[i])
 	}
 	var code map[string]string
 	shown.Variant, code = listings(ctx, p)
+	schedules := map[string]string{}
+	for _, o := range s.Origins {
+		if schedule, ours := o.Schedules[shown.Variant]; ours && o.Target == p.Target {
+			origins[o.Kernel], schedules[o.Kernel] = append(origins[o.Kernel], o), schedule.Text
+		}
+	}
 	for _, k := range p.Kernels {
-		shown.Kernels = append(shown.Kernels, kernel{k.Name, code[k.Name], times[k.Name]})
+		shown.Kernels = append(shown.Kernels, kernel{k.Name, schedules[k.Name], code[k.Name], times[k.Name]})
 	}
 	for i := range p.Functions {
 		if f := trace(s.Module, p, i, origins); i < len(s.Module.Exports) || len(f.Steps) > 0 {

@@ -166,6 +166,7 @@ function select(i, scroll) {
     make("h2", {}, step.name, make("span", { class: "note" }, facts.filter(Boolean).map((fact) => " · " + fact))),
     make("ul", {}, step.Nodes.map((node) => make("li", {}, node.Text))),
     listing("Formula", step.Formula),
+    listing(`Schedule for ${program.Variant}`, step.kernel?.Schedule),
     listing(`Code for ${program.Variant}`, step.kernel?.Code),
   ].flat());
 }

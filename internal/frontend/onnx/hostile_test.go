@@ -15,7 +15,7 @@ import (
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/pipeline/convert"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 	"github.com/tenon/tenon/internal/testing/hostile"
 )
 
@@ -26,7 +26,7 @@ var (
 
 // TestHostileInputs compiles models with every size open, and attacks them. It also takes those of $TENON_ONNX_TESTS.
 func TestHostileInputs(t *testing.T) {
-	if _, err := llvm.FindToolchain(); err != nil {
+	if _, err := toolchain.Find(); err != nil {
 		t.Skip(err)
 	}
 	own := cases(t, map[bool]string{false: "indexing.model", true: "*.model"}[*hostileAll])

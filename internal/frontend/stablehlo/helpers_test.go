@@ -14,7 +14,7 @@ import (
 	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/pipeline/jit"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 type device string
@@ -25,7 +25,7 @@ func onEachDevice(t *testing.T, test func(*testing.T, device)) {
 	t.Setenv("TENON_CACHE", "off")
 	t.Run("ref", func(t *testing.T) { test(t, jit.Reference) })
 	t.Run("cpu", func(t *testing.T) {
-		if _, err := llvm.FindToolchain(); err != nil {
+		if _, err := toolchain.Find(); err != nil {
 			t.Skip(err)
 		}
 		test(t, "cpu")

@@ -11,7 +11,7 @@ import (
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/stablehlo"
 	"github.com/tenon/tenon/internal/pipeline"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 	"github.com/tenon/tenon/internal/testing/hostile"
 )
 
@@ -31,7 +31,7 @@ var hostileOperands = map[rune]struct{ typ, value string }{
 
 // TestHostileInputs attacks each op that takes an index or a size as data.
 func TestHostileInputs(t *testing.T) {
-	if _, err := llvm.FindToolchain(); err != nil {
+	if _, err := toolchain.Find(); err != nil {
 		t.Skip(err)
 	}
 	const (

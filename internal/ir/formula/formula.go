@@ -71,7 +71,7 @@ const (
 	// Prefix stores, along the last loop, each Body combined with all before it.
 	Prefix
 	// Sort stores, along the last loop, the values of a variable of Pair in stable order. Body says if the first of Pair
-	// comes before the second. Either it stores them all, and has a Scratch as large as the output, or only a few.
+	// comes before the second.
 	Sort
 	// Custom runs a kernel that the user wrote. It has no Loops or Body, and its Target only names its first result.
 	Custom
@@ -97,8 +97,21 @@ type Region struct {
 	Guard         *Node
 	Combine       hlo.Op
 	Pair          [2]dim.Expr
-	Scratch       *Tensor
+	TopK          bool  // a Sort stores only the first few positions
 	Call          *Call // of a Custom
+
+	// Package pack sets the rest.
+	Inline      []*Tensor    // small constants that are part of the kernel's code, and not among its buffers
+	RolledDepth bool         // the outermost loop of a Contraction's depth must not be unrolled
+	Corrections *Corrections // of a Contraction of bytes
+}
+
+// Corrections lists the weights that were taken out of a Contraction's panels because they could overflow a dot instruction.
+type Corrections struct {
+	Activations, Panels *Node
+	// The entries of a panel are from Starts[panel] up to Starts[panel+1]. Each has a step of depth and a row of weights.
+	Starts, Steps, Weights *Tensor
+	Excess                 *Tensor
 }
 
 // Output is the tensor that r writes.
@@ -137,6 +150,8 @@ type Node struct {
 	Vars   []dim.Expr // outermost first; they hide any loop variables that are the same
 	Tensor *Tensor
 	Free   []dim.Expr // the loop variables that it depends on
+
+	InPanels bool // a Load reads weights that package pack has laid out for a Contraction
 
 	id int
 }

@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/ir/dim"
-	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // Interface is what the host program gives to a kernel.
 type Interface struct {
 	Buffers []*Tensor  // those that it reads, then the outputs, then any scratch
+	Scratch *Tensor    // the last of Buffers, if the kernel needs working memory
 	Symbols []dim.Expr // its first sizes
 	Scalars []*Tensor  // its next sizes
 	Derived []dim.Expr // its last sizes, which the host program computes from the first
@@ -29,12 +29,22 @@ const MaxReach = 1<<31 - 1<<26
 // Sizes is how many sizes the kernel takes.
 func (face *Interface) Sizes() int { return len(face.Symbols) + len(face.Scalars) + len(face.Derived) }
 
-// Interface lists what r uses from outside.
+// AddScratch gives the kernel a further buffer, unless that is nil.
+func (face *Interface) AddScratch(t *Tensor) {
+	if face.Scratch = t; t != nil {
+		face.Buffers = append(face.Buffers, t)
+	}
+}
+
+// Interface lists what r uses from outside. A schedule adds the Work, and anything else that its kernel needs.
 func (r *Region) Interface() *Interface {
 	if r.Kind == Custom {
-		return r.Call.face()
+		return &Interface{Buffers: slices.Concat(r.Call.Operands, r.Call.Results), Symbols: r.Call.Sizes()}
 	}
 	var face Interface
+	if c := r.Corrections; c != nil {
+		face.Buffers = []*Tensor{c.Starts, c.Steps, c.Weights, c.Excess}
+	}
 	own := slices.Concat(r.Loops, r.Pair[:])
 	var exprs []dim.Expr
 	if r.Kind == Sort {
@@ -48,7 +58,7 @@ func (r *Region) Interface() *Interface {
 			own, exprs = append(own, n.Exprs[0]), append(exprs, lo, hi)
 		case n.Kind == Scalar:
 			face.Scalars = appendNew(face.Scalars, n.Tensor)
-		case n.Kind == Load && n.Tensor != r.Output():
+		case n.Kind == Load && n.Tensor != r.Output() && !slices.Contains(r.Inline, n.Tensor):
 			face.Buffers = appendNew(face.Buffers, n.Tensor)
 		}
 		exprs = append(exprs, Extents(n.Vars)...)
@@ -60,10 +70,7 @@ func (r *Region) Interface() *Interface {
 			}
 		}
 	}
-	if face.Buffers = append(face.Buffers, r.Output()); r.Scratch != nil {
-		face.Buffers = append(face.Buffers, r.Scratch)
-	}
-	face.Work, face.Flops = r.work(), r.flops()
+	face.Buffers, face.Flops = append(face.Buffers, r.Output()), r.flops()
 	return &face
 }
 
@@ -72,65 +79,6 @@ func appendNew[T comparable](list []T, x T) []T {
 		return list
 	}
 	return append(list, x)
-}
-
-// What one element costs, in multiply-adds of a tiled product, of which a core does about 64 in a nanosecond.
-const (
-	perNanosecond = 64
-	cheapCost     = 1
-	memoryCost    = 8
-	costlyCost    = 24
-	sortCost      = 4096
-)
-
-// work estimates nanoseconds. It is zero exactly where there is nothing to store.
-func (r *Region) work() dim.Expr {
-	cost := dim.Const(memoryCost).Add(r.cost(r.Body, r.Loops, map[*Node]bool{}))
-	if r.Kind == Sort {
-		cost = cost.Plus(sortCost)
-	}
-	if last := len(r.Loops) - 1; r.Kind == Sort && r.Scratch == nil {
-		cost = cost.Add(r.Pair[0].Extent().Times(perNanosecond).Div(dim.Max(r.Loops[last].Extent(), dim.One)))
-	}
-	total := Extents(r.Loops).Count().Mul(cost)
-	if r.Kind == Contraction || r.Kind == Attention {
-		// With few rows, the time goes into reading the second factor.
-		rows := r.Loops[len(r.Loops)-r.Columns-r.Rows:][:r.Rows]
-		others := slices.DeleteFunc(slices.Concat(r.Loops, r.Product.Vars), func(v dim.Expr) bool { return slices.Contains(rows, v) })
-		total = total.Add(Extents(others).Count().Times(memoryCost).Mul(dim.Min(Extents(rows).Count(), dim.One)))
-	}
-	return total.CeilDiv(dim.Const(perNanosecond))
-}
-
-// cost estimates what n adds to each iteration of loops.
-func (r *Region) cost(n *Node, loops []dim.Expr, seen map[*Node]bool) dim.Expr {
-	if seen[n] {
-		return dim.Zero
-	}
-	seen[n] = true
-	if n == r.Product {
-		switch r.Kind {
-		case Contraction:
-			return Extents(n.Vars).Count()
-		case Attention:
-			return Extents(n.Vars).Count().Times(3)
-		}
-		return dim.Const(2 * memoryCost)
-	}
-	total := dim.Const(cheapCost)
-	if n.Op.Is(hlo.Costly) {
-		total = dim.Const(costlyCost)
-	} else if n.Kind == Load {
-		total = dim.Const(memoryCost / 2)
-	}
-	for _, arg := range n.Args {
-		total = total.Add(r.cost(arg, loops, seen))
-	}
-	// A reduction that is hoisted out of the last loop is taken to be as long as that loop.
-	if n.Loops() && (len(loops) == 0 || n.DependsOn(loops[len(loops)-1])) {
-		total = total.Mul(Extents(n.Vars).Count())
-	}
-	return total
 }
 
 // flops counts each op once for every value of the variables that it depends on.

@@ -2,6 +2,7 @@ package formula
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/internal/ir/dim"
@@ -77,4 +78,35 @@ func (n *Node) head(leaf func(*Node) string) string {
 		return fmt.Sprint("attend ", n.Bits)
 	}
 	return [...]string{Index: "index", Choose: "choose", Bind: "bind", Carried: "carried"}[n.Kind]
+}
+
+// Key is the same for regions that one kernel can compute.
+func (r *Region) Key() string { return r.key(true) }
+
+// Skeleton is the same for regions that differ at most in the values of their Const nodes and Inline tensors.
+func (r *Region) Skeleton() string { return r.key(false) }
+
+func (r *Region) key(values bool) string {
+	if r.Kind == Custom {
+		return r.Call.Key()
+	}
+	face := r.Interface()
+	leaf := func(n *Node) string {
+		switch t := n.Tensor; {
+		case t != nil && !slices.Contains(r.Inline, t):
+			return fmt.Sprint(t.DType, slices.Index(face.Buffers, t), slices.Index(face.Scalars, t), n.InPanels, r.Corrections != nil)
+		case values:
+			return fmt.Sprintf("%x", n.Value())
+		}
+		return fmt.Sprint(n.Kind, slices.Index(r.Inline, n.Tensor))
+	}
+	return r.Format(leaf, func(e dim.Expr) string { return string(dim.AppendKey(nil, e)) })
+}
+
+// Value returns the bits of a Const, or the bytes of the constant that a Load reads, in a form that == compares.
+func (n *Node) Value() any {
+	if n.Kind == Const {
+		return n.Bits
+	}
+	return string(n.Tensor.Literal.Data)
 }

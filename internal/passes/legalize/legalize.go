@@ -20,7 +20,22 @@ func Func(f *hlo.Func, rule hlo.Rule) *hlo.Func {
 	if has(f, needsWidening) {
 		f = hlo.Rewrite(f, rule, widen)
 	}
+	if has(f, hasKernelBody) {
+		f = hlo.Rewrite(f, rule, legalizeKernel)
+	}
 	return f
+}
+
+func hasKernelBody(v *hlo.Value) bool { return v.Op == hlo.Custom && v.Attr.(*hlo.Kernel).Body != nil }
+
+// legalizeKernel legalises the body of a custom kernel. No rule is applied, so that it keeps the user's own ops.
+func legalizeKernel(r *hlo.Rewriter, v *hlo.Value) *hlo.Value {
+	if !hasKernelBody(v) {
+		return nil
+	}
+	k := *v.Attr.(*hlo.Kernel)
+	k.Body = Func(k.Body, nil)
+	return r.Insert(&hlo.Value{Op: hlo.Custom, Tuple: v.Tuple, Attr: &k, Args: r.NewAll(v.Args)})
 }
 
 func has(f *hlo.Func, test func(*hlo.Value) bool) bool {

@@ -36,15 +36,15 @@ type Step struct {
 	Base   *formula.Tensor // whose bytes Out[0] starts with, if any
 }
 
-// Options say what a kind of device wants of its regions.
-type Options struct {
+// Policy says what a kind of machine wants of its regions.
+type Policy struct {
 	// StagesFactors says that a contraction copies both its factors before it multiplies them, as a GPU's does, so that
 	// neither need be a plain tensor.
 	StagesFactors bool
 }
 
 type partitioner struct {
-	Options
+	Policy
 	values     []value  // by ID
 	unfinished []func() // each builds the region of a step
 }
@@ -70,8 +70,8 @@ type value struct {
 func (p *partitioner) of(v *hlo.Value) *value { return &p.values[v.ID] }
 
 // Partition divides a function into steps.
-func Partition(f *hlo.Func, opts Options) *Func {
-	p := &partitioner{Options: opts, values: make([]value, f.NumValues())}
+func Partition(f *hlo.Func, policy Policy) *Func {
+	p := &partitioner{Policy: policy, values: make([]value, f.NumValues())}
 	p.survey(f.Body)
 	p.markBoundary(f.Body.Params, f.Body.Results)
 	for _, v := range f.Body.Params {

@@ -130,10 +130,7 @@ func (p *partitioner) sort(v, order *hlo.Value, r *region) func() *formula.Regio
 	less := p.scalarBlock(order, a)
 	return func() *formula.Region {
 		region := a.store(formula.Sort, p.tensor(v), a.index, less(nodes(keys)...)[0])
-		if region.Pair = pair; v == order {
-			scratch := *p.tensor(v)
-			region.Scratch = &scratch
-		}
+		region.Pair, region.TopK = pair, v != order
 		return region
 	}
 }

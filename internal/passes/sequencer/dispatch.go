@@ -26,7 +26,7 @@ func (f *function) dispatch(step *partition.Step, give giver) {
 		f.emit(format.OpOwn, 0, nil, regs(f.homes[out]))
 	}
 	var scratch []register
-	if t := step.Region.Scratch; t != nil {
+	if t := f.dispatches[step].Scratch; t != nil {
 		f.homes[t] = f.newBuffer()
 		f.allocate(t, f.homes[t])
 		scratch = regs(f.homes[t])

@@ -20,10 +20,11 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/pipeline/reference"
+	"github.com/tenon/tenon/internal/target/toolchain"
+
 	host "github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/target/cpu"
-	"github.com/tenon/tenon/internal/target/llvm"
 )
 
 // Reference is the device that stands for the reference evaluator.
@@ -64,7 +65,7 @@ func (l *Loader) Load(ctx context.Context, p Program, options ...tenon.Option) (
 	p.Import = sync.OnceValues(p.Import)
 	if l.Device != Reference {
 		m, err := l.loadCompiled(ctx, p, options)
-		lacksCPU := errors.Is(err, llvm.ErrNoToolchain) || err != nil && host.Available() != nil
+		lacksCPU := errors.Is(err, toolchain.ErrNoToolchain) || err != nil && host.Available() != nil
 		if !lacksCPU || l.Fallback == nil || l.Device != "cpu" && l.Device != "auto" {
 			return m, err
 		}
@@ -195,7 +196,7 @@ func keyOf(ctx context.Context, p Program, device hal.Info) (string, error) {
 	h := sha256.New()
 	fmt.Fprintln(h, self, device.Target, device.Arch, device.Features)
 	fmt.Fprintf(h, "%q\n", linked.IR)
-	llvm.IdentifyToolchain(h)
+	toolchain.Identify(h)
 	if err := p.Identify(h); err != nil {
 		return "", err
 	}

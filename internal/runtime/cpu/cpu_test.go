@@ -12,8 +12,9 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/runtime/mem"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 func TestArenaNeverOverlapsAndSettles(t *testing.T) {
@@ -115,15 +116,15 @@ func link(t testing.TB, source string) []byte {
 	if err := Available(); err != nil {
 		t.Skip(err)
 	}
-	toolchain, err := llvm.FindToolchain()
+	tools, err := toolchain.Find()
 	if err != nil {
 		t.Fatal(err)
 	}
 	object, shared := filepath.Join(t.TempDir(), "a.o"), filepath.Join(t.TempDir(), "a.so")
-	best := llvm.CPUs[slices.IndexFunc(llvm.CPUs, func(c llvm.CPU) bool { return c.Arch == runtime.GOARCH && Supports(c.Requires) })]
-	compile := exec.Command(toolchain.Clang, append(best.Flags(), "-x", "c", "-", "-fPIC", "-c", "-o", object)...)
+	best := machine.CPUs[slices.IndexFunc(machine.CPUs, func(c machine.CPU) bool { return c.Arch == runtime.GOARCH && Supports(c.Requires) })]
+	compile := exec.Command(tools.Clang, append(toolchain.Flags(best), "-x", "c", "-", "-fPIC", "-c", "-o", object)...)
 	compile.Stdin = strings.NewReader(source)
-	for _, cmd := range []*exec.Cmd{compile, exec.Command(toolchain.Linker, "-shared", object, "-o", shared)} {
+	for _, cmd := range []*exec.Cmd{compile, exec.Command(tools.Linker, "-shared", object, "-o", shared)} {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}

@@ -8,19 +8,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/codegen/schedule"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/target/toolchain"
+
 	host "github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/target"
-	"github.com/tenon/tenon/internal/target/llvm"
 )
 
 // choose resolves the names of CPUs, and puts the best of each architecture first. With no names, it takes every
 // level of this machine's architecture.
-func choose(tools *llvm.Toolchain, names []string) ([]llvm.CPU, error) {
+func choose(tools *toolchain.Toolchain, names []string) ([]machine.CPU, error) {
 	if len(names) == 0 {
 		names = []string{host.ArchName(runtime.GOARCH)}
 	}
-	var cpus []llvm.CPU
+	var cpus []machine.CPU
 	for _, name := range names {
 		found, err := resolve(tools, name)
 		if err != nil {
@@ -28,19 +31,19 @@ func choose(tools *llvm.Toolchain, names []string) ([]llvm.CPU, error) {
 		}
 		cpus = append(cpus, found...)
 	}
-	slices.SortFunc(cpus, func(a, b llvm.CPU) int {
+	slices.SortFunc(cpus, func(a, b machine.CPU) int {
 		return cmp.Or(strings.Compare(a.Arch, b.Arch), b.Lanes-a.Lanes, len(b.Requires)-len(a.Requires), strings.Compare(a.Name, b.Name))
 	})
-	return slices.CompactFunc(cpus, func(a, b llvm.CPU) bool { return a.Name == b.Name }), nil
+	return slices.CompactFunc(cpus, func(a, b machine.CPU) bool { return a.Name == b.Name }), nil
 }
 
 // resolve takes "host", an architecture, a level, or LLVM's name for a chip.
-func resolve(tools *llvm.Toolchain, name string) ([]llvm.CPU, error) {
-	var found []llvm.CPU
+func resolve(tools *toolchain.Toolchain, name string) ([]machine.CPU, error) {
+	var found []machine.CPU
 	var architectures, levels []string
-	for _, c := range llvm.CPUs {
+	for _, c := range machine.CPUs {
 		if name == "host" && c.Arch == runtime.GOARCH && host.Supports(c.Requires) {
-			return []llvm.CPU{c}, nil
+			return []machine.CPU{c}, nil
 		}
 		if name == c.Name || name == host.ArchName(c.Arch) {
 			found = append(found, c)
@@ -59,16 +62,25 @@ func resolve(tools *llvm.Toolchain, name string) ([]llvm.CPU, error) {
 	if err == nil && !known {
 		err = fmt.Errorf("unknown CPU %q: %s", name, choices)
 	}
-	return []llvm.CPU{chip}, err
+	return []machine.CPU{chip}, err
 }
 
 // worthwhile leaves out each level whose code would be that of another in the list, which it extends.
-func worthwhile(cpus []llvm.CPU, kernels []target.Kernel) []llvm.CPU {
-	return slices.DeleteFunc(slices.Clone(cpus), func(c llvm.CPU) bool {
-		gains := func(k target.Kernel) bool {
-			plan := k.(*schedule.Plan)
-			return plan.MultipliesIntegers() || plan.MakesHalves() && slices.Contains(c.Requires, "fullfp16")
+func worthwhile(cpus []machine.CPU, kernels []*target.Kernel) []machine.CPU {
+	return slices.DeleteFunc(slices.Clone(cpus), func(c machine.CPU) bool {
+		gains := func(k *target.Kernel) bool {
+			return k.Region.Kind == formula.Contraction && k.Region.Product.DType == dtype.I32 || makesHalves(k.Region) && slices.Contains(c.Requires, "fullfp16")
 		}
-		return slices.ContainsFunc(cpus, func(base llvm.CPU) bool { return base.Name == c.Extends }) && !slices.ContainsFunc(kernels, gains)
+		return slices.ContainsFunc(cpus, func(base machine.CPU) bool { return base.Name == c.Extends }) && !slices.ContainsFunc(kernels, gains)
 	})
+}
+
+// makesHalves reports whether a region rounds anything to F16, as arithmetic in that type does.
+func makesHalves(r *formula.Region) bool {
+	for n := range r.Nodes() {
+		if n.Kind == formula.Apply && n.DType == dtype.F16 {
+			return true
+		}
+	}
+	return false
 }

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 func TestChoose(t *testing.T) {
-	tools, err := llvm.FindToolchain()
+	tools, err := toolchain.Find()
 	if err != nil {
 		t.Skip(err)
 	}

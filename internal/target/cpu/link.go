@@ -10,15 +10,16 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
-	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 // Inspect returns what linked files hold, when they are compiled for the first of some CPUs. With no files it runs nothing.
-func Inspect(ctx context.Context, paths, names []string) (*llvm.Library, error) {
+func Inspect(ctx context.Context, paths, names []string) (*toolchain.Library, error) {
 	if len(paths) == 0 {
-		return new(llvm.Library), nil
+		return new(toolchain.Library), nil
 	}
-	tools, err := llvm.FindToolchain()
+	tools, err := toolchain.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +31,7 @@ func Inspect(ctx context.Context, paths, names []string) (*llvm.Library, error) 
 }
 
 // compileLinked compiles the kernels that call linked functions, with those functions and the maths that they use.
-func (c *compilation) compileLinked(ctx context.Context, cpu llvm.CPU, kernels []*kernel.Func, object string) error {
+func (c *compilation) compileLinked(ctx context.Context, cpu machine.CPU, kernels []*kernel.Func, object string) error {
 	library, err := c.tools.Join(ctx, cpu, c.Link)
 	if err != nil {
 		return err

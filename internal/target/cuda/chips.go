@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenon/tenon/internal/codegen/schedule"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/ir/kernel"
-	"github.com/tenon/tenon/internal/target"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 // A chip is a compute capability, such as 75.
@@ -15,7 +13,7 @@ type chip int
 
 const (
 	turing chip = format.OldestComputeCapability
-	ampere chip = 80
+	ampere chip = machine.Ampere
 )
 
 // known is the chips that every supported clang writes PTX for, the newest first.
@@ -42,17 +40,4 @@ func choose(names []string) ([]chip, error) {
 		chosen = append(chosen, known[i])
 	}
 	return slices.DeleteFunc(slices.Clone(known), func(c chip) bool { return !slices.Contains(chosen, c) }), nil
-}
-
-func (c chip) machine(opts target.CUDA) schedule.GPU {
-	matrix := kernel.Matrix{HalfDepth: 8}
-	if c >= ampere {
-		matrix = kernel.Matrix{HalfDepth: 16, BF16: true, TF32: opts.TF32}
-	}
-	return schedule.GPU{
-		Threads: 1024, SharedBytes: 48 << 10, // what a block has on every chip without asking for more
-		Features: kernel.Features{
-			FMA: true, LooseFMA: true, Rounding: true, Half: true, Subgroups: true, Matrix: matrix, Library: opts.Libdevice != "",
-		},
-	}
 }

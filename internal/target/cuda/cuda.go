@@ -4,32 +4,22 @@ package cuda
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"runtime"
 	"slices"
-	"strings"
-	"sync"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/tenon/tenon/internal/codegen/schedule"
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
-	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
+	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
 func init() { target.Register("cuda", start) }
 
-// kernelsPerFile is how many kernels one run of clang compiles. It does not depend on the machine, so neither does the module.
-const kernelsPerFile = 12
-
 type compilation struct {
 	target.Options
-	tools     *llvm.Toolchain
+	tools     *toolchain.Toolchain
 	chips     []chip
 	libdevice string // a path, or empty
 }
@@ -42,81 +32,44 @@ func start(opts target.Options) (_ target.Compilation, err error) {
 	if c.libdevice, err = findLibdevice(opts.CUDA.Libdevice); err != nil {
 		return nil, err
 	}
-	if c.tools, err = llvm.FindToolchain(); err != nil {
+	if c.tools, err = toolchain.Find(); err != nil {
 		return nil, err
 	}
-	return c, nil
-}
-
-func (c *compilation) Prepare(regions []*formula.Region) []target.Kernel {
-	var machines []schedule.GPU
+	var machines []machine.GPU
 	for _, chip := range c.chips {
-		machines = append(machines, chip.machine(c.CUDA))
+		m := machine.NVIDIA(int(chip), opts.CUDA.TF32)
+		m.Features.Library = c.libdevice != ""
+		machines = append(machines, m)
 	}
-	var kernels []target.Kernel
-	for _, plan := range schedule.PrepareGPU(regions, machines) {
-		kernels = append(kernels, plan)
-	}
-	return kernels
+	return target.ForGPUs("cuda", machines, c.build), nil
 }
 
-func (c *compilation) Build(ctx context.Context, kernels []target.Kernel, names []string) ([]format.Variant, error) {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	var mu sync.Mutex
-	done, variants := 0, make([]format.Variant, len(c.chips))
-	for i, chip := range c.chips {
-		v := &variants[i]
-		v.Name, v.Arch = chip.String(), chip.String()
-		perFile := kernelsPerFile
-		if c.SourceOnly {
-			perFile = 1
-		}
-		for ordinals := range slices.Chunk(hlo.Range(len(kernels)), perFile) {
-			v.Executables = append(v.Executables, format.Executable{Kernels: ordinals})
-		}
-		for j := range v.Executables {
-			group.Go(func() error {
-				file := &v.Executables[j]
-				err := c.compile(ctx, i, file, fmt.Sprint(chip, ".", j), kernels, names)
-				mu.Lock()
-				defer mu.Unlock()
-				done += len(file.Kernels)
-				c.Progress(done, len(kernels)*len(c.chips))
-				return err
-			})
-		}
+func (c *compilation) build(ctx context.Context, kernels []*target.Kernel) ([]format.Variant, error) {
+	var names []string
+	for _, chip := range c.chips {
+		names = append(names, chip.String())
 	}
-	return variants, group.Wait()
+	variants, err := target.LLVM{
+		Translate: translate,
+		Compile: func(ctx context.Context, b *target.Batch) ([]byte, error) {
+			ptx, err := c.tools.CompilePTX(ctx, b.Source, names[b.Machine], c.libdevice)
+			return []byte(ptx), err
+		},
+	}.Build(ctx, c.Options, names, kernels, slices.Collect(slices.Chunk(hlo.Range(len(kernels)), target.KernelsPerBatch)))
+	for i := range variants {
+		variants[i].Arch = names[i]
+	}
+	return variants, err
 }
 
-// compile sets the code of a file whose kernels are listed.
-func (c *compilation) compile(ctx context.Context, chip int, file *format.Executable, stem string, kernels []target.Kernel, names []string) (err error) {
-	defer target.ReportBug(&err, "generating the CUDA kernels "+stem)
-	var funcs []*kernel.Func
+func translate(b *target.Batch) (string, error) {
 	var sizes []int
-	for _, k := range file.Kernels {
-		face := kernels[k].Interface()
-		funcs, sizes = append(funcs, kernels[k].(*schedule.GPUPlan).Kernel(names[k], chip)), append(sizes, face.Sizes())
+	for _, k := range b.Kernels {
+		face := k.Interface(k.Region)
 		if n := len(face.Buffers) + face.Sizes(); n > format.MaxCUDAParams {
-			return fmt.Errorf("the kernel %s takes %d tensors and sizes, and CUDA allows %d: use the target cpu", names[k], n, format.MaxCUDAParams)
+			return "", fmt.Errorf("the kernel %s takes %d tensors and sizes, and CUDA allows %d: use the target cpu", k.Name, n, format.MaxCUDAParams)
 		}
+		sizes = append(sizes, face.Sizes())
 	}
-	module := llvm.EmitNVVM(funcs, sizes)
-	if c.Dump != nil {
-		var text strings.Builder
-		for _, f := range funcs {
-			text.WriteString(f.String())
-		}
-		if err := errors.Join(c.Dump(stem+".kernels", text.String()), c.Dump(stem+".ll", module)); err != nil {
-			return err
-		}
-	}
-	if c.SourceOnly {
-		file.Code = []byte(module)
-		return nil
-	}
-	ptx, err := c.tools.CompilePTX(ctx, module, c.chips[chip].String(), c.libdevice)
-	file.Code = []byte(ptx)
-	return err
+	return llvm.EmitNVVM(b.Funcs, sizes), nil
 }

@@ -9,7 +9,7 @@ import (
 
 // callLinked declares and calls a function of a linked file.
 func (f *function) callLinked(v *kernel.Value) {
-	types, args := parameterTypes(v), make([]string, len(v.Args))
+	types, args := ParameterTypes(v), make([]string, len(v.Args))
 	for i, arg := range v.Args {
 		args[i] = types[i] + " " + f.name(arg)
 	}
@@ -17,7 +17,8 @@ func (f *function) callLinked(v *kernel.Value) {
 	f.do("call void @%q(%s)", v.Symbol, strings.Join(args, ", "))
 }
 
-func parameterTypes(call *kernel.Value) []string {
+// ParameterTypes returns the LLVM type of each argument of a Call.
+func ParameterTypes(call *kernel.Value) []string {
 	types := make([]string, len(call.Args))
 	for i, arg := range call.Args {
 		if types[i] = "ptr"; arg.Op != kernel.Address {

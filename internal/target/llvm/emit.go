@@ -1,4 +1,4 @@
-// Package llvm translates kernel IR to LLVM IR, and runs clang and a linker on that.
+// Package llvm translates kernel IR to LLVM IR, for CPUs and for NVIDIA's GPUs.
 package llvm
 
 import (
@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 // The widest load that reads from @zeros, in bytes.
 const zerosSize = 512
 
 // Emit returns an LLVM module that defines the kernels, with the convention that format.Kernel describes.
-func Emit(cpu CPU, kernels ...*kernel.Func) string {
+func Emit(cpu machine.CPU, kernels ...*kernel.Func) string {
 	m := &module{cpu: cpu, declarations: map[string]bool{}}
 	fmt.Fprintf(&m.text, "source_filename = \"tenon\"\n@zeros = private constant [%d x i8] zeroinitializer, align 64\n", zerosSize)
 	for _, k := range kernels {
@@ -25,15 +26,15 @@ func Emit(cpu CPU, kernels ...*kernel.Func) string {
 	}
 	// With no built-ins, LLVM does not turn loops into calls of memset and memcpy.
 	attributes := `nounwind "no-builtins" "min-legal-vector-width"="512" "prefer-vector-width"="512"`
-	if cpu.tune != "" {
-		attributes += fmt.Sprintf(` "tune-cpu"=%q`, cpu.tune)
+	if cpu.Tune != "" {
+		attributes += fmt.Sprintf(` "tune-cpu"=%q`, cpu.Tune)
 	}
 	fmt.Fprintf(&m.text, "attributes #0 = { %s }\n", attributes)
 	return m.text.String()
 }
 
 type module struct {
-	cpu          CPU
+	cpu          machine.CPU
 	text         strings.Builder
 	declarations map[string]bool
 }

@@ -31,7 +31,7 @@ func (f *function) addProducts(v *kernel.Value, products string) string {
 
 func (f *function) groupMulAdd(v *kernel.Value) string {
 	t, lanes := typeName(v.Type), v.Type.Lanes
-	if f.cpu.has("avx512vnni") && lanes == 16 || f.cpu.has("avxvnni") && lanes == 8 {
+	if f.cpu.Has("avx512vnni") && lanes == 16 || f.cpu.Has("avxvnni") && lanes == 8 {
 		return f.call(t, vnni[v.Op][lanes], f.operand(v.Args[2]), f.operand(v.Args[0]), f.operand(v.Args[1]))
 	}
 	x, y := f.split(v.Args[0], dtype.I16), f.split(v.Args[1], dtype.I16)
@@ -45,7 +45,7 @@ func (f *function) groupMulAdd(v *kernel.Value) string {
 func (f *function) signedQuadMulAdd(v *kernel.Value) string {
 	t, lanes := typeName(v.Type), v.Type.Lanes
 	x, y := f.split(v.Args[0], dtype.I8), f.split(v.Args[1], dtype.I8)
-	if f.cpu.has("dotprod") {
+	if f.cpu.Has("dotprod") {
 		// Only the last operand can be a lane of a register.
 		return f.call(t, "aarch64.neon.sdot.v4i32.v16i8", f.operand(v.Args[2]), y, x)
 	}
@@ -53,7 +53,7 @@ func (f *function) signedQuadMulAdd(v *kernel.Value) string {
 	words := vectorOf("i16", 4*lanes)
 	products := f.let("mul %s %s, %s", words, f.let("sext %s %s to %s", x[0], x[1], words), f.let("sext %s %s to %s", y[0], y[1], words))
 	pairs := [2]string{vectorOf("i16", 2*lanes), f.addNeighbours("i16", 2*lanes, products)}
-	if f.cpu.has("neon") {
+	if f.cpu.Has("neon") {
 		return f.let("add %s, %s", f.typed(v.Args[2]), f.call(t, widePairSums[f.cpu.Arch], pairs))
 	}
 	return f.addProducts(v, f.addNeighbours("i32", lanes, f.let("sext %s %s to %s", pairs[0], pairs[1], vectorOf("i32", 2*lanes))))

@@ -3,63 +3,45 @@ package vulkan
 
 import (
 	"context"
-	"strings"
 
-	"github.com/tenon/tenon/internal/codegen/schedule"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/target"
 )
 
-func init() {
-	target.Register("vulkan", func(opts target.Options) (target.Compilation, error) { return compilation{opts}, nil })
-}
+func init() { target.Register("vulkan", start) }
 
-type compilation struct{ target.Options }
-
-func (compilation) Prepare(regions []*formula.Region) []target.Kernel {
-	var machines []schedule.GPU
+func start(opts target.Options) (target.Compilation, error) {
+	var machines []machine.GPU
 	for _, f := range Families {
-		machines = append(machines, schedule.GPU{Threads: f.Threads, SharedBytes: f.SharedBytes, Features: f.Features()})
+		machines = append(machines, machine.GPU{Name: f.Name, Threads: f.Threads, SharedBytes: f.SharedBytes, Features: f.Features()})
 	}
-	var kernels []target.Kernel
-	for _, plan := range schedule.PrepareGPU(regions, machines) {
-		kernels = append(kernels, plan)
-	}
-	return kernels
+	return target.ForGPUs("vulkan", machines, func(ctx context.Context, kernels []*target.Kernel) ([]format.Variant, error) {
+		return build(ctx, opts, kernels)
+	}), nil
 }
 
-func (c compilation) Build(ctx context.Context, kernels []target.Kernel, names []string) ([]format.Variant, error) {
-	var variants []format.Variant
-	for machine, family := range Families {
-		shaders := make([]*Shader, len(kernels))
+func build(ctx context.Context, opts target.Options, kernels []*target.Kernel) (variants []format.Variant, err error) {
+	for m, family := range Families {
+		shaders, adjusted := make([]*Shader, len(kernels)), make([]*kernel.Func, len(kernels))
 		for i, k := range kernels {
-			err := ctx.Err()
-			if err == nil {
-				shaders[i], err = family.Compile(k.(*schedule.GPUPlan).Kernel(names[i], machine), estimateBytes(k.Interface()))
-			}
-			if err != nil {
+			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			c.Progress(machine*len(kernels)+i+1, len(Families)*len(kernels))
+			if shaders[i], err = family.Compile(k.Emit(m), estimateBytes(k.Interface(k.Region))); err != nil {
+				return nil, err
+			}
+			adjusted[i] = shaders[i].Adjusted
+			opts.Progress(m*len(kernels)+i+1, len(Families)*len(kernels))
 		}
-		if err := c.dump(family, shaders); err != nil {
+		if err := opts.Inspect(family.Name, adjusted); err != nil {
 			return nil, err
 		}
 		variants = append(variants, family.Variant(shaders))
 	}
 	return variants, nil
-}
-
-func (c compilation) dump(family Family, shaders []*Shader) error {
-	if c.Dump == nil {
-		return nil
-	}
-	var text strings.Builder
-	for _, s := range shaders {
-		text.WriteString(s.Adjusted.String())
-	}
-	return c.Dump(family.Name+".kernels", text.String())
 }
 
 // estimateBytes guesses the size of each of a kernel's buffers.

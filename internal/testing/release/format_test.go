@@ -26,9 +26,9 @@ import (
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 	"github.com/tenon/tenon/internal/frontend/source"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/pipeline/reference"
-	"github.com/tenon/tenon/internal/target/llvm"
 )
 
 var update = flag.Bool("update", false, "compile the modules of the current format again, which is only for a format not yet released")
@@ -163,7 +163,7 @@ func remake(t *testing.T, stem string, calls []call) {
 		defer os.Remove(model)
 	}
 	options := compiler.Options{Targets: []string{"*"}}
-	for _, cpu := range llvm.CPUs {
+	for _, cpu := range machine.CPUs {
 		options.CPUs = append(options.CPUs, cpu.Name)
 	}
 	check(t, must(compiler.Compile(t.Context(), model, options))(t).Save(stem+".tenon"))

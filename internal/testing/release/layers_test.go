@@ -3,6 +3,8 @@ package release
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,11 +23,13 @@ var layers = []layer{
 	{"frontend", "frontend/", "system format ir"},
 	{"machine", "machine", "format ir"},
 	{"passes", "passes/", "system format ir machine"},
-	{"codegen", "codegen/", "system format ir machine passes"},
-	{"target", "target/", "format runtime ir machine passes codegen"},
+	{"cpu", "codegen/cpu", "format ir machine codegen"},
+	{"gpu", "codegen/gpu", "format ir machine codegen"},
+	{"codegen", "codegen/", "format ir"},
+	{"target", "target/", "format runtime ir machine passes codegen cpu gpu"},
 	{"pipeline", "pipeline/", "system format runtime ir frontend machine passes target"},
-	{"testing", "testing/ tools/replay", "system format runtime ir frontend machine passes codegen target pipeline command"},
-	{"command", "command/ compiler graph cmd/ tools/", "system format runtime ir frontend target pipeline"},
+	{"testing", "testing/ tools/replay", "system format runtime ir frontend machine passes codegen cpu gpu target pipeline command"},
+	{"command", "command/ compiler graph cmd/ tools/", "system format runtime ir frontend machine target pipeline"},
 	{"examples", "examples/", "runtime command"},
 }
 
@@ -49,6 +53,23 @@ func layerOf(name string) int {
 func TestInternalStaysShort(t *testing.T) {
 	if entries := must(os.ReadDir("../.."))(t); len(entries) > 12 {
 		t.Errorf("internal has %d entries: put a new package under the stage that it belongs to", len(entries))
+	}
+}
+
+// The two schedulers share only package loops, so that either can change alone.
+func TestSchedulersDoNotMentionEachOther(t *testing.T) {
+	for dir, words := range map[string]string{
+		"cpu": `gpu|workgroup|warp|cuda|vulkan`, "gpu": `cpu|avx|neon|x86`, "loops": `workgroup|warp|cuda|vulkan|avx|neon|x86`,
+	} {
+		files := must(filepath.Glob(filepath.Join("../../codegen", dir, "*.go")))(t)
+		if len(files) == 0 {
+			t.Errorf("there is no package %s", dir)
+		}
+		for _, path := range files {
+			if word := regexp.MustCompile("(?i)" + words).Find(must(os.ReadFile(path))(t)); word != nil {
+				t.Errorf("%s mentions %s", path, word)
+			}
+		}
 	}
 }
 

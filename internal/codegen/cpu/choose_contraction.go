@@ -1,0 +1,214 @@
+package cpu
+
+import (
+	"cmp"
+
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/machine"
+)
+
+const (
+	// shallow is the depth below which what a tile does before and after its inner loop shows in the time.
+	shallow = 128
+	// maxEpilogueInRegisters is the length, in instructions, up to which an epilogue is repeated for each vector of a tile.
+	maxEpilogueInRegisters = 24
+	// depthUnroll is the usual unrolling of the inner loop.
+	depthUnroll = 4
+	// maxUnrolledDepth is the depth up to which a tile has no inner loop at all.
+	maxUnrolledDepth = 32
+	// minPrefetchBytes is the size of weights that are not expected to stay in cache.
+	minPrefetchBytes = 128 << 10
+	// streams is how many places in memory a core must read from at once to get all of its bandwidth.
+	streams = 4
+)
+
+// Contraction is the schedule of a matrix product or a convolution, of M rows, N columns and depth K:
+//
+//	for each batch, block of rows and panel of columns    (divided between threads)
+//		for each chunk of depth                           (one, unless the panel is copied)
+//			copy the panel's chunk, unless it is packed weights
+//			for each tile of rows
+//				accumulate the tile in registers
+//				after the last chunk, run the epilogue on it
+type Contraction struct {
+	// Left is the factor whose elements are broadcast to all lanes, and Right the one that is read in vectors.
+	Left, Right *formula.Node
+	Batch       []loops.Axis
+	Depth       []loops.Axis // the last counts steps, each of K products
+	K           int64        // the products that one instruction sums into each lane
+	// ByElement says that each row of Left is loaded as a vector along the depth, whose lanes serve several steps. NEON has
+	// no multiply-add that broadcasts from memory, but has one that takes a factor from any lane.
+	ByElement bool
+
+	Tile      Tile
+	SingleRow *Tile // a wider tile, for when a symbolic number of rows turns out to be 1
+}
+
+// Tile is how a contraction is cut to fit registers and caches.
+type Tile struct {
+	Rows, Columns loops.Axis // Columns.Unroll is the vectors in a row of the tile
+	Height        int        // the rows of sums that stay in registers
+	TailHeights   []int      // the heights to choose from where fewer rows than that may be left
+	BlockTiles    int        // the tiles of rows that stay in the second-level cache while every panel passes them
+
+	// Chunk, unless it is 0, says that Right is computed into a panel on the stack, so many steps of depth at a time.
+	Chunk      int
+	WholeDepth bool // one chunk holds all of the depth
+
+	Unroll      int64 // the steps in an iteration of the inner loop
+	UnrollDepth bool  // there is no inner loop, but for the one that Region.RolledDepth asks for
+
+	PrefetchWeights  *formula.Node // a load in Right whose next panel is fetched during the inner loop
+	PrefetchEpilogue bool          // what the epilogue reads and writes is fetched before the inner loop
+
+	EpilogueInRegisters bool // whole tiles run the epilogue on their registers, and others on a copy in memory
+	EpilogueChains      int  // the vectors that go through the epilogue side by side, from registers
+	EpilogueRows        int  // the rows that do so from memory
+}
+
+func (c chooser) contraction() *Contraction {
+	r := c.r
+	factors := r.Product.Args[0].Args
+	s := &Contraction{Left: factors[0], Right: factors[1], K: 1, Depth: loops.Coalesce(r.Product.Vars, factors...)}
+	lastRow := len(r.Loops) - r.Columns
+	firstRow := lastRow - r.Rows
+	// Rows that are not evenly spaced take divisions to find, which a shallow tile has no time for. The outer loops over such
+	// rows join the batch.
+	if axes := loops.Coalesce(r.Loops[firstRow:lastRow], s.Left, r.Target); len(axes) > 1 && estimate(r.Product.Length()) < shallow {
+		if inner := axes[len(axes)-1]; estimate(inner.Extent) >= 2*maxTileRows {
+			firstRow = lastRow - len(inner.Vars)
+		}
+	}
+	s.Batch = loops.Separate(r.Loops[:firstRow])
+	inner := &s.Depth[len(s.Depth)-1]
+	if q := r.Corrections; q != nil {
+		s.K, s.Left, s.Right, c.s.Lanes = 4, q.Activations, q.Panels, cmp.Or(c.m.Features.PairLanes, c.m.Lanes)
+	} else if c.s.Lanes == c.m.Features.PairLanes && pairable(s.Left, s.Right, *inner) {
+		s.K, s.Left = 2, s.Left.Args[0]
+	} else if c.m.ByElement && isShort(s.Left) && isShort(s.Right) {
+		s.Right = s.Right.Args[0] // NEON widens as it multiplies.
+	}
+	inner.Extent = inner.Extent.Div(dim.Const(s.K))
+	s.ByElement = c.m.ByElement && isVectorAlong(s.Left, *inner) && estimate(inner.Extent) >= c.s.Lanes
+
+	rows := loops.NewAxis(r.Loops[firstRow:lastRow]...)
+	s.Tile = c.tile(s, rows)
+	// One row is bound by the speed of memory, which takes several panels at once to reach.
+	if largestWeights(s.Right) != nil && isProductOfSymbols(rows.Extent) {
+		rows.Extent = dim.One
+		s.SingleRow = new(c.tile(s, rows))
+	}
+	return s
+}
+
+// isVectorAlong reports whether n is a load, perhaps converted, whose elements are consecutive along an axis.
+func isVectorAlong(n *formula.Node, a loops.Axis) bool {
+	for n.Kind == formula.Apply && len(n.Args) == 1 {
+		n = n.Args[0]
+	}
+	return n.Kind == formula.Load && len(a.Vars) > 0 && n.UnitStride(a.Vars[len(a.Vars)-1])
+}
+
+// largestWeights returns the load of packed weights under a factor that is worth prefetching, or nil.
+func largestWeights(factor *formula.Node) (load *formula.Node) {
+	largest := minPrefetchBytes
+	for n := range formula.Walk(factor) {
+		if n.InPanels && len(n.Tensor.Literal.Data) >= largest {
+			load, largest = n, len(n.Tensor.Literal.Data)
+		}
+	}
+	return load
+}
+
+func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
+	r, lanes, size := c.r, c.s.Lanes, c.r.Product.DType.Size()
+	t := Tile{Rows: rows, Columns: loops.NewAxis(r.ColumnLoops()...)}
+	t.Columns.Lanes = lanes
+	t.Height, t.Columns.Unroll = registerTile(problem{
+		rows: estimate(rows.Extent), columns: estimate(t.Columns.Extent),
+		lanes: lanes, registers: c.m.Registers - c.temporaries(s), byElement: s.ByElement,
+	})
+	t.TailHeights = []int{t.Height, (2*t.Height + 2) / 3, (t.Height + 2) / 3}
+	if rest, exact := rows.Extent.Mod(dim.Const(t.Height)).Value(); exact {
+		t.TailHeights = []int{t.Height, int(rest)}
+	}
+	// The rows of a convolution overlap, so each takes only the cache that its innermost axis of depth does.
+	rowBytes, oneTile := estimate(s.Depth[len(s.Depth)-1].Extent)*size, rows.Extent.AtMost(dim.Const(t.Height))
+	t.BlockTiles = max(min(blockBytes/rowBytes, maxBlockRows)/t.Height, 4)
+	if !s.Right.InPanels && !oneTile {
+		t.BlockTiles = (maxBlockRows + t.Height - 1) / t.Height // Each block copies the panel again, which costs more than missing the cache.
+		t.Chunk = max(chunkBytes/(int(t.Columns.Step())*size), minChunk)
+		if steps := loops.Extents(s.Depth).Count(); steps.IsConst() && estimate(steps) <= 2*t.Chunk {
+			t.Chunk, t.WholeDepth = estimate(steps), true
+		}
+	}
+	c.unrollDepth(s, &t)
+
+	depth, epilogue := estimate(r.Product.Length()), loops.Instructions(r.Body, r.Product)
+	if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.
+		t.PrefetchWeights = largestWeights(s.Right)
+	}
+	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile
+	oneChunk := !t.chunked() || dim.Max(chunkCounts(s.Depth, t.Chunk).Count(), dim.One) == dim.One
+	t.EpilogueInRegisters = depth <= 2*shallow && oneChunk && epilogue <= maxEpilogueInRegisters
+	t.EpilogueChains = c.chains(epilogue)
+	if t.EpilogueRows = min(max(t.EpilogueChains/t.Columns.Unroll, 1), t.Height); t.Height%t.EpilogueRows != 0 {
+		t.EpilogueRows = t.Height
+	}
+	return t
+}
+
+// chunked reports whether there is a loop over chunks.
+func (t *Tile) chunked() bool { return t.Chunk > 0 && !t.WholeDepth }
+
+// unrollDepth chooses how far the loops over one chunk are unrolled.
+func (c chooser) unrollDepth(s *Contraction, t *Tile) {
+	outer, inner := s.Depth[:len(s.Depth)-1], s.Depth[len(s.Depth)-1]
+	steps := inner.Extent
+	if t.chunked() {
+		counts := chunkCounts(s.Depth, t.Chunk)
+		start := new(formula.Builder).Var(counts[len(outer)]).Times(int64(t.Chunk))
+		outer, steps = nil, chunkLength(s.Depth, t.Chunk, start)
+	}
+	if c.r.RolledDepth && len(outer) > 0 {
+		outer = outer[1:]
+	}
+	length, static := steps.Value()
+	t.UnrollDepth = static && len(outer) > 0 && loops.Extents(outer).Count().IsConst() &&
+		loops.Extents(outer).Count().Times(length).AtMost(dim.Const(maxUnrolledDepth))
+	if t.Unroll = depthUnroll; static && length > 0 && length <= maxUnrolledDepth/2 {
+		t.Unroll = length
+	}
+}
+
+// temporaries counts the registers that a step needs beside its factors and sums.
+func (c chooser) temporaries(s *Contraction) int {
+	switch {
+	case s.K > 1 && c.m.Dot, s.K == 1 && c.m.ByElement:
+		return 0
+	case s.K == 4:
+		return 2
+	case c.m.Features.FMA && c.r.Product.DType.Is(dtype.Float):
+		return 0
+	}
+	return 1
+}
+
+// isProductOfSymbols tells counts of tokens and batches, which are often 1, from the sizes of feature maps.
+func isProductOfSymbols(e dim.Expr) bool {
+	return !e.IsConst() && e == dim.Product(e.Symbols()...)
+}
+
+// isShort reports whether n only widens an I16.
+func isShort(n *formula.Node) bool {
+	return n.DType == dtype.I32 && n.Kind == formula.Apply && len(n.Args) == 1 && n.Args[0].DType == dtype.I16
+}
+
+// pairable reports whether two steps of an integer contraction can be done as one, on factors of 16 bits.
+func pairable(first, second *formula.Node, inner loops.Axis) bool {
+	return isShort(first) && isShort(second) && first.Args[0].Kind == formula.Load &&
+		first.Args[0].UnitStride(inner.Vars[len(inner.Vars)-1]) && inner.Extent.Mod(dim.Const(2)) == dim.Zero
+}

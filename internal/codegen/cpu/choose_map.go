@@ -1,0 +1,184 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
+)
+
+const (
+	// minLanes is the least extent that is worth a masked vector.
+	minLanes = 4
+	// minChainInstructions is the length of a loop's body below which a core overlaps its iterations by itself.
+	minChainInstructions = 12
+	// maxUnrolledInstructions bounds the code that unrolling makes.
+	maxUnrolledInstructions = 1024
+	// accumulators is how many vectors a long reduction is kept in, to hide the latency of combining.
+	accumulators = 4
+)
+
+// Map is the schedule of a Map or a Scatter region: one nest of loops, with each reduction in the outermost loop that can
+// hold it.
+type Map struct {
+	Loops    []loops.Axis
+	Parallel int // how many of the outer loops are divided between threads
+	// Cached is a costly node that both a row's reduction and the row's results need, as the exponentials of a softmax.
+	// The reduction, CachedBy, stores it in the output, where the results then read and replace it.
+	Cached, CachedBy *formula.Node
+}
+
+// Reduction is the schedule of a Reduce node.
+type Reduction struct {
+	Node *formula.Node
+	// Serial and Taps combine the elements in order, for each lane by itself. The loop over Taps is unrolled.
+	Serial []loops.Axis
+	Taps   loops.Axis
+	// Vector, if set, is used wherever all lanes would have the same result. Lanes then run along its last axis.
+	Vector []loops.Axis
+}
+
+func (c chooser) mapLoops() *Map {
+	r := c.r
+	m := &Map{Loops: loops.Coalesce(r.Loops[r.Unrolled:], r.Guard, r.Body, r.Target)}
+	if len(m.Loops) > 0 {
+		c.vectorise(m.Loops)
+	}
+	if r.Kind == formula.Map {
+		m.Parallel = c.parallelLoops(m.Loops)
+	}
+	if r.Guard == nil && !slices.ContainsFunc(m.Loops, func(a loops.Axis) bool { return a.Unroll > 1 && a.Lanes <= 1 }) {
+		m.Cached, m.CachedBy = findCached(r)
+	}
+	return m
+}
+
+func (c chooser) reduction(n *formula.Node) Reduction {
+	s := Reduction{Node: n}
+	if s.Serial, s.Taps = loops.SerialLoops(n); !n.VectorisesWithin() {
+		return s
+	}
+	roots := []*formula.Node{n.Args[0]}
+	if c.s.Map != nil && n == c.s.Map.CachedBy {
+		roots = append(roots, c.r.Target)
+	}
+	s.Vector = loops.Coalesce(n.Vars, roots...)
+	inner := &s.Vector[len(s.Vector)-1]
+	if inner.Lanes, inner.Unroll = c.s.Lanes, accumulators; inner.Extent.AtMost(dim.Const(accumulators*c.s.Lanes - 1)) {
+		inner.Unroll = 1
+	}
+	return s
+}
+
+// parallelLoops returns how many of the outer loops threads can divide without repeating a reduction.
+func (c chooser) parallelLoops(axes []loops.Axis) int {
+	count := len(axes)
+	if len(axes) > 2 && axes[len(axes)-1].Unroll <= 1 || len(axes) == 2 && axes[0].Unroll > 1 {
+		count--
+	}
+	for _, n := range formula.Unconditional(c.r.Body) {
+		if n.Loops() {
+			count = min(count, loops.Depth(axes, n))
+		}
+	}
+	return count
+}
+
+// chains returns how many vectors to take through a body of so many instructions at once. The chains are independent, so the
+// core has other work while each waits for its last result.
+func (c chooser) chains(instructions int) int {
+	if instructions < minChainInstructions {
+		return 1
+	}
+	return min(max(2*maxUnrolledInstructions/instructions, 1), c.m.Registers/4)
+}
+
+// vectorise gives the innermost axis its lanes. If each lane has a reduction of its own, it also unrolls an axis,
+// so that several chains of additions run at once.
+func (c chooser) vectorise(axes []loops.Axis) {
+	last := &axes[len(axes)-1]
+	if !c.r.VectorisesAcross() || last.Extent.AtMost(dim.Const(minLanes-1)) {
+		return
+	}
+	last.Lanes = c.s.Lanes
+	var reduction *formula.Node
+	for _, n := range formula.Unconditional(c.r.Body) {
+		if n.Kind == formula.Reduce && n.DependsOn(last.Vars...) {
+			reduction = n
+		}
+	}
+	size := loops.Instructions(c.r.Body, nil)
+	if reduction == nil {
+		if isCostlyChain(c.r) {
+			last.Unroll = min(c.chains(size), max(estimate(last.Extent)/c.s.Lanes, 1))
+		}
+		return
+	}
+	most := min(c.m.Registers/2, max(maxUnrolledInstructions/size, 1))
+	// A window is unrolled along the axis that it slides on, where neighbours share loads and weights.
+	if len(axes) > 1 && slides(reduction, axes[len(axes)-2]) {
+		if taps, _ := reduction.Vars[len(reduction.Vars)-1].Extent().Value(); taps > 3 {
+			most = min(most, max(c.m.Registers-2*int(taps), 4))
+		}
+		axes[len(axes)-2].Unroll = evenUnroll(axes[len(axes)-2].Extent, most)
+		return
+	}
+	last.Unroll = evenUnroll(last.Extent.Div(dim.Const(c.s.Lanes)), most)
+}
+
+// isCostlyChain reports whether the region is a map of costly arithmetic, with no loops or branches within.
+func isCostlyChain(r *formula.Region) (costly bool) {
+	for n := range r.Nodes() {
+		if n.Kind == formula.Choose || n.Loops() {
+			return false
+		}
+		costly = costly || n.Op.Is(hlo.Costly)
+	}
+	return costly && r.Kind == formula.Map
+}
+
+// slides reports whether a reduction is a window that slides along an axis: neighbouring iterations then read mostly the same
+// elements.
+func slides(reduction *formula.Node, a loops.Axis) bool {
+	for n := range formula.Walk(reduction) {
+		if n.Kind != formula.Load {
+			continue
+		}
+		step, isLinear := n.Exprs[0].Stride(a.Vars[len(a.Vars)-1])
+		tap, alsoLinear := n.Exprs[0].Stride(reduction.Vars[len(reduction.Vars)-1])
+		if isLinear && alsoLinear && step != dim.Zero && tap != dim.Zero &&
+			step.AtMost(tap.Times(loops.MaxTaps)) && loops.IsWindow(reduction) {
+			return true
+		}
+	}
+	return false
+}
+
+// evenUnroll returns the factor, at most most, that covers an extent in the fewest tiles with the least left over.
+func evenUnroll(extent dim.Expr, most int) int {
+	n, static := extent.Value()
+	if !static {
+		return most
+	}
+	tiles := max((int(n)+most-1)/most, 1)
+	return max((int(n)+tiles-1)/tiles, 1)
+}
+
+// findCached looks for Map.Cached.
+func findCached(r *formula.Region) (cached, by *formula.Node) {
+	wanted := formula.Unconditional(r.Body)
+	for _, n := range wanted {
+		outer := len(r.Loops) - len(n.Vars)
+		if !n.VectorisesWithin() || outer < 0 || !slices.Equal(n.Vars, r.Loops[outer:]) || len(n.Free) != outer {
+			continue
+		}
+		for _, x := range formula.Unconditional(n.Args[0]) {
+			if x.Op.Is(hlo.Costly) && x.DType == r.Target.DType && len(x.Free) == len(r.Loops) && slices.Contains(wanted, x) {
+				cached, by = x, n
+			}
+		}
+	}
+	return cached, by
+}

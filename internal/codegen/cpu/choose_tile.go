@@ -1,0 +1,81 @@
+package cpu
+
+import (
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/machine"
+)
+
+// What the cost model assumes of a core. The figures are at the low end of recent chips.
+const (
+	multiplyAddsPerCycle = 2 // in vectors
+	loadsPerCycle        = 2
+	latencyCycles        = 4
+	blockBytes           = 192 << 10
+	chunkBytes           = 16 << 10
+
+	maxTileRows    = 8 // each takes a general register for its address
+	maxTileVectors = 8
+	maxBlockRows   = 256
+	minChunk       = 128
+	// typicalSize stands in for a size that is symbolic.
+	typicalSize = 384
+)
+
+func estimate(size dim.Expr) int {
+	if n, static := size.Value(); static {
+		return max(int(n), 1)
+	}
+	return typicalSize
+}
+
+// A problem is what the cost model knows of a contraction.
+type problem struct {
+	rows, columns int
+	lanes         int
+	registers     int  // that are free for factors and sums
+	byElement     bool // as in Contraction
+}
+
+// registerTile picks the tile of sums that takes the fewest cycles for each step of depth. Its width is in vectors.
+func registerTile(p problem) (bestHeight, width int) {
+	rows, columns, lanes := p.rows, p.columns, p.lanes
+	registers := p.registers - 1 // one holds the element that is broadcast
+	cycles := func(height, vectors int) float64 {
+		if height == 0 {
+			return 0
+		}
+		if p.byElement {
+			return cyclesByElement(height, vectors, lanes)
+		}
+		busiest := max(float64(height*vectors)/multiplyAddsPerCycle, float64(height+vectors)/loadsPerCycle, latencyCycles)
+		// Vectors come from further away than rows do, so of tiles that are otherwise equal the narrower is better.
+		return busiest + 0.05*float64(vectors)
+	}
+	var least float64
+	for vectors := 1; vectors <= maxTileVectors; vectors++ {
+		height := min(registers/vectors-1, maxTileRows, rows)
+		if p.byElement {
+			height = min((registers+1-vectors)/(vectors+1), maxTileRows, rows)
+		}
+		if height < 1 {
+			break
+		}
+		if height == rows && vectors*lanes > machine.PanelWidth && vectors*lanes%machine.PanelWidth != 0 && vectors*lanes < columns {
+			continue // The weights come from memory, which would give the line at each edge of the tile twice.
+		}
+		panels := (columns + vectors*lanes - 1) / (vectors * lanes)
+		cost := float64(panels) * (float64(rows/height)*cycles(height, vectors) + cycles(rows%height, vectors))
+		if bestHeight == 0 || cost < least {
+			bestHeight, width, least = height, vectors, cost
+		}
+	}
+	return bestHeight, width
+}
+
+// cyclesByElement estimates one step of a tile on NEON. Such a core may have twice the multiply-add units that the wider
+// vectors of x86 get, and a tile that uses part of a panel's row still waits for the whole cache line.
+func cyclesByElement(height, vectors, lanes int) float64 {
+	width, loads := vectors*lanes, float64(height)/float64(lanes)+float64(vectors)
+	lines := float64(width+machine.PanelWidth-min(width&-width, machine.PanelWidth)) / machine.PanelWidth // on average
+	return max(float64(height*vectors)/(2*multiplyAddsPerCycle), loads/loadsPerCycle, latencyCycles) + lines/2
+}

@@ -1,0 +1,139 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/kernel"
+)
+
+// A contraction emits a Contraction in one of its tiles.
+type contraction struct {
+	panels
+	*Contraction
+	*Tile
+
+	sums  *kernel.Memory // the tile, or the block's tiles if there are several chunks
+	panel *kernel.Memory // nil if Right is read where it lies
+}
+
+func (g *emitter) contraction(s *Contraction) {
+	with := func(t *Tile) func() {
+		return (&contraction{panels: panels{g, t.Columns.Unroll}, Contraction: s, Tile: t}).emit
+	}
+	if s.SingleRow == nil {
+		with(&s.Tile)()
+	} else {
+		g.If([]dim.Expr{s.Tile.Rows.Extent.Plus(-2)}, with(&s.Tile), with(s.SingleRow))
+	}
+}
+
+func (c *contraction) emit() {
+	kept := 1
+	if c.chunked() {
+		kept = c.BlockTiles
+	}
+	if c.Chunk > 0 {
+		c.panel = c.B.Local(c.Right.DType, c.Chunk*c.width())
+	}
+	c.sums = c.B.Local(c.Region.Product.DType, kept*c.Height*c.width())
+
+	tiles := c.Rows.Extent.CeilDiv(dim.Const(c.Height))
+	blocks := tiles.CeilDiv(dim.Const(c.BlockTiles))
+	c.parallelFor(append(loops.Extents(c.Batch), blocks, c.Columns.Tiles()), func(outer []dim.Expr) func(dim.Expr) {
+		p, block := loops.PointAt(c.Batch, outer[:len(c.Batch)]), outer[len(c.Batch)]
+		first := c.Materialize(block.Mul(tiles).Div(blocks), tiles)
+		end := c.Materialize(block.Plus(1).Mul(tiles).Div(blocks), tiles.Plus(1))
+		return func(panel dim.Expr) {
+			c.chunks(p, panel, func(k chunk) {
+				c.ForRange(first, end, tiles, func(tile dim.Expr) { c.rowTile(k, tile, tile.Sub(first)) })
+			})
+		}
+	})
+}
+
+// rowTile does one chunk of one tile, which is the nth of its block.
+func (c *contraction) rowTile(k chunk, tile, nth dim.Expr) {
+	top := tile.Times(int64(c.Height))
+	if c.PrefetchEpilogue {
+		c.prefetchEpilogue(k, top)
+	}
+	if !c.EpilogueInRegisters {
+		c.throughMemory(k, top, nth, false)
+		return
+	}
+	wide := fits(k.panel, c.width(), c.Columns.Extent)
+	c.If(append(fits(tile, c.Height, c.Rows.Extent), wide...), func() {
+		rows := c.rowsFrom(k.Point, top, c.Height, false)
+		sums, points := c.accumulate(k, rows, dim.Zero, nth), c.wholePanel(c.Columns, k.panel, rows)
+		for group := range slices.Chunk(hlo.Range(len(points)), c.EpilogueChains) {
+			c.B.Interleave(len(group), func(i int) { c.finish(points[group[i]], sums[group[i]]) })
+		}
+	}, func() { c.throughMemory(k, top, nth, wide == nil) })
+}
+
+// rowsFrom returns the points of count rows. With clamp, those that would lie past the end repeat the last row.
+func (c *contraction) rowsFrom(p loops.Point, top dim.Expr, count int, clamp bool) []loops.Point {
+	rows := make([]loops.Point, count)
+	for i := range rows {
+		position := top.Plus(int64(i))
+		if clamp && i > 0 {
+			position = c.Materialize(dim.Min(position, c.Rows.Extent.Plus(-1)), c.Rows.Extent)
+		}
+		rows[i] = p.With(c.Rows.Vars, position)
+	}
+	return rows
+}
+
+// finish runs the epilogue on one vector of sums.
+func (c *contraction) finish(p loops.Point, sum *kernel.Value) {
+	c.Define(c.Region.Product, p, sum)
+	c.StoreResult(p, c.Eval(c.Region.Body, p))
+}
+
+// throughMemory accumulates a tile of any height, leaves it in c.sums, and runs one copy of the epilogue over that. Short
+// says that the tile is known to lack rows.
+func (c *contraction) throughMemory(k chunk, top, nth dim.Expr, short bool) {
+	base, left := dim.Zero, c.Rows.Extent.Sub(top)
+	if c.sums.Len > c.Height*c.width() {
+		base = nth.Times(int64(c.Height))
+	}
+	heights, exact := c.TailHeights, c.Rows.Extent.Mod(dim.Const(c.Height)).IsConst()
+	if exact && short {
+		heights = heights[1:]
+	}
+	var choose func(heights []int)
+	choose = func(heights []int) {
+		run := func() {
+			for i, sum := range c.accumulate(k, c.rowsFrom(k.Point, top, heights[0], !exact), base, nth) {
+				c.Store(c.sums, c.slot(base, i), sum, nil)
+			}
+		}
+		if len(heights) == 1 || heights[1] == 0 {
+			run()
+			return
+		}
+		c.If([]dim.Expr{left.Plus(-int64(heights[1]) - 1)}, run, func() { choose(heights[1:]) })
+	}
+	choose(slices.Compact(slices.Clone(heights)))
+
+	count, together := dim.Min(left, dim.Const(c.Height)), c.EpilogueRows
+	c.If(k.last, func() {
+		c.For(count.CeilDiv(dim.Const(together)), func(group dim.Expr) {
+			var rows []loops.Point
+			for i := range together {
+				row := dim.Min(group.Times(int64(together)).Plus(int64(i)), count.Plus(-1))
+				rows = append(rows, k.With(c.Rows.Vars, c.Materialize(top.Add(row), c.Rows.Extent)))
+			}
+			c.tile(c.Columns, k.panel, rows, func(points []loops.Point) {
+				c.B.Interleave(len(points), func(i int) {
+					p := points[i]
+					row, column := c.Rows.Position(p).Sub(top), c.Columns.Position(p).Sub(k.panel.Times(int64(c.width())))
+					c.finish(p, c.Load(c.sums, base.Add(row).Times(int64(c.width())).Add(column), nil))
+				})
+			})
+		})
+	}, nil)
+}

@@ -1,0 +1,209 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
+)
+
+const cacheLineBytes = 64
+
+// accumulate writes the inner loop over one chunk, and returns the tile's sums, row by row. They start from those of the
+// chunks before, which are in c.sums from the row base on. The tile is the nth of its block.
+func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr) []*kernel.Value {
+	sums := make([]kernel.Variable, len(rows)*c.vectors)
+	for i := range sums {
+		sums[i] = c.B.Variable(c.B.Int(kernel.Type{Elem: c.sums.Elem, Lanes: c.Lanes}, 0))
+	}
+	c.If(k.first, func() {}, func() {
+		for i, sum := range sums {
+			sum.Set(c.Load(c.sums, c.slot(base, i), nil))
+		}
+	})
+	columns := c.anyPanel(c.Columns, k.panel, k.Point)
+	if c.Right.InPanels {
+		for j := range columns {
+			columns[j].Mask = nil
+		}
+	}
+	c.depthLoops(k, slices.Concat(rows, columns), nth, func(points []loops.Point, i dim.Expr) {
+		vectors := make([]*kernel.Value, c.vectors)
+		for j, p := range points[len(rows):] {
+			if c.panel != nil {
+				vectors[j] = c.Load(c.panel, c.slot(k.row(p, i), j), nil)
+			} else {
+				vectors[j] = c.vector(p, k.start.Add(i))
+			}
+		}
+		for r, p := range points[:len(rows)] {
+			scalar := c.element(k, p, i)
+			for j, vector := range vectors {
+				c.mulAdd(scalar, vector, sums[r*c.vectors+j])
+			}
+		}
+	})
+	if c.Region.Corrections != nil {
+		c.correctQuads(sums, rows, columns)
+	}
+	values := make([]*kernel.Value, len(sums))
+	for i, sum := range sums {
+		values[i] = sum.Get()
+	}
+	return values
+}
+
+// depthLoops runs step for each step of a chunk, with the outer axes of depth bound in the points.
+func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, step func(points []loops.Point, i dim.Expr)) {
+	looped, outer := k.outer[:0], []dim.Expr(nil)
+	if c.Region.RolledDepth {
+		looped = k.outer[:min(len(k.outer), 1)]
+	}
+	for _, a := range k.outer[len(looped):] {
+		outer = append(outer, a.Vars...)
+	}
+	if c.UnrollDepth {
+		length, _ := k.length.Value()
+		runs, _ := formula.Extents(outer).Count().Value()
+		c.Nest(looped, points, func(points []loops.Point) {
+			for i := range runs * length {
+				step(loops.NewAxis(outer...).Bind(points, dim.Const(i/length)), dim.Const(i%length))
+			}
+		})
+		return
+	}
+	c.Nest(k.outer, points, func(points []loops.Point) {
+		c.unrolled(k.length, c.Unroll,
+			func(i dim.Expr) { c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(i), 0), nth) },
+			func(i dim.Expr) { step(points, i) })
+	})
+}
+
+// mulAdd does one step of one sum.
+func (c *contraction) mulAdd(x, y *kernel.Value, sum kernel.Variable) {
+	switch {
+	case c.K == 1:
+		sum.Set(x.MulAdd(y.Convert(x.Type.Elem), sum.Get()))
+	case c.K == 2:
+		sum.Set(x.PairMulAdd(y, sum.Get()))
+	case c.B.Features.SignedQuads:
+		sum.Set(x.SignedQuadMulAdd(y, sum.Get()))
+	default:
+		sum.Set(x.QuadMulAdd(y, sum.Get()))
+	}
+}
+
+// atStep binds the innermost axis of depth, to one of the products in a step.
+func (c *contraction) atStep(p loops.Point, step dim.Expr, which int64) loops.Point {
+	return p.With(c.Depth[len(c.Depth)-1].Vars, step.Times(c.K).Plus(which))
+}
+
+// scalar returns Left at a step.
+func (c *contraction) scalar(p loops.Point, step dim.Expr) *kernel.Value {
+	if p = c.atStep(p, step, 0); c.K > 1 {
+		return c.joined(c.Left, p, 1)
+	}
+	return c.Eval(c.Left, p)
+}
+
+// vector returns Right at a step.
+func (c *contraction) vector(p loops.Point, step dim.Expr) *kernel.Value {
+	x := c.Eval(c.Right, c.atStep(p, step, 0))
+	if c.K != 2 {
+		return x
+	}
+	return x.And(x.Int(0xffff)).Or(c.Eval(c.Right, c.atStep(p, step, 1)).Shl(x.Int(16)))
+}
+
+// prefetch has the first tiles of a block fetch the next panel of weights, a little in each iteration of the inner loop, so
+// that memory is always busy and no tile waits for it. The panel is cut into parts that are fetched side by side, since memory
+// gives more to several streams than to one. Each tile takes one part, or all of them if there are few tiles.
+func (c *contraction) prefetch(p loops.Point, nth dim.Expr) {
+	if c.PrefetchWeights == nil {
+		return
+	}
+	here, _, _ := c.LaneStride(c.Exprs(c.PrefetchWeights, p)[0])
+	first, _, _ := c.LaneStride(c.Exprs(c.PrefetchWeights, p.With(c.Region.Product.Vars, dim.Zero))[0])
+	panel, span := c.PrefetchWeights.Tensor.Shape[2:].Count(), int64(c.width()+machine.PanelWidth-1)/machine.PanelWidth
+	fetch := func(part dim.Expr) {
+		position := first.Add(here.Sub(first).Div(dim.Const(streams))).Add(part.Mul(panel.Div(dim.Const(streams))))
+		for i := range span {
+			c.B.Prefetch(c.Memory[c.PrefetchWeights.Tensor], c.Index(position.Add(panel.Times(span+i))))
+		}
+	}
+	c.If([]dim.Expr{c.Rows.Extent.Plus(-int64((streams-1)*c.Height) - 1)}, func() { fetch(dim.Min(nth, dim.Const(streams-1))) }, func() {
+		for part := range streams {
+			fetch(dim.Const(part))
+		}
+	})
+}
+
+// prefetchEpilogue fetches, before a tile's inner loop, the lines that its epilogue reads and writes. They lie a row apart,
+// where the core does not look ahead by itself.
+func (c *contraction) prefetchEpilogue(k chunk, top dim.Expr) {
+	for _, n := range append(formula.Unconditional(c.Region.Body), c.Region.Target) {
+		if n.Kind != formula.Load || len(n.Binds) > 0 || !n.DependsOn(c.Rows.Vars...) || !loops.Contiguous(n, []loops.Axis{c.Columns}) {
+			continue
+		}
+		for _, p := range c.rowsFrom(k.Point, top, c.Height, false) {
+			for column := 0; column < c.width(); column += cacheLineBytes / n.DType.Size() {
+				p := p.With(c.Columns.Vars, k.panel.Times(int64(c.width())).Plus(int64(column)))
+				c.B.Prefetch(c.Memory[n.Tensor], c.Index(c.Exprs(n, p)[0]))
+			}
+		}
+	}
+}
+
+// element returns Left at the i'th step of a chunk, as a lane of a vector if all of that is in the chunk.
+func (c *contraction) element(k chunk, p loops.Point, i dim.Expr) *kernel.Value {
+	_, offset := i.Split()
+	lane := offset % int64(c.Lanes)
+	start := i.Plus(-lane)
+	if !c.ByElement || !start.Plus(int64(c.Lanes)).AtMost(k.length) {
+		return c.scalar(p, k.start.Add(i))
+	}
+	if c.K > 1 {
+		return c.joined(c.Left, c.atStep(p, k.start.Add(start), 0), c.Lanes).Extract(int(lane), 1)
+	}
+	return c.Eval(c.Left, c.atStep(p, k.start.Add(start).Add(c.Lane), 0)).Splat(c.Lanes).Extract(int(lane), 1)
+}
+
+// joined loads so many groups of integers, each as one I32. Where the chip multiplies signed bytes only, it takes 128
+// from each.
+func (c *contraction) joined(load *formula.Node, p loops.Point, groups int) *kernel.Value {
+	x := c.B.Load(c.Memory[load.Tensor], c.Index(c.Exprs(load, p)[0]), groups*int(c.K), nil).Join(dtype.I32)
+	if c.Region.Corrections != nil && c.B.Features.SignedQuads {
+		return x.Xor(x.Int(0x80808080))
+	}
+	return x
+}
+
+// correctQuads does the listed steps of each vector's panel again, and makes up for activations that were made signed.
+func (c *contraction) correctQuads(sums []kernel.Variable, rows, columns []loops.Point) {
+	q, depth := c.Region.Corrections, loops.NewAxis(c.Region.Product.Vars...)
+	steps, entries := depth.Extent.Div(dim.Const(4)), dim.Const(int64(dim.MaxSize))
+	read := func(t *formula.Tensor, i, extent dim.Expr) dim.Expr {
+		return c.Symbol(c.Load(c.Memory[t], i, nil).Convert(dtype.I64), dim.Zero, extent.Plus(-1))
+	}
+	for j, p := range columns {
+		column := c.Columns.Position(p).Mod(dim.Const(machine.PanelWidth))
+		panel := c.Exprs(q.Panels, p.With(depth.Vars, dim.Zero))[0].Sub(column).Div(steps.Times(machine.PanelWidth))
+		c.ForRange(read(q.Starts, panel, entries), read(q.Starts, panel.Plus(1), entries), entries, func(entry dim.Expr) {
+			weights := c.Load(c.Memory[q.Weights], entry.Times(machine.PanelWidth).Add(column), nil)
+			for r, row := range depth.Bind(rows, read(q.Steps, entry, steps).Times(4)) {
+				c.mulAdd(c.joined(q.Activations, row, 1), weights, sums[r*c.vectors+j])
+			}
+		})
+		if c.B.Features.SignedQuads {
+			excess := c.Load(c.Memory[q.Excess], panel.Times(machine.PanelWidth).Add(column), nil)
+			for r := range rows {
+				sum := sums[r*c.vectors+j]
+				sum.Set(sum.Get().Add(excess))
+			}
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package cpu
+
+import (
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/ir/dim"
+)
+
+// shortUnroll is the tile for an axis that turns out shorter than the one it was given.
+const shortUnroll = 3
+
+// tile runs body on the points of one tile of an axis. It writes body again for the last tile, which may be short.
+func (g *emitter) tile(a loops.Axis, tile dim.Expr, points []loops.Point, body func([]loops.Point)) {
+	lanes, unroll, step := int64(max(a.Lanes, 1)), int64(max(a.Unroll, 1)), dim.Const(a.Step())
+	from := func(start dim.Expr) []loops.Point {
+		positions := make([]dim.Expr, unroll)
+		for i := range positions {
+			if positions[i] = start.Plus(int64(i) * lanes); lanes > 1 {
+				positions[i] = positions[i].Add(g.Lane)
+			}
+		}
+		return a.Bind(points, positions...)
+	}
+	start := tile.Mul(step)
+	switch {
+	case a.Extent.Mod(step) == dim.Zero:
+		body(from(start))
+	case lanes == 1:
+		// The last tile overlaps the one before, and stores the same again. An axis shorter than a tile takes lesser ones.
+		last := a.Extent.Sub(step)
+		g.If([]dim.Expr{last},
+			func() { body(from(g.Materialize(dim.Min(start, last), last.Plus(1)))) },
+			func() {
+				if a.Unroll = 1; unroll > shortUnroll+1 {
+					a.Unroll = shortUnroll
+				}
+				g.For(a.Tiles(), func(tile dim.Expr) { g.tile(a, tile, points, body) })
+			})
+	default:
+		g.If([]dim.Expr{a.Extent.Sub(start).Sub(step)}, func() { body(from(start)) }, func() {
+			if vectors := a.Extent.CeilDiv(dim.Const(lanes)); unroll > 1 {
+				g.ForRange(tile.Times(unroll), vectors, vectors, func(i dim.Expr) { body(g.AtVector(a, i, points)) })
+			} else {
+				if vectors.IsConst() {
+					tile = vectors.Plus(-1)
+				}
+				body(g.AtVector(a, tile, points))
+			}
+		})
+	}
+}
+
+// unrolled runs step for each number below count, in groups of the given size as far as they go. Each group begins with
+// a call of enter.
+func (g *emitter) unrolled(count dim.Expr, size int64, enter, step func(i dim.Expr)) {
+	groups := count.Div(dim.Const(size))
+	g.For(groups, func(group dim.Expr) {
+		enter(group.Times(size))
+		for i := range size {
+			step(group.Times(size).Plus(i))
+		}
+	})
+	g.ForRange(groups.Times(size), count, count, step)
+}
+
+// parallelFor runs this call's part of the iterations of a nest of loops. It divides them all as one range, but steps through
+// the last loop without dividing. Each iteration of the others begins with enter, which returns the last loop's body.
+func (g *emitter) parallelFor(counts dim.Shape, enter func(outer []dim.Expr) func(inner dim.Expr)) {
+	outer, inner := counts[:len(counts)-1], counts[len(counts)-1]
+	total := counts.Count()
+	first, end := g.B.Share(g.Index(total))
+	from, to := g.Symbol(first, dim.Zero, total), g.Symbol(end, dim.Zero, total)
+	if outer.Count() == dim.One {
+		g.If([]dim.Expr{to.Sub(from).Plus(-1)}, func() { g.ForRange(from, to, inner, enter(make([]dim.Expr, len(outer)))) }, nil)
+		return
+	}
+	g.ForRange(from.Div(inner), to.CeilDiv(inner), outer.Count(), func(row dim.Expr) {
+		index, start := g.Delinearize(outer, row), row.Mul(inner)
+		g.ForRange(dim.Max(from.Sub(start), dim.Zero), dim.Min(to.Sub(start), inner), inner, enter(index))
+	})
+}
+
+// parallelPoints is parallelFor for axes that are neither vectorised nor unrolled.
+func (g *emitter) parallelPoints(axes []loops.Axis, body func(loops.Point)) {
+	axes = append([]loops.Axis{loops.NewAxis()}, axes...)
+	g.parallelFor(loops.Extents(axes), func(outer []dim.Expr) func(dim.Expr) {
+		p := loops.PointAt(axes, outer)
+		return func(i dim.Expr) { body(p.With(axes[len(outer)].Vars, i)) }
+	})
+}

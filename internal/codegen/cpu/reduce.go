@@ -1,0 +1,109 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/codegen/maths"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/kernel"
+)
+
+// reduce is loops.Config.Reduce.
+func (g *emitter) reduce(n *formula.Node, points []loops.Point) {
+	all := g.schedule.Reductions
+	s := all[slices.IndexFunc(all, func(s Reduction) bool { return s.Node == n })]
+	if s.Vector == nil || g.Varies(n, points[0]) {
+		g.reduceInOrder(s, points)
+		return
+	}
+	for _, p := range points {
+		g.Define(n, p, g.reduceInLanes(s, p))
+	}
+}
+
+// reduceInOrder keeps one total for each point, and for each lane.
+func (g *emitter) reduceInOrder(s Reduction, points []loops.Point) {
+	n, axes, unrolled := s.Node, s.Serial, s.Taps
+	totals := make([]kernel.Variable, len(points))
+	for i, p := range points {
+		totals[i] = g.B.Variable(g.Identity(n.Op, n.DType).Splat(g.Zero(n, p).Type.Lanes))
+	}
+	taps, _ := unrolled.Extent.Value()
+	g.Nest(axes, points, func(points []loops.Point) {
+		var elements []loops.Point
+		for _, p := range points {
+			for tap := range taps {
+				elements = append(elements, p.With(unrolled.Vars, dim.Const(tap)))
+			}
+		}
+		g.unswitch(elements, func() {
+			for i, p := range elements {
+				total := totals[i/int(taps)]
+				total.Set(g.Accumulate(n, p, total.Get()))
+			}
+		}, n.Args[0])
+	})
+	for i, p := range points {
+		g.Define(n, p, totals[i].Get())
+	}
+}
+
+// unswitch moves the tests for padding out of body. It writes body up to three times: for when no point reads padding under
+// the roots, for when all do, and for the rest. The first two copies then have no condition.
+func (g *emitter) unswitch(points []loops.Point, body func(), roots ...*formula.Node) {
+	var all, common []dim.Expr
+	first := true
+	for n := range formula.Walk(roots...) {
+		if n.Kind != formula.Choose || n.Args[1].Kind != formula.Const || len(n.Binds) > 0 || !points[0].Binds(n) {
+			continue
+		}
+		for _, p := range points {
+			predicates, _, possible := g.Predicates(n, p)
+			if !possible {
+				continue
+			}
+			if all = append(all, predicates...); first {
+				common, first = predicates, false
+			}
+			common = slices.DeleteFunc(common, func(m dim.Expr) bool { return !slices.Contains(predicates, m) })
+		}
+	}
+	g.If(common, func() { g.If(all, body, body) }, body)
+}
+
+// reduceInLanes spreads the innermost loop of a reduction over lanes, and combines those at the end.
+func (g *emitter) reduceInLanes(s Reduction, p loops.Point) *kernel.Value {
+	n, axes := s.Node, s.Vector
+	inner, caches := axes[len(axes)-1], g.schedule.Map != nil && n == g.schedule.Map.CachedBy
+	totals := make([]kernel.Variable, inner.Unroll)
+	for i := range totals {
+		totals[i] = g.B.Variable(g.Identity(n.Op, n.DType).Splat(g.Lanes))
+	}
+	g.Nest(axes[:len(axes)-1], []loops.Point{p}, func(points []loops.Point) {
+		g.For(inner.Tiles(), func(tile dim.Expr) {
+			g.tile(inner, tile, points, func(points []loops.Point) {
+				g.B.Interleave(len(points), func(i int) {
+					p, old := points[i], totals[i].Get()
+					total := g.Accumulate(n, p, old)
+					if p.Mask != nil {
+						total = p.Mask.Select(total, old)
+					}
+					if totals[i].Set(total); caches {
+						g.StoreResult(p, g.Eval(g.schedule.Map.Cached, p))
+					}
+				})
+			})
+		})
+	})
+	if caches {
+		g.Replace(g.schedule.Map.Cached, g.Region.Target)
+	}
+	combine := func(x, y *kernel.Value) *kernel.Value { return maths.Apply(n.Op, n.DType, n.DType, x, y) }
+	total := totals[0].Get()
+	for _, partial := range totals[1:] {
+		total = combine(total, partial.Get())
+	}
+	return total.FoldLanes(combine)
+}

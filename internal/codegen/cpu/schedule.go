@@ -1,0 +1,111 @@
+// Package cpu turns regions into kernel IR for CPUs. Choose picks loops, tiles and vector widths, and records them in a
+// Schedule; Emit writes what that says. The files named choose_*.go hold the records and all of the choices.
+//
+// A kernel is told which part of how many it does, and divides its outer loops accordingly. No sum is split between parts,
+// so results do not depend on the number of threads.
+package cpu
+
+import (
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
+)
+
+// Schedule is every choice that goes into one kernel for one CPU. At most one of Map, Contraction, Attention and Rows is
+// set, by the kind of region.
+type Schedule struct {
+	Lanes int // in a vector
+	// KeepOrder says that the kernel interleaves long chains of arithmetic, which LLVM's scheduler must not pull apart.
+	KeepOrder bool
+
+	Map         *Map
+	Contraction *Contraction
+	Attention   *Attention
+	Rows        *Rows
+	Reductions  []Reduction // of each Reduce node but a Contraction's own
+
+	Features kernel.Features `describe:"-"`
+}
+
+// Rows is the schedule of a Prefix or a Sort. Threads share the rows, and each row is scalar code.
+type Rows struct {
+	Outer []loops.Axis
+	Along loops.Axis
+}
+
+// Choose returns the schedule of a region whose weights are packed. It is a pure function.
+func Choose(r *formula.Region, m machine.CPU) *Schedule {
+	c := chooser{r, m, &Schedule{Lanes: m.Lanes, Features: m.Features}}
+	for n := range r.Nodes() {
+		if n.DType == dtype.F64 {
+			c.s.Lanes = max(m.Lanes/2, 1)
+		}
+	}
+	switch r.Kind {
+	case formula.Custom:
+		return c.s
+	case formula.Contraction:
+		c.s.Contraction = c.contraction()
+	case formula.Attention:
+		c.s.Attention = c.attention()
+	case formula.Prefix, formula.Sort:
+		c.s.Rows = new(Rows)
+		c.s.Rows.Outer, c.s.Rows.Along = loops.RowLoops(r)
+	default:
+		c.s.Map = c.mapLoops()
+		c.s.KeepOrder = isCostlyChain(r) && loops.Instructions(r.Body, nil) > 5*loops.CostlyInstructions
+	}
+	for n := range r.Nodes() {
+		if n.Kind == formula.Reduce && n != r.Product {
+			c.s.Reductions = append(c.s.Reductions, c.reduction(n))
+		}
+	}
+	return c.s
+}
+
+// A chooser fills in a Schedule.
+type chooser struct {
+	r *formula.Region
+	m machine.CPU
+	s *Schedule
+}
+
+// Interface says how the host program calls a region's kernel, on any CPU.
+func Interface(r *formula.Region) *formula.Interface {
+	face := r.Interface()
+	if face.Work = work(r); r.Kind == formula.Sort && !r.TopK {
+		face.AddScratch(new(*r.Output())) // for the merges
+	}
+	return face
+}
+
+// An emitter writes the kernel that a Schedule describes.
+type emitter struct {
+	*loops.Generator
+	schedule *Schedule
+}
+
+// Emit writes a region's kernel as its schedule says. It changes neither.
+func Emit(name string, r *formula.Region, s *Schedule) *kernel.Func {
+	b := kernel.NewBuilder(name, s.Features)
+	if r.Kind == formula.Custom {
+		return emitCustom(r.Call, b)
+	}
+	g := &emitter{schedule: s}
+	g.Generator = loops.New(b, loops.Config{Region: r, Interface: Interface(r), Lanes: s.Lanes, Reduce: g.reduce})
+	switch r.Kind {
+	case formula.Contraction:
+		g.contraction(s.Contraction)
+	case formula.Attention:
+		g.attention(s.Attention)
+	case formula.Prefix:
+		g.parallelPoints(s.Rows.Outer, func(p loops.Point) { g.PrefixRow(p, s.Rows.Along) })
+	case formula.Sort:
+		g.sort(s.Rows)
+	default:
+		g.mapLoops(s.Map)
+	}
+	return b.Finish()
+}

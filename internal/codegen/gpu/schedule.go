@@ -1,0 +1,105 @@
+// Package gpu turns regions into kernel IR for GPUs. Choose picks the size of workgroup, the tiles and the passes, and records
+// them in a Schedule; Emit writes what that says. The files named choose_*.go hold the records and all of the choices.
+//
+// Kernels stride over their work, so any number of workgroups gives the same result. The terms are Vulkan's: an invocation
+// is CUDA's thread, a workgroup its block, and a subgroup its warp.
+package gpu
+
+import (
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
+)
+
+// Schedule is every choice that goes into one kernel for one family of GPUs. Which of the parts are set depends on the region.
+type Schedule struct {
+	Threads int // the invocations in a workgroup
+
+	// Workgroups can wait for each other only between passes: dispatches of the same kernel, which share the Scratch.
+	// Both are the same on every GPU.
+	Passes  dim.Expr        // 0 for a kernel that is dispatched once
+	Scratch *formula.Tensor `describe:"-"`
+
+	Map         *Map
+	Transpose   *Transpose
+	Rows        *Rows
+	Contraction *Contraction // comes with Map or Rows, which do the product where it has few rows
+	Attention   *Attention
+	Prefix      *Prefix
+	Reductions  []Reduction // of each Reduce node
+
+	Features kernel.Features `describe:"-"`
+}
+
+const (
+	// usualThreads is the size of workgroup for kernels that want no other.
+	usualThreads = 256
+	// customThreads is small, since an index of a custom kernel's grid may stand for a whole row.
+	customThreads = 64
+)
+
+// Choose returns the schedule of a region whose weights are packed. It is a pure function.
+func Choose(r *formula.Region, m machine.GPU) *Schedule {
+	s := &Schedule{Threads: usualThreads, Features: m.Features}
+	c := chooser{r, m, s}
+	s.Passes, s.Scratch = passesOf(r)
+	switch r.Kind {
+	case formula.Custom:
+		s.Threads = customThreads
+	case formula.Contraction:
+		c.contraction()
+	case formula.Attention:
+		c.attention()
+	case formula.Scatter:
+		s.Map = &Map{Loops: loops.Coalesce(r.Loops, r.Guard, r.Body, r.Target), Vector: 1}
+	case formula.Prefix:
+		s.Prefix = choosePrefix(r)
+	case formula.Map:
+		if s.Rows = chooseChunkedRows(r); s.Rows != nil {
+			s.Threads = s.Rows.threads()
+		} else {
+			c.mapLoops()
+		}
+	}
+	s.Threads = min(s.Threads, m.Threads)
+	for n := range r.Nodes() {
+		if n.Kind == formula.Reduce {
+			s.Reductions = append(s.Reductions, chooseReduction(n))
+		}
+	}
+	return s
+}
+
+// A chooser fills in a Schedule.
+type chooser struct {
+	r *formula.Region
+	m machine.GPU
+	s *Schedule
+}
+
+// passesOf returns the Passes and the Scratch of a region's schedules.
+func passesOf(r *formula.Region) (dim.Expr, *formula.Tensor) {
+	switch r.Kind {
+	case formula.Map:
+		if w := chooseChunkedRows(r); w != nil && w.Chunked {
+			return dim.Const(len(w.Reductions) + 1), scratch(w.Reductions[0].DType, w.partials()...)
+		}
+	case formula.Prefix:
+		if s := choosePrefix(r); s.Chunked {
+			return dim.Const(2), scratch(r.Body.DType, count(s.Outer), s.Chunks)
+		}
+	case formula.Scatter:
+		return scatterPasses(r)
+	case formula.Sort:
+		return sortPasses(r)
+	}
+	return dim.Zero, nil
+}
+
+func scratch(t dtype.Type, shape ...dim.Expr) *formula.Tensor {
+	return &formula.Tensor{Type: hlo.Type{DType: t, Shape: shape}, Order: hlo.Range(len(shape))}
+}

@@ -1,0 +1,193 @@
+package loops
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/kernel"
+)
+
+// Index computes an expression over the generator's symbols: a scalar, unless it varies between lanes.
+func (g *Generator) Index(e dim.Expr) *kernel.Value {
+	sum, offset := e.Split()
+	if sum == dim.Zero {
+		return g.B.Int(g.B.IndexType, offset)
+	}
+	x, ok := recall(g, func(s *scope) map[dim.Expr]*kernel.Value { return s.indexes }, sum)
+	if !ok {
+		x = g.polynomial(sum)
+		g.scope().indexes[sum] = x
+	}
+	return x.Add(x.Int(offset))
+}
+
+// polynomial adds and multiplies from the outermost loop inwards, so that what is invariant can be hoisted.
+func (g *Generator) polynomial(e dim.Expr) *kernel.Value {
+	terms := e.Terms()
+	for _, t := range terms {
+		slices.SortStableFunc(t.Atoms, func(a, b dim.Expr) int { return g.depth(a) - g.depth(b) })
+	}
+	slices.SortStableFunc(terms, func(s, t dim.Term) int { return g.depth(s.Atoms[len(s.Atoms)-1]) - g.depth(t.Atoms[len(t.Atoms)-1]) })
+	var total *kernel.Value
+	for _, t := range terms {
+		product := g.B.Int(g.B.IndexType, t.Coefficient)
+		for _, a := range t.Atoms {
+			product = g.atom(a).Mul(product)
+		}
+		if total != nil {
+			product = total.Add(product)
+		}
+		total = product
+	}
+	return total
+}
+
+// depth is that of the innermost scope that e depends on. Lanes count as deeper than any.
+func (g *Generator) depth(e dim.Expr) int {
+	depth := 0
+	for _, s := range e.Symbols() {
+		if depth = max(depth, g.symbols[s].depth); g.symbols[s].value.Type.Lanes > 1 {
+			return len(g.scopes) + 1
+		}
+	}
+	return depth
+}
+
+// variesByLane reports whether e may differ between lanes.
+func (g *Generator) variesByLane(e dim.Expr) bool { return g.depth(e) > len(g.scopes) }
+
+func (g *Generator) atom(a dim.Expr) *kernel.Value {
+	kind, left, right := a.Atom()
+	if kind == dim.Symbol {
+		return g.symbols[a].value
+	}
+	if size, ok := g.precomputed(a); ok {
+		return g.B.Size(size)
+	}
+	x, y := g.Bounded(left), g.Bounded(right)
+	switch kind {
+	case dim.Minimum:
+		return x.Min(y)
+	case dim.Maximum:
+		return x.Max(y)
+	}
+	t := x.Type.Elem
+	divide := func(x *kernel.Value) *kernel.Value {
+		unsigned := dtype.Of(dtype.Unsigned, t.Bits())
+		return x.Bitcast(unsigned).Div(y.Max(y.Int(1)).Bitcast(unsigned)).Bitcast(t)
+	}
+	if left.NonNegative() {
+		return divide(x)
+	}
+	// Below zero, the floor of x/y is the complement of ^x/y.
+	sign := x.Shr(x.Int(int64(t.Bits() - 1)))
+	return divide(x.Xor(sign)).Xor(sign)
+}
+
+func (g *Generator) precomputed(e dim.Expr) (size int, ok bool) {
+	if g.Host == nil {
+		return 0, false
+	}
+	return g.Host.Precompute(e)
+}
+
+// Bounded is Index for a number that is compared or divided. Sums and products may wrap around, but such a number must fit.
+func (g *Generator) Bounded(e dim.Expr) *kernel.Value {
+	if g.Host != nil {
+		g.Host.Bound(e)
+	}
+	return g.Index(e)
+}
+
+// wide computes e as an I64.
+func (g *Generator) wide(e dim.Expr) *kernel.Value {
+	if size, ok := g.precomputed(e); ok {
+		return g.B.WideSize(size)
+	}
+	return g.Bounded(e).Convert(kernel.Index.Elem)
+}
+
+// LaneStride writes e as base + stride*lane, where neither varies between lanes.
+func (g *Generator) LaneStride(e dim.Expr) (base, stride dim.Expr, ok bool) {
+	if g.Lanes == 1 {
+		return e, dim.Zero, true
+	}
+	stride, ok = e.Stride(g.Lane)
+	base = e.Sub(stride.Mul(g.Lane))
+	return base, stride, ok && !g.variesByLane(base) && !g.variesByLane(stride)
+}
+
+// Test computes whether all the predicates hold.
+func (g *Generator) Test(predicates []dim.Expr) *kernel.Value {
+	all := g.B.Int(kernel.Index.Of(dtype.Bool), 1)
+	for _, m := range predicates {
+		all = all.And(g.nonNegative(m))
+	}
+	return all
+}
+
+func (g *Generator) nonNegative(predicate dim.Expr) *kernel.Value {
+	base, stride, ok := g.LaneStride(predicate)
+	step, fixed := stride.Value()
+	const reach = 1 << 24
+	if !ok || !fixed || step == 0 || max(step, -step)*int64(g.Lanes) > reach {
+		return g.B.Index(0).Le(g.Bounded(predicate))
+	}
+	// Comparing in 32 bits gives a mask of the width that the data has.
+	lanes := g.B.LaneIDs(kernel.Type{Elem: dtype.I32, Lanes: g.Lanes})
+	bound := g.Index(dim.Clamp(base, dim.Const(-reach), dim.Const(reach))).Convert(dtype.I32)
+	return lanes.Mul(lanes.Int(-step)).Le(bound)
+}
+
+// Load reads the element at a position for each active lane: as one scalar, one vector or a gather, by the position's stride.
+func (g *Generator) Load(m *kernel.Memory, position dim.Expr, mask *kernel.Value) *kernel.Value {
+	base, stride, strided := g.LaneStride(position)
+	switch {
+	case strided && stride == dim.Zero:
+		if mask != nil && mask.Type.Lanes > 1 {
+			mask = nil
+		}
+		return g.B.Load(m, g.Index(base), 1, mask)
+	case strided && stride == dim.One:
+		return g.B.Load(m, g.Index(base), g.Lanes, mask)
+	case strided && stride.Within(dim.Const(2)):
+		// A broadcast whose source may turn out to have size 1.
+		x := g.B.Variable(g.B.Int(kernel.Type{Elem: m.Elem, Lanes: g.Lanes}, 0))
+		g.If([]dim.Expr{stride.Plus(-1)},
+			func() { x.Set(g.Load(m, base.Add(g.Lane), mask)) },
+			func() { x.Set(g.Load(m, base, mask)) })
+		return x.Get()
+	case strided && mask == nil:
+		lanes := make([]*kernel.Value, g.Lanes)
+		for i := range lanes {
+			lanes[i] = g.B.Load(m, g.Index(base.Add(stride.Times(int64(i)))), 1, nil)
+		}
+		return g.B.Assemble(lanes)
+	}
+	return g.B.Load(m, g.Index(position), g.Lanes, mask)
+}
+
+// Store is the inverse of load.
+func (g *Generator) Store(m *kernel.Memory, position dim.Expr, x, mask *kernel.Value) {
+	switch base, stride, strided := g.LaneStride(position); {
+	case strided && stride == dim.Zero:
+		// Only the first lane counts: the others would have other positions.
+		if x.Type.Lanes > 1 {
+			x = x.Extract(0, 1)
+		}
+		g.B.Store(m, g.Index(base), x, nil)
+	case strided && stride == dim.One && g.firstLanes[mask] > 0:
+		// A few narrow stores are quicker than a masked one, which AMD's cores run as microcode.
+		for done, count := 0, g.firstLanes[mask]; done < count; {
+			lanes := 1 << (bits.Len(uint(count-done)) - 1)
+			g.B.Store(m, g.Index(base.Plus(int64(done))), x.Splat(g.Lanes).Extract(done, lanes), nil)
+			done += lanes
+		}
+	case strided && stride == dim.One:
+		g.B.Store(m, g.Index(base), x.Splat(g.Lanes), mask)
+	default:
+		g.B.Store(m, g.Index(position), x, mask)
+	}
+}

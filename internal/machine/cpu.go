@@ -1,0 +1,78 @@
+// Package machine describes the chips that the compiler generates code for: their instruction sets, registers and dot
+// instructions. Passes and schedules consult these descriptions, and never a chip's name.
+package machine
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/ir/kernel"
+)
+
+// CPU is a family of chips that run the same code.
+type CPU struct {
+	Name     string
+	Arch     string   // Go's
+	Requires []string // features, by LLVM's names: all that the code may use, and what the runtime looks for
+	// Extends names the level that differs from this one only in products of integers or in arithmetic on halves.
+	Extends string
+
+	// What follows from the features.
+	Features kernel.Features
+	// Lanes is the number of F32 in a vector register, and Registers the number of those.
+	Lanes, Registers int
+	ByElement        bool // a multiply-add can take one factor from any lane of a register
+	Dot              bool // a multiply-add of pairs or of quads is one instruction
+
+	Tune string // LLVM's name for the chip whose timings to assume, if any
+}
+
+// The features of the x86-64 psABI's levels.
+var (
+	X86V3 = []string{"sse4.2", "avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"}
+	X86V4 = slices.Concat(X86V3, []string{"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})
+)
+
+// CPUs lists the levels of each architecture, the best first.
+var CPUs = []CPU{
+	NewCPU("x86-64-v4-vnni", "amd64", slices.Concat(X86V4, []string{"avx512vnni"}), "x86-64-v4"),
+	NewCPU("x86-64-v4", "amd64", X86V4, ""),
+	NewCPU("x86-64-v3-vnni", "amd64", slices.Concat(X86V3, []string{"avxvnni"}), "x86-64-v3"),
+	NewCPU("x86-64-v3", "amd64", X86V3, ""),
+	NewCPU("x86-64", "amd64", nil, ""),
+	NewCPU("arm64-dotprod", "arm64", []string{"neon", "dotprod", "fullfp16"}, "arm64-neon"),
+	NewCPU("arm64-neon", "arm64", []string{"neon"}, ""),
+	NewCPU("armv7-neon", "arm", []string{"vfp3d16", "neon"}, ""),
+	NewCPU("armv7-vfp", "arm", []string{"vfp3d16"}, ""),
+}
+
+// NewCPU describes the chips of an architecture that have the given features.
+func NewCPU(name, arch string, requires []string, extends string) CPU {
+	c := CPU{Name: name, Arch: arch, Requires: requires, Extends: extends, Lanes: 4, Registers: 16}
+	switch arch {
+	case "amd64":
+		if c.Has(X86V4...) {
+			c.Lanes, c.Registers, c.Dot = 16, 32, c.Has("avx512vnni")
+		} else if c.Has("avx2") {
+			c.Lanes, c.Dot = 8, c.Has("avxvnni")
+		}
+		c.Features = kernel.Features{FMA: c.Has("fma"), Rounding: c.Has("sse4.2"), Half: c.Has("f16c"), PairLanes: c.Lanes, Quads: c.Has("avx2")}
+	case "arm64":
+		c.Registers, c.ByElement, c.Dot = 32, true, c.Has("dotprod")
+		c.Features = kernel.Features{FMA: true, Rounding: true, Half: true, SignedQuads: true}
+	case "arm":
+		// VFPv4's fused multiply-add has no form by element, and so is the slower.
+		c.Features = kernel.Features{SignedQuads: true}
+		if c.ByElement = c.Has("neon"); !c.ByElement {
+			c.Registers = 8 // of four scalars each
+		}
+	}
+	return c
+}
+
+// Has reports whether the code may use all of the features.
+func (c CPU) Has(features ...string) bool {
+	return !slices.ContainsFunc(features, func(f string) bool { return !slices.Contains(c.Requires, f) })
+}
+
+// PanelWidth is the number of columns that lie together in a CPU's packed weights. It suits vectors of 4, 8 and 16 lanes.
+const PanelWidth = 16

@@ -1,0 +1,44 @@
+package target
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tenon/tenon/internal/codegen/gpu"
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/passes/partition"
+)
+
+// ForGPUs returns the Compilation for some families of GPUs, which are all of one kind.
+func ForGPUs(name string, machines []machine.GPU, build func(context.Context, []*Kernel) ([]format.Variant, error)) Compilation {
+	return func(*hlo.Module) []Lowering {
+		return []Lowering{{
+			Name: name, Partition: partition.Policy{StagesFactors: true},
+			Schedule: func(kernels []*Kernel) []string { return scheduleGPUs(kernels, machines) }, Build: build,
+		}}
+	}
+}
+
+// scheduleGPUs is Lowering.Schedule for GPUs. It also emits the kernels, since that shows which sizes the host program must
+// compute for them.
+func scheduleGPUs(kernels []*Kernel, machines []machine.GPU) (names []string) {
+	for _, k := range kernels {
+		if call := k.Region.Call; call != nil && call.Body == nil {
+			panic(&hlo.Error{Loc: call.Loc, Err: fmt.Errorf("the linked function %q can run only on a CPU: compile for the target cpu alone", call.Name)})
+		}
+		var schedules []*gpu.Schedule
+		for i, m := range machines {
+			schedules = append(schedules, gpu.Choose(k.Region, m))
+			k.Schedules = append(k.Schedules, schedules[i])
+		}
+		code := gpu.Emit(k.Name, k.Region, schedules)
+		k.Emit, k.Interface = func(machine int) *kernel.Func { return code.Funcs[machine] }, code.Interface
+	}
+	for _, m := range machines {
+		names = append(names, m.Name)
+	}
+	return names
+}
