@@ -42,6 +42,13 @@ type Options struct {
 	// TF32 lets tensor cores compute products of Float32 matrices, whose factors then keep 10 bits of mantissa out of 23.
 	TF32 bool
 
+	// NoWinograd makes CPUs compute every convolution directly. That is slower, but rounds as a plain sum does, keeps a NaN to
+	// the outputs that depend on it, and needs no memory for transformed weights.
+	NoWinograd bool
+
+	// Hints gives the likely values of named sizes, for which the compiler then chooses its tiles and algorithms. The module
+	// still takes any size.
+	Hints map[string]int
 	// Dims fixes named sizes.
 	Dims map[string]int
 	// Shapes fixes the shapes of inputs.
@@ -104,6 +111,7 @@ func Compile(ctx context.Context, path string, options Options) (*Module, error)
 	observe(pipeline.Event{Pass: "import", Elapsed: max(time.Since(start), 1)})
 	module, err := pipeline.Compile(ctx, m, pipeline.Options{
 		Targets: options.Targets, CPUs: options.CPUs, Link: options.Link, DumpIR: options.DumpIR, Observe: observe,
+		Hints: options.Hints, NoWinograd: options.NoWinograd,
 		CUDA: target.CUDA{Archs: options.CUDAArchs, Libdevice: options.Libdevice, TF32: options.TF32},
 	})
 	if err != nil {

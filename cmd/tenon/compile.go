@@ -19,8 +19,8 @@ type compileCommand struct {
 	options compiler.Options
 	output  string
 	sizeFlags
-	consts     []string
-	timePasses bool
+	consts, hints []string
+	timePasses    bool
 }
 
 func newCompileCommand() *cobra.Command {
@@ -47,6 +47,8 @@ func (c *compileCommand) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&c.options.Libdevice, "libdevice", "", "take maths functions from NVIDIA's libdevice: at `PATH`, or in the CUDA toolkit that the environment names")
 	flags.Lookup("libdevice").NoOptDefVal = "auto"
 	flags.BoolVar(&c.options.TF32, "tf32", false, "let tensor cores multiply f32 matrices with 10 bits of mantissa")
+	flags.BoolVar(&c.options.NoWinograd, "no-winograd", false, "compute every convolution directly")
+	flags.StringArrayVar(&c.hints, "hint", nil, "tune for a likely value of a named size, which stays open, as `NAME=N`")
 	flags.StringArrayVar(&c.dimArgs, "dim", nil, "fix a named size, as `NAME=N`")
 	flags.StringArrayVar(&c.shapeArgs, "shape", nil, "fix an input's shape, as `INPUT=1x3x224x224`")
 	flags.StringArrayVar(&c.consts, "const", nil, "fix an input's value, as `INPUT=VALUE`")
@@ -95,6 +97,9 @@ func (c *compileCommand) parseFlags(model string) (err error) {
 	if err := c.parse(); err != nil {
 		return err
 	}
+	if c.options.Hints, err = assignments("--hint", "NAME=N", c.hints, splitAtLast, parseSize); err != nil {
+		return err
+	}
 	c.options.Dims, c.options.Shapes = c.dims, c.shapes
 	c.options.Consts, err = assignments("--const", "INPUT=VALUE", c.consts, tensorfile.Split, func(name, value string) (*tenon.Tensor, error) {
 		return tensorfile.Read(value, tenon.Param{Name: name})
@@ -110,13 +115,7 @@ type sizeFlags struct {
 }
 
 func (s *sizeFlags) parse() (err error) {
-	s.dims, err = assignments("--dim", "NAME=N", s.dimArgs, splitAtLast, func(_, text string) (int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 0 {
-			return 0, usagef("%q is not a size", text)
-		}
-		return n, nil
-	})
+	s.dims, err = assignments("--dim", "NAME=N", s.dimArgs, splitAtLast, parseSize)
 	if err != nil {
 		return err
 	}
@@ -127,6 +126,14 @@ func (s *sizeFlags) parse() (err error) {
 		return usageError{err}
 	}
 	return nil
+}
+
+func parseSize(_, text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		return 0, usagef("%q is not a size", text)
+	}
+	return n, nil
 }
 
 func sameFile(a, b string) bool {

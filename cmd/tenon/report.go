@@ -39,11 +39,12 @@ type (
 		Optional bool   `json:"optional,omitempty"`
 	}
 	programReport struct {
-		Target      string          `json:"target"`
-		WeightBytes int             `json:"weight_bytes"` // of those that it uses
-		Variants    []variantReport `json:"variants"`
-		Kernels     []string        `json:"kernels"`
-		Bytecode    string          `json:"bytecode"`
+		Target       string          `json:"target"`
+		WeightBytes  int             `json:"weight_bytes"`            // of those that it uses
+		DerivedBytes int64           `json:"derived_bytes,omitempty"` // of those that it computes as it loads
+		Variants     []variantReport `json:"variants"`
+		Kernels      []string        `json:"kernels"`
+		Bytecode     string          `json:"bytecode"`
 	}
 	variantReport struct {
 		Name     string   `json:"name"`
@@ -67,10 +68,13 @@ func (r *report) add(m *format.Module) {
 	}
 	for _, p := range m.Programs {
 		program := programReport{Target: p.Target, Variants: []variantReport{}, Kernels: []string{}, Bytecode: m.Disassemble(&p)}
-		for _, i := range p.UsedConstants() {
-			program.WeightBytes += len(m.Constants[i])
+		for _, constant := range m.StoredWeights(&p) {
+			program.WeightBytes += len(constant)
 		}
-		chosen := hal.Chosen(&p)
+		for _, d := range p.Derived {
+			program.DerivedBytes += d.Size
+		}
+		chosen := hal.Chosen(m, p.Target)
 		for i, v := range p.Variants {
 			features, size := append([]string{}, v.Features...), 0
 			for _, e := range v.Executables {
@@ -131,6 +135,9 @@ func (r *report) print(w io.Writer, path string) {
 		target := format.Printable(p.Target)
 		if len(r.Programs) > 1 {
 			fmt.Fprintf(w, "\nthe program for %s uses %d bytes of the weights\n", target, p.WeightBytes)
+		}
+		if p.DerivedBytes > 0 {
+			fmt.Fprintf(w, "\nthe program for %s derives %d bytes of weights as it loads\n", target, p.DerivedBytes)
 		}
 		section(w, "executables for "+target, p.Variants, func(v variantReport) string {
 			line := v.Name

@@ -186,3 +186,19 @@ func (t Type) Wrap(x int64) int64 {
 	}
 	return int64(uint64(x) << spare >> spare)
 }
+
+// Holds reports whether every value of u is also one of t. It is true for all equal types, and otherwise only for Bool and
+// integers in integers, and for those and floats in F32 and F64.
+func (t Type) Holds(u Type) bool {
+	switch {
+	case t == u:
+		return true
+	case t == F32 || t == F64:
+		return u.Is(Float) && u.Bits() < t.Bits() || u.Is(Integer|Boolean) && u.Bits() <= t.Format().Mantissa
+	case t.Is(Integer) && u.Is(Integer|Boolean):
+		lo, hi := t.IntRange()
+		least, most := u.IntRange()
+		return lo <= least && most <= hi
+	}
+	return false
+}

@@ -86,10 +86,12 @@ const (
 	// OpReturn gives I and B to the caller, and releases every other buffer. A register may be listed twice.
 	OpReturn
 
+	OpDerived // B0 = Derived[Imm], which is then like a constant
+
 	numOpcodes
 )
 
-// UsedConstants lists, in order, the ordinals of the module's constants that p refers to.
+// UsedConstants lists, in order, the ordinals of the module's constants that p's bytecode refers to.
 func (p *Program) UsedConstants() []int {
 	var used []int
 	for _, f := range p.Functions {
@@ -101,4 +103,17 @@ func (p *Program) UsedConstants() []int {
 	}
 	slices.Sort(used)
 	return slices.Compact(used)
+}
+
+// StoredWeights returns the constants that p needs of a module: those that it uses, and those that it derives others from.
+func (m *Module) StoredWeights(p *Program) (constants [][]byte) {
+	ordinals := p.UsedConstants()
+	for _, d := range p.Derived {
+		ordinals = append(ordinals, d.Sources...)
+	}
+	slices.Sort(ordinals)
+	for _, i := range slices.Compact(ordinals) {
+		constants = append(constants, m.Constants[i])
+	}
+	return constants
 }

@@ -123,7 +123,12 @@ func (d *decoder) program(t *schema.Program) Program {
 		Variants:  tables(d, t.VariantsLength(), t.Variants, d.variant),
 		Messages:  d.texts(t.MessagesLength(), t.Messages),
 		Locs:      list(d, t.LocsLength(), func(i int) *Loc { return placeAt(t.Locs(i)) }),
+		Derived:   tables(d, t.DerivedLength(), t.Derived, d.derived),
 	}
+}
+
+func (d *decoder) derived(t *schema.Derived) Derived {
+	return Derived{int(t.Function()), list(d, t.SourcesLength(), func(i int) int { return int(t.Sources(i)) }), t.Size()}
 }
 
 func (d *decoder) function(t *schema.Function) Function {

@@ -100,6 +100,7 @@ func encodeProgram(b *flatbuffers.Builder, p Program) offset {
 	messages := vector(b, p.Messages, (*flatbuffers.Builder).CreateString)
 	distinct, ordinals := flattenLocs(p.Locs)
 	places, locs := vector(b, distinct, encodePlace), encodeInts(b, ordinals)
+	derived := vector(b, p.Derived, encodeDerived)
 	schema.ProgramStart(b)
 	schema.ProgramAddTarget(b, target)
 	schema.ProgramAddFunctions(b, functions)
@@ -108,7 +109,17 @@ func encodeProgram(b *flatbuffers.Builder, p Program) offset {
 	schema.ProgramAddMessages(b, messages)
 	schema.ProgramAddPlaces(b, places)
 	schema.ProgramAddLocs(b, locs)
+	schema.ProgramAddDerived(b, derived)
 	return schema.ProgramEnd(b)
+}
+
+func encodeDerived(b *flatbuffers.Builder, d Derived) offset {
+	sources := encodeInts(b, d.Sources)
+	schema.DerivedStart(b)
+	schema.DerivedAddFunction(b, int32(d.Function))
+	schema.DerivedAddSources(b, sources)
+	schema.DerivedAddSize(b, d.Size)
+	return schema.DerivedEnd(b)
 }
 
 func encodeFunction(b *flatbuffers.Builder, f Function) offset {

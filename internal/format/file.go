@@ -25,7 +25,7 @@ const (
 	// Magic begins every module file. Its first and last bytes catch a transfer as text.
 	Magic = "\x89TENON\r\n"
 	// Version is the format that Write writes, and the newest that Read reads.
-	Version = 1
+	Version = 2
 
 	headerSize   = 24
 	checksumSize = 4
@@ -82,8 +82,8 @@ func Read(data []byte) (*Module, error) {
 	if crc32.Checksum(body, castagnoli) != binary.LittleEndian.Uint32(sum) {
 		return nil, damaged("its checksum does not match")
 	}
-	if version := binary.LittleEndian.Uint32(data[8:]); version != Version {
-		return nil, fmt.Errorf("the module has format version %d, and this Tenon reads version %d: "+
+	if version := binary.LittleEndian.Uint32(data[8:]); version < 1 || version > Version {
+		return nil, fmt.Errorf("the module has format version %d, and this Tenon reads up to version %d: "+
 			"use a newer Tenon, or compile the model again with this one", version, Version)
 	}
 	end := headerSize + uint64(binary.LittleEndian.Uint32(data[12:]))

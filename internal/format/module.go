@@ -15,8 +15,8 @@ const MaxRank = 64
 type Module struct {
 	Exports   []Export // the first is the default
 	Imports   []Import
-	Programs  []Program
-	Constants [][]byte // each starts on a multiple of ConstantAlignment in the file
+	Programs  []Program // of those for one target, the runtime takes the first with a variant that the device can run
+	Constants [][]byte  // each starts on a multiple of ConstantAlignment in the file
 	Metadata  map[string]string
 }
 
@@ -83,7 +83,7 @@ func Tensors(params []Param) []Param {
 	return tensors
 }
 
-// Program is the module's code for one kind of device.
+// Program is the module's code for one kind of machine.
 type Program struct {
 	Target    string // the back end's name, such as "cpu"
 	Functions []Function
@@ -91,6 +91,16 @@ type Program struct {
 	Variants  []Variant // the best first; the runtime takes the first that the device can run
 	Messages  []string
 	Locs      []*Loc
+	Derived   []Derived
+}
+
+// Derived is weights that a program computes once, as it loads, so that the file need not hold them.
+type Derived struct {
+	// Function takes a buffer for each of Sources, which are ordinals of constants, and then one of Size bytes, which it fills.
+	// It returns nothing.
+	Function int
+	Sources  []int
+	Size     int64
 }
 
 // Kernel describes a function that the host program dispatches.

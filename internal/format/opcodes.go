@@ -17,6 +17,7 @@ const (
 	immKernel
 	immFunction
 	immImport
+	immDerived
 )
 
 // An arity is a number of registers: exactly n, or at least n.
@@ -73,6 +74,7 @@ var opcodes = [numOpcodes]struct {
 	OpCall:       {"call", immFunction, several, several},
 	OpImport:     {"import", immImport, several, several},
 	OpReturn:     {"return", immNone, several, several},
+	OpDerived:    {"derived", immDerived, zero, one},
 }
 
 func (op Opcode) valid() bool { return op > OpInvalid && op < numOpcodes }

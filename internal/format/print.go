@@ -107,6 +107,8 @@ func (m *Module) operands(p *Program, in Instr) string {
 		words = append(words, strconv.Quote(p.Messages[in.Imm]))
 	case immConstant:
 		words = append(words, fmt.Sprintf("#%d (%d bytes)", in.Imm, len(m.Constants[in.Imm])))
+	case immDerived:
+		words = append(words, fmt.Sprintf("#%d (%d bytes)", in.Imm, p.Derived[in.Imm].Size))
 	case immKernel:
 		words = append(words, Printable(p.Kernels[in.Imm].Name))
 	case immFunction:

@@ -103,6 +103,12 @@ func (m *Module) verifyProgram(p *Program) error {
 			return fmt.Errorf("kernel %q: function %d does not make a count from its sizes", k.Name, k.Flops)
 		}
 	}
+	for i, d := range p.Derived {
+		if d.Function < len(m.Exports) || d.Function >= len(p.Functions) || p.Functions[d.Function].args() != (registers{buffers: len(d.Sources) + 1}) ||
+			d.Size < 0 || slices.ContainsFunc(d.Sources, func(c int) bool { return c < 0 || c >= len(m.Constants) }) {
+			return fmt.Errorf("derived weights %d do not fit function %d and the constants", i, d.Function)
+		}
+	}
 	for _, variant := range p.Variants {
 		if !variant.holdsOnce(len(p.Kernels)) {
 			return fmt.Errorf("variant %q does not hold each of the %d kernels once", variant.Name, len(p.Kernels))
@@ -189,6 +195,8 @@ func (v verifier) allows(f *Function, kind immediate, imm int64) bool {
 		return below(len(v.Messages))
 	case immConstant:
 		return below(len(v.Constants))
+	case immDerived:
+		return below(len(v.Derived))
 	case immKernel:
 		return below(len(v.Kernels))
 	case immFunction:

@@ -4,6 +4,7 @@ package machine
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
@@ -13,7 +14,7 @@ type CPU struct {
 	Name     string
 	Arch     string   // Go's
 	Requires []string // features, by LLVM's names: all that the code may use, and what the runtime looks for
-	// Extends names the level that differs from this one only in products of integers or in arithmetic on halves.
+	// Extends names the level that differs from this one only in its dot instructions or its arithmetic on F16.
 	Extends string
 
 	// What follows from the features.
@@ -21,7 +22,7 @@ type CPU struct {
 	// Lanes is the number of F32 in a vector register, and Registers the number of those.
 	Lanes, Registers int
 	ByElement        bool // a multiply-add can take one factor from any lane of a register
-	Dot              bool // a multiply-add of pairs or of quads is one instruction
+	Dots             Dots
 
 	Tune string // LLVM's name for the chip whose timings to assume, if any
 }
@@ -51,19 +52,23 @@ func NewCPU(name, arch string, requires []string, extends string) CPU {
 	switch arch {
 	case "amd64":
 		if c.Has(X86V4...) {
-			c.Lanes, c.Registers, c.Dot = 16, 32, c.Has("avx512vnni")
+			c.Lanes, c.Registers = 16, 32
 		} else if c.Has("avx2") {
-			c.Lanes, c.Dot = 8, c.Has("avxvnni")
+			c.Lanes = 8
 		}
-		c.Features = kernel.Features{FMA: c.Has("fma"), Rounding: c.Has("sse4.2"), Half: c.Has("f16c"), PairLanes: c.Lanes, Quads: c.Has("avx2")}
+		c.Features = kernel.Features{FMA: c.Has("fma"), Rounding: c.Has("sse4.2"), Half: c.Has("f16c")}
 	case "arm64":
-		c.Registers, c.ByElement, c.Dot = 32, true, c.Has("dotprod")
-		c.Features = kernel.Features{FMA: true, Rounding: true, Half: true, SignedQuads: true}
+		c.Registers, c.ByElement = 32, true
+		c.Features = kernel.Features{FMA: true, Rounding: true, Half: true}
 	case "arm":
-		// VFPv4's fused multiply-add has no form by element, and so is the slower.
-		c.Features = kernel.Features{SignedQuads: true}
+		// FMA stays off: VFPv4's fused multiply-add has no form by element, and so is the slower.
 		if c.ByElement = c.Has("neon"); !c.ByElement {
 			c.Registers = 8 // of four scalars each
+		}
+	}
+	for _, row := range cpuDots {
+		if row.arch == arch && c.Has(strings.Fields(row.needs)...) && row.N == c.Lanes {
+			c.Dots = c.Dots.with(row.Dot)
 		}
 	}
 	return c

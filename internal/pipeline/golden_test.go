@@ -50,7 +50,7 @@ var goldens = map[string]func(g graphs.Graph) *hlo.Value{
 }
 
 // goldenDumps matches the dumps that are kept: the last tensor IR, the packed regions, the schedules and the kernel IR.
-var goldenDumps = regexp.MustCompile(`^\d+-(.*(legalize\.txt|pack\.txt|schedule\.txt|\.kernels))$`)
+var goldenDumps = regexp.MustCompile(`^\d+-(.*(narrow-factors\.txt|pack\.txt|schedule\.txt|\.kernels))$`)
 
 func TestGolden(t *testing.T) {
 	files, _ := filepath.Glob("testdata/golden/*.txt")

@@ -20,6 +20,7 @@ import (
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/runtime/cpu"
+	"github.com/tenon/tenon/internal/target/llvm"
 	"github.com/tenon/tenon/internal/testing/graphs"
 	"github.com/tenon/tenon/internal/testing/remote"
 )
@@ -45,7 +46,10 @@ func compileFor(t *testing.T, m *hlo.Module, variant machine.CPU) *format.Module
 	defer func() { machine.CPUs = all }()
 	for _, standIn := range all {
 		if !emulated(variant) && !runsHere(variant) && runsHere(standIn) {
-			standIn.Lanes, standIn.Registers, standIn.ByElement, standIn.Dot = variant.Lanes, variant.Registers, variant.ByElement, variant.Dot
+			standIn.Lanes, standIn.Registers, standIn.ByElement, standIn.Dots = variant.Lanes, variant.Registers, variant.ByElement, slices.Clone(variant.Dots)
+			for i := range standIn.Dots {
+				standIn.Dots[i].Name = llvm.Emulated
+			}
 			variant = standIn
 		}
 	}

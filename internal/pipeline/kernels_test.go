@@ -33,7 +33,7 @@ func TestStructures(t *testing.T) {
 			g := graphs.New(1)
 			f := g.Finish(s.Build(g))
 			holdToReference(t, f, g.Rand, s.Sizes...)
-			if got := dispatches(compileFor(t, graphs.Export(f), machine.CPUs[len(machine.CPUs)-1])); got != s.Dispatches {
+			if got := dispatches(compileFor(t, graphs.Export(f), level("x86-64-v3"))); got != s.Dispatches {
 				t.Errorf("dispatches %q, want %q", got, s.Dispatches)
 			}
 		})
@@ -110,7 +110,7 @@ func TestAVX512Builds(t *testing.T) {
 		}
 		code = append(code, text...)
 	}
-	for _, op := range []string{"f32x16 = mul_add", "i32x16 = pair_mul_add", "i32x16 = quad_mul_add", "prefetch"} {
+	for _, op := range []string{"f32x16 = mul_add", "i32x16 = dot pmaddwd", "i32x16 = dot vpmaddubsw", "prefetch"} {
 		if !bytes.Contains(code, []byte(op)) {
 			t.Errorf("no kernel has %q", op)
 		}

@@ -43,7 +43,7 @@ func (l *lowering) report(ctx context.Context) {
 			if step.Region == nil {
 				continue
 			}
-			k, schedules := l.kernels[l.dispatches[step].Kernel], map[string]Schedule{}
+			k, schedules := l.kernels[l.dispatches[step.Region].Kernel], map[string]Schedule{}
 			for i, name := range l.machines {
 				schedules[name] = Schedule{k.Schedules[i], k.Describe(i)}
 			}

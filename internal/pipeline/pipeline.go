@@ -12,35 +12,44 @@ import (
 
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/canon"
+	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/passes/legalize"
-	"github.com/tenon/tenon/internal/passes/lower"
+	"github.com/tenon/tenon/internal/passes/pack"
 	"github.com/tenon/tenon/internal/passes/sequencer"
 	"github.com/tenon/tenon/internal/passes/simplify"
 	"github.com/tenon/tenon/internal/target"
-	_ "github.com/tenon/tenon/internal/target/cpu"    // registers itself
-	_ "github.com/tenon/tenon/internal/target/cuda"   // likewise
-	_ "github.com/tenon/tenon/internal/target/vulkan" // likewise
+
+	_ "github.com/tenon/tenon/internal/target/cpu"
+
+	// registers itself
+	_ "github.com/tenon/tenon/internal/target/cuda"
+
+	// likewise
+	_ "github.com/tenon/tenon/internal/target/vulkan"
 )
+
+// likewise
 
 // passes rewrite the tensor IR in order, before a target is known. Each back end has its own list after that.
 var passes = []target.Pass{
 	{Name: "canonicalize", Run: simplify.Canonicalize},
 	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
 	{Name: "fold-into-products", Run: simplify.FoldIntoProducts},
-	{Name: "multiply-bytes", Run: lower.MultiplyBytes},
-	{Name: "winograd", Run: lower.Winograd},
 	{Name: "legalize", Run: func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},
+	{Name: "narrow-factors", Run: simplify.NarrowFactors},
 }
 
 // Options say what to compile for.
 type Options struct {
-	Targets []string // names or globs of back ends; by default "cpu"
-	CPUs    []string // by default every level of this machine's architecture
-	CUDA    target.CUDA
-	Link    []string // files of C or LLVM IR, which define the functions that the program calls as linked
-	DumpIR  string   // a folder for the IR after each pass
-	Observe func(Event)
+	Targets    []string // names or globs of back ends; by default "cpu"
+	CPUs       []string // by default every level of this machine's architecture
+	CUDA       target.CUDA
+	Link       []string       // files of C or LLVM IR, which define the functions that the program calls as linked
+	Hints      map[string]int // likely values of named sizes
+	NoWinograd bool
+	DumpIR     string // a folder for the IR after each pass
+	Observe    func(Event)
 	// SourceOnly stops short of clang. The module cannot run: its executables are LLVM IR, one for each kernel.
 	SourceOnly bool
 }
@@ -54,6 +63,7 @@ type Event struct {
 
 type driver struct {
 	Options
+	sizes   dim.Estimates
 	ctx     context.Context
 	running string        // the present pass
 	passes  int           // that have started
@@ -78,16 +88,26 @@ func Compile(ctx context.Context, source *hlo.Module, opts Options) (*format.Mod
 		return nil, err
 	}
 	out := &format.Module{Exports: exports(m), Metadata: source.Metadata}
+	if d.sizes, err = estimate(m, opts.Hints); err != nil {
+		return nil, err
+	}
 	if err := d.rewrite("", passes, m); err != nil {
 		return nil, err
 	}
-	host := sequencer.New(out)
+	var lowerings []*lowering
 	for _, name := range targets {
-		programs, err := d.programs(name, m, host)
+		kinds, err := d.lowerings(name, m)
 		if err != nil {
 			return nil, err
 		}
-		out.Programs = append(out.Programs, programs...)
+		lowerings = append(lowerings, kinds...)
+	}
+	weights, host := &pack.Store{Shared: len(lowerings) > 1}, sequencer.New(out)
+	for _, l := range lowerings {
+		if err := d.lower(l, &hlo.Module{Funcs: slices.Clone(m.Funcs)}, weights, host); err != nil {
+			return nil, err
+		}
+		out.Programs = append(out.Programs, *l.out)
 	}
 	return out, nil
 }

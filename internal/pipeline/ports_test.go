@@ -130,7 +130,11 @@ func TestOneModuleForEveryArchitecture(t *testing.T) {
 		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, c(2), c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-3}, 64*16), 64, 16)))
 	}
 	compiled := build(t, "armv7,amd64,arm64", dot)
-	if got := len(compiled.Programs[0].Variants); got != len(machine.CPUs) {
+	got := 0
+	for _, p := range compiled.Programs {
+		got += len(p.Variants)
+	}
+	if got != len(machine.CPUs) {
 		t.Errorf("there are %d variants, want %d", got, len(machine.CPUs))
 	}
 	inputs := [][]*literal.Tensor{{graphs.Tensor(g.Rand, dtype.U8, 2, 64)}}

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,16 +19,17 @@ type lowering struct {
 	target.Lowering
 	out        *format.Program
 	funcs      partitioned
-	steps      []*partition.Step // those that dispatch a kernel
+	regions    []*formula.Region // of the steps, and then of the derived weights
 	kernels    []*target.Kernel
 	machines   []string
-	dispatches map[*partition.Step]sequencer.Dispatch
+	dispatches map[*formula.Region]sequencer.Dispatch
 }
 
-// programs compiles a simplified module for each kind of machine of one back end.
-func (d *driver) programs(name string, m *hlo.Module, host *sequencer.Sequencer) (programs []format.Program, err error) {
+// lowerings starts a program for each kind of machine that one back end divides its machines into.
+func (d *driver) lowerings(name string, m *hlo.Module) (all []*lowering, err error) {
 	opts := target.Options{
-		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link, SourceOnly: d.SourceOnly, Verify: d.verifies(),
+		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link, Sizes: d.sizes, NoWinograd: d.NoWinograd,
+		SourceOnly: d.SourceOnly, Verify: d.verifies(),
 		Progress: func(done, total int) { d.Observe(Event{Pass: d.running, Done: done, Total: total}) },
 		Linking: func(elapsed time.Duration) {
 			d.apart += elapsed
@@ -44,16 +44,12 @@ func (d *driver) programs(name string, m *hlo.Module, host *sequencer.Sequencer)
 		return nil, err
 	}
 	for _, kind := range compilation(m) {
-		l := &lowering{Lowering: kind, out: &format.Program{Target: name}, dispatches: map[*partition.Step]sequencer.Dispatch{}}
-		if err := d.lower(l, &hlo.Module{Funcs: slices.Clone(m.Funcs)}, host); err != nil {
-			return nil, err
-		}
-		programs = append(programs, *l.out)
+		all = append(all, &lowering{Lowering: kind, out: &format.Program{Target: name}, dispatches: map[*formula.Region]sequencer.Dispatch{}})
 	}
-	return programs, nil
+	return all, nil
 }
 
-func (d *driver) lower(l *lowering, m *hlo.Module, host *sequencer.Sequencer) error {
+func (d *driver) lower(l *lowering, m *hlo.Module, weights *pack.Store, host *sequencer.Sequencer) error {
 	if err := d.rewrite(l.Name+"-", l.Passes, m); err != nil {
 		return err
 	}
@@ -67,9 +63,10 @@ func (d *driver) lower(l *lowering, m *hlo.Module, host *sequencer.Sequencer) er
 			return l.funcs, nil
 		}},
 		{"pack", func() (fmt.Stringer, error) {
-			pack.Regions(l.regions(), l.Pack)
+			derived := weights.Program(l.regions, l.Pack)
+			l.regions = append(l.regions, derived...)
 			d.verifyRegions(l)
-			return l.funcs, nil
+			return packed{l.funcs, derived}, nil
 		}},
 		{"schedule", func() (fmt.Stringer, error) {
 			l.schedule()
@@ -97,34 +94,27 @@ func (l *lowering) partition(m *hlo.Module) {
 		l.funcs = append(l.funcs, partition.Partition(f, l.Partition))
 		for step := range l.funcs[len(l.funcs)-1].Body.All() {
 			if step.Region != nil {
-				l.steps = append(l.steps, step)
+				l.regions = append(l.regions, step.Region)
 			}
 		}
 	}
-}
-
-func (l *lowering) regions() (regions []*formula.Region) {
-	for _, step := range l.steps {
-		regions = append(regions, step.Region)
-	}
-	return regions
 }
 
 func (d *driver) verifyRegions(l *lowering) {
 	if !d.verifies() {
 		return
 	}
-	for _, step := range l.steps {
-		if err := step.Region.Verify(); err != nil {
-			panic(fmt.Sprintf("%v, in\n%v", err, step))
+	for _, r := range l.regions {
+		if err := r.Verify(); err != nil {
+			panic(fmt.Sprintf("%v, in\n%v", err, r))
 		}
 	}
 }
 
 // schedule makes one kernel of all regions that have the same key, and chooses its schedules.
 func (l *lowering) schedule() {
-	byKey, ordinals := map[string]int{}, make([]int, len(l.steps))
-	for i, r := range l.regions() {
+	byKey, ordinals := map[string]int{}, make([]int, len(l.regions))
+	for i, r := range l.regions {
 		key := r.Key()
 		if _, known := byKey[key]; !known {
 			byKey[key] = len(l.kernels)
@@ -133,16 +123,20 @@ func (l *lowering) schedule() {
 		ordinals[i] = byKey[key]
 	}
 	l.machines = l.Schedule(l.kernels)
-	for i, step := range l.steps {
+	for i, r := range l.regions {
 		k := l.kernels[ordinals[i]]
-		face := k.Interface(step.Region)
-		if l.dispatches[step] = (sequencer.Dispatch{Kernel: ordinals[i], Interface: face}); step.Region == k.Region {
+		face := k.Interface(r)
+		if l.dispatches[r] = (sequencer.Dispatch{Kernel: ordinals[i], Interface: face}); r == k.Region {
 			l.out.Kernels = append(l.out.Kernels, format.Kernel{Name: k.Name, Buffers: len(face.Buffers), Sizes: face.Sizes()})
 		}
 	}
 }
 
+// describe returns the stem of a kernel's name.
 func describe(region *formula.Region) string {
+	if region.Output().Derived != nil {
+		return "derive"
+	}
 	if region.Unrolled > 0 {
 		return "transform"
 	}
@@ -175,4 +169,17 @@ func (funcs partitioned) String() string {
 		text.WriteString(f.String())
 	}
 	return text.String()
+}
+
+type packed struct {
+	funcs   partitioned
+	derived []*formula.Region
+}
+
+func (p packed) String() string {
+	var text strings.Builder
+	for _, r := range p.derived {
+		fmt.Fprintf(&text, "at load, %v %v = %v\n", r.Output(), r.Output().Type, r)
+	}
+	return text.String() + p.funcs.String()
 }

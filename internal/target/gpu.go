@@ -6,32 +6,36 @@ import (
 
 	"github.com/tenon/tenon/internal/codegen/gpu"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/passes/pack"
 	"github.com/tenon/tenon/internal/passes/partition"
 )
 
 // ForGPUs returns the Compilation for some families of GPUs, which are all of one kind.
-func ForGPUs(name string, machines []machine.GPU, build func(context.Context, []*Kernel) ([]format.Variant, error)) Compilation {
+func ForGPUs(name string, opts Options, machines []machine.GPU, build func(context.Context, []*Kernel) ([]format.Variant, error)) Compilation {
 	return func(*hlo.Module) []Lowering {
 		return []Lowering{{
 			Name: name, Partition: partition.Policy{StagesFactors: true},
-			Schedule: func(kernels []*Kernel) []string { return scheduleGPUs(kernels, machines) }, Build: build,
+			// Rows of weights are read whole, by neighbouring invocations, 16 bytes each.
+			Pack:     pack.Policy{RowAlignment: 8},
+			Schedule: func(kernels []*Kernel) []string { return scheduleGPUs(kernels, machines, opts.Sizes) }, Build: build,
 		}}
 	}
 }
 
 // scheduleGPUs is Lowering.Schedule for GPUs. It also emits the kernels, since that shows which sizes the host program must
 // compute for them.
-func scheduleGPUs(kernels []*Kernel, machines []machine.GPU) (names []string) {
+func scheduleGPUs(kernels []*Kernel, machines []machine.GPU, sizes dim.Estimates) (names []string) {
 	for _, k := range kernels {
 		if call := k.Region.Call; call != nil && call.Body == nil {
 			panic(&hlo.Error{Loc: call.Loc, Err: fmt.Errorf("the linked function %q can run only on a CPU: compile for the target cpu alone", call.Name)})
 		}
 		var schedules []*gpu.Schedule
 		for i, m := range machines {
-			schedules = append(schedules, gpu.Choose(k.Region, m))
+			schedules = append(schedules, gpu.Choose(k.Region, m, sizes))
 			k.Schedules = append(k.Schedules, schedules[i])
 		}
 		code := gpu.Emit(k.Name, k.Region, schedules)

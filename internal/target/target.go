@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
@@ -61,6 +62,8 @@ func (k *Kernel) Describe(machine int) string { return loops.Describe(k.Region, 
 type Options struct {
 	CPUs       []string
 	CUDA       CUDA
+	Sizes      dim.Estimates
+	NoWinograd bool
 	Link       []string                      // files of C or LLVM IR, for the CPU
 	SourceOnly bool                          // Build runs no toolchain: each kernel is an executable of its own, which holds what the emitter wrote
 	Verify     bool                          // kernel IR is verified

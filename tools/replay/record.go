@@ -80,11 +80,7 @@ func hashModule(name string, m *format.Module) record {
 	r := record{}
 	for i := range m.Programs {
 		p := &m.Programs[i]
-		var weights [][]byte
-		for _, ordinal := range p.UsedConstants() {
-			weights = append(weights, m.Constants[ordinal])
-		}
-		hostHash, weightsHash := hash([]byte(m.Disassemble(p))), hash(weights...)
+		hostHash, weightsHash := hash([]byte(m.Disassemble(p))), hash(m.StoredWeights(p)...)
 		for _, v := range p.Variants {
 			prefix := fmt.Sprintf("%s: %s %s ", name, p.Target, v.Name)
 			r[prefix+"host program"], r[prefix+"weights"] = hostHash, weightsHash

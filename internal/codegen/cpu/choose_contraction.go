@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"cmp"
+	"fmt"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/dtype"
@@ -36,9 +36,14 @@ const (
 type Contraction struct {
 	// Left is the factor whose elements are broadcast to all lanes, and Right the one that is read in vectors.
 	Left, Right *formula.Node
-	Batch       []loops.Axis
-	Depth       []loops.Axis // the last counts steps, each of K products
-	K           int64        // the products that one instruction sums into each lane
+	// Instruction multiplies them. If it is nil, they have been converted to the type of the sums, for a plain multiply-add,
+	// and Fallback says why if the machine has an instruction for their types.
+	Instruction *machine.Dot
+	Fallback    string
+
+	Batch []loops.Axis
+	Depth []loops.Axis // the last counts steps, each of K products
+	K     int64        // the products that one instruction sums into each lane
 	// ByElement says that each row of Left is loaded as a vector along the depth, whose lanes serve several steps. NEON has
 	// no multiply-add that broadcasts from memory, but has one that takes a factor from any lane.
 	ByElement bool
@@ -71,28 +76,19 @@ type Tile struct {
 
 func (c chooser) contraction() *Contraction {
 	r := c.r
-	factors := r.Product.Args[0].Args
-	s := &Contraction{Left: factors[0], Right: factors[1], K: 1, Depth: loops.Coalesce(r.Product.Vars, factors...)}
+	s := c.multiplication()
 	lastRow := len(r.Loops) - r.Columns
 	firstRow := lastRow - r.Rows
 	// Rows that are not evenly spaced take divisions to find, which a shallow tile has no time for. The outer loops over such
 	// rows join the batch.
-	if axes := loops.Coalesce(r.Loops[firstRow:lastRow], s.Left, r.Target); len(axes) > 1 && estimate(r.Product.Length()) < shallow {
-		if inner := axes[len(axes)-1]; estimate(inner.Extent) >= 2*maxTileRows {
+	if axes := loops.Coalesce(r.Loops[firstRow:lastRow], s.Left, r.Target); len(axes) > 1 && c.sizes.IfSeveral(r.Product.Length()) < shallow {
+		if inner := axes[len(axes)-1]; c.sizes.IfSeveral(inner.Extent) >= 2*maxTileRows {
 			firstRow = lastRow - len(inner.Vars)
 		}
 	}
 	s.Batch = loops.Separate(r.Loops[:firstRow])
-	inner := &s.Depth[len(s.Depth)-1]
-	if q := r.Corrections; q != nil {
-		s.K, s.Left, s.Right, c.s.Lanes = 4, q.Activations, q.Panels, cmp.Or(c.m.Features.PairLanes, c.m.Lanes)
-	} else if c.s.Lanes == c.m.Features.PairLanes && pairable(s.Left, s.Right, *inner) {
-		s.K, s.Left = 2, s.Left.Args[0]
-	} else if c.m.ByElement && isShort(s.Left) && isShort(s.Right) {
-		s.Right = s.Right.Args[0] // NEON widens as it multiplies.
-	}
-	inner.Extent = inner.Extent.Div(dim.Const(s.K))
-	s.ByElement = c.m.ByElement && isVectorAlong(s.Left, *inner) && estimate(inner.Extent) >= c.s.Lanes
+	inner := s.Depth[len(s.Depth)-1]
+	s.ByElement = c.m.ByElement && isVectorAlong(s.Left, inner) && c.sizes.IfSeveral(inner.Extent) >= c.s.Lanes
 
 	rows := loops.NewAxis(r.Loops[firstRow:lastRow]...)
 	s.Tile = c.tile(s, rows)
@@ -100,6 +96,24 @@ func (c chooser) contraction() *Contraction {
 	if largestWeights(s.Right) != nil && isProductOfSymbols(rows.Extent) {
 		rows.Extent = dim.One
 		s.SingleRow = new(c.tile(s, rows))
+	}
+	return s
+}
+
+// multiplication starts a Contraction with its instruction, its factors and its depth.
+func (c chooser) multiplication() *Contraction {
+	r, widened := c.r, c.r.Product.Args[0].Args
+	s := &Contraction{Left: widened[0], Right: widened[1], K: 1, Depth: loops.Coalesce(r.Product.Vars, widened...)}
+	switch d := c.m.Dots.Find(r.Factors[0].DType, r.Factors[1].DType, r.Product.DType); {
+	case d == nil:
+	case !r.HasDepthInGroups(d.K):
+		s.Fallback = fmt.Sprintf("(%v needs the left factor to be contiguous in groups of %d along the depth)", d, d.K)
+	case d.Saturates && r.Factors[1].Interleave != d.K:
+		s.Fallback = fmt.Sprintf("(%v saturates, and the right factor is not weights that could be corrected)", d)
+	default:
+		s.Instruction, s.Left, s.Right, s.K, c.s.Lanes = d, r.Factors[0], r.Factors[1], int64(d.K), d.N
+		inner := &s.Depth[len(s.Depth)-1]
+		inner.Extent = inner.Extent.Div(dim.Const(d.K))
 	}
 	return s
 }
@@ -116,8 +130,8 @@ func isVectorAlong(n *formula.Node, a loops.Axis) bool {
 func largestWeights(factor *formula.Node) (load *formula.Node) {
 	largest := minPrefetchBytes
 	for n := range formula.Walk(factor) {
-		if n.InPanels && len(n.Tensor.Literal.Data) >= largest {
-			load, largest = n, len(n.Tensor.Literal.Data)
+		if n.Interleave > 0 && n.Tensor.Bytes() >= largest {
+			load, largest = n, n.Tensor.Bytes()
 		}
 	}
 	return load
@@ -128,7 +142,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 	t := Tile{Rows: rows, Columns: loops.NewAxis(r.ColumnLoops()...)}
 	t.Columns.Lanes = lanes
 	t.Height, t.Columns.Unroll = registerTile(problem{
-		rows: estimate(rows.Extent), columns: estimate(t.Columns.Extent),
+		rows: c.sizes.IfSeveral(rows.Extent), columns: c.sizes.IfSeveral(t.Columns.Extent),
 		lanes: lanes, registers: c.m.Registers - c.temporaries(s), byElement: s.ByElement,
 	})
 	t.TailHeights = []int{t.Height, (2*t.Height + 2) / 3, (t.Height + 2) / 3}
@@ -136,18 +150,18 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 		t.TailHeights = []int{t.Height, int(rest)}
 	}
 	// The rows of a convolution overlap, so each takes only the cache that its innermost axis of depth does.
-	rowBytes, oneTile := estimate(s.Depth[len(s.Depth)-1].Extent)*size, rows.Extent.AtMost(dim.Const(t.Height))
+	rowBytes, oneTile := c.sizes.IfSeveral(s.Depth[len(s.Depth)-1].Extent)*size, rows.Extent.AtMost(dim.Const(t.Height))
 	t.BlockTiles = max(min(blockBytes/rowBytes, maxBlockRows)/t.Height, 4)
-	if !s.Right.InPanels && !oneTile {
+	if s.Right.Interleave == 0 && !oneTile {
 		t.BlockTiles = (maxBlockRows + t.Height - 1) / t.Height // Each block copies the panel again, which costs more than missing the cache.
 		t.Chunk = max(chunkBytes/(int(t.Columns.Step())*size), minChunk)
-		if steps := loops.Extents(s.Depth).Count(); steps.IsConst() && estimate(steps) <= 2*t.Chunk {
-			t.Chunk, t.WholeDepth = estimate(steps), true
+		if steps := loops.Extents(s.Depth).Count(); steps.IsConst() && c.sizes.IfSeveral(steps) <= 2*t.Chunk {
+			t.Chunk, t.WholeDepth = c.sizes.IfSeveral(steps), true
 		}
 	}
 	c.unrollDepth(s, &t)
 
-	depth, epilogue := estimate(r.Product.Length()), loops.Instructions(r.Body, r.Product)
+	depth, epilogue := c.sizes.IfSeveral(r.Product.Length()), loops.Instructions(r.Body, r.Product)
 	if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.
 		t.PrefetchWeights = largestWeights(s.Right)
 	}
@@ -187,11 +201,9 @@ func (c chooser) unrollDepth(s *Contraction, t *Tile) {
 // temporaries counts the registers that a step needs beside its factors and sums.
 func (c chooser) temporaries(s *Contraction) int {
 	switch {
-	case s.K > 1 && c.m.Dot, s.K == 1 && c.m.ByElement:
-		return 0
-	case s.K == 4:
-		return 2
-	case c.m.Features.FMA && c.r.Product.DType.Is(dtype.Float):
+	case s.Instruction != nil:
+		return s.Instruction.Temporaries
+	case c.m.ByElement, c.m.Features.FMA && c.r.Product.DType.Is(dtype.Float):
 		return 0
 	}
 	return 1
@@ -200,15 +212,4 @@ func (c chooser) temporaries(s *Contraction) int {
 // isProductOfSymbols tells counts of tokens and batches, which are often 1, from the sizes of feature maps.
 func isProductOfSymbols(e dim.Expr) bool {
 	return !e.IsConst() && e == dim.Product(e.Symbols()...)
-}
-
-// isShort reports whether n only widens an I16.
-func isShort(n *formula.Node) bool {
-	return n.DType == dtype.I32 && n.Kind == formula.Apply && len(n.Args) == 1 && n.Args[0].DType == dtype.I16
-}
-
-// pairable reports whether two steps of an integer contraction can be done as one, on factors of 16 bits.
-func pairable(first, second *formula.Node, inner loops.Axis) bool {
-	return isShort(first) && isShort(second) && first.Args[0].Kind == formula.Load &&
-		first.Args[0].UnitStride(inner.Vars[len(inner.Vars)-1]) && inner.Extent.Mod(dim.Const(2)) == dim.Zero
 }

@@ -112,7 +112,7 @@ func (c chooser) vectorise(axes []loops.Axis) {
 	size := loops.Instructions(c.r.Body, nil)
 	if reduction == nil {
 		if isCostlyChain(c.r) {
-			last.Unroll = min(c.chains(size), max(estimate(last.Extent)/c.s.Lanes, 1))
+			last.Unroll = min(c.chains(size), max(c.sizes.IfSeveral(last.Extent)/c.s.Lanes, 1))
 		}
 		return
 	}

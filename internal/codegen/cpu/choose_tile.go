@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/machine"
 )
 
@@ -17,16 +16,7 @@ const (
 	maxTileVectors = 8
 	maxBlockRows   = 256
 	minChunk       = 128
-	// typicalSize stands in for a size that is symbolic.
-	typicalSize = 384
 )
-
-func estimate(size dim.Expr) int {
-	if n, static := size.Value(); static {
-		return max(int(n), 1)
-	}
-	return typicalSize
-}
 
 // A problem is what the cost model knows of a contraction.
 type problem struct {

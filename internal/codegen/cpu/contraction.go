@@ -36,7 +36,7 @@ func (c *contraction) emit() {
 		kept = c.BlockTiles
 	}
 	if c.Chunk > 0 {
-		c.panel = c.B.Local(c.Right.DType, c.Chunk*c.width())
+		c.panel = c.B.Local(c.laneType(), c.Chunk*c.width())
 	}
 	c.sums = c.B.Local(c.Region.Product.DType, kept*c.Height*c.width())
 

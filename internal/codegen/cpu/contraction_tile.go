@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
-	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/kernel"
@@ -26,7 +25,7 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 		}
 	})
 	columns := c.anyPanel(c.Columns, k.panel, k.Point)
-	if c.Right.InPanels {
+	if c.Right.Interleave > 0 {
 		for j := range columns {
 			columns[j].Mask = nil
 		}
@@ -41,14 +40,14 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 			}
 		}
 		for r, p := range points[:len(rows)] {
-			scalar := c.element(k, p, i)
+			scalar := c.scalar(k, p, i)
 			for j, vector := range vectors {
 				c.mulAdd(scalar, vector, sums[r*c.vectors+j])
 			}
 		}
 	})
 	if c.Region.Corrections != nil {
-		c.correctQuads(sums, rows, columns)
+		c.correctOverflows(sums, rows, columns)
 	}
 	values := make([]*kernel.Value, len(sums))
 	for i, sum := range sums {
@@ -81,42 +80,6 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, st
 			func(i dim.Expr) { c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(i), 0), nth) },
 			func(i dim.Expr) { step(points, i) })
 	})
-}
-
-// mulAdd does one step of one sum.
-func (c *contraction) mulAdd(x, y *kernel.Value, sum kernel.Variable) {
-	switch {
-	case c.K == 1:
-		sum.Set(x.MulAdd(y.Convert(x.Type.Elem), sum.Get()))
-	case c.K == 2:
-		sum.Set(x.PairMulAdd(y, sum.Get()))
-	case c.B.Features.SignedQuads:
-		sum.Set(x.SignedQuadMulAdd(y, sum.Get()))
-	default:
-		sum.Set(x.QuadMulAdd(y, sum.Get()))
-	}
-}
-
-// atStep binds the innermost axis of depth, to one of the products in a step.
-func (c *contraction) atStep(p loops.Point, step dim.Expr, which int64) loops.Point {
-	return p.With(c.Depth[len(c.Depth)-1].Vars, step.Times(c.K).Plus(which))
-}
-
-// scalar returns Left at a step.
-func (c *contraction) scalar(p loops.Point, step dim.Expr) *kernel.Value {
-	if p = c.atStep(p, step, 0); c.K > 1 {
-		return c.joined(c.Left, p, 1)
-	}
-	return c.Eval(c.Left, p)
-}
-
-// vector returns Right at a step.
-func (c *contraction) vector(p loops.Point, step dim.Expr) *kernel.Value {
-	x := c.Eval(c.Right, c.atStep(p, step, 0))
-	if c.K != 2 {
-		return x
-	}
-	return x.And(x.Int(0xffff)).Or(c.Eval(c.Right, c.atStep(p, step, 1)).Shl(x.Int(16)))
 }
 
 // prefetch has the first tiles of a block fetch the next panel of weights, a little in each iteration of the inner loop, so
@@ -153,56 +116,6 @@ func (c *contraction) prefetchEpilogue(k chunk, top dim.Expr) {
 			for column := 0; column < c.width(); column += cacheLineBytes / n.DType.Size() {
 				p := p.With(c.Columns.Vars, k.panel.Times(int64(c.width())).Plus(int64(column)))
 				c.B.Prefetch(c.Memory[n.Tensor], c.Index(c.Exprs(n, p)[0]))
-			}
-		}
-	}
-}
-
-// element returns Left at the i'th step of a chunk, as a lane of a vector if all of that is in the chunk.
-func (c *contraction) element(k chunk, p loops.Point, i dim.Expr) *kernel.Value {
-	_, offset := i.Split()
-	lane := offset % int64(c.Lanes)
-	start := i.Plus(-lane)
-	if !c.ByElement || !start.Plus(int64(c.Lanes)).AtMost(k.length) {
-		return c.scalar(p, k.start.Add(i))
-	}
-	if c.K > 1 {
-		return c.joined(c.Left, c.atStep(p, k.start.Add(start), 0), c.Lanes).Extract(int(lane), 1)
-	}
-	return c.Eval(c.Left, c.atStep(p, k.start.Add(start).Add(c.Lane), 0)).Splat(c.Lanes).Extract(int(lane), 1)
-}
-
-// joined loads so many groups of integers, each as one I32. Where the chip multiplies signed bytes only, it takes 128
-// from each.
-func (c *contraction) joined(load *formula.Node, p loops.Point, groups int) *kernel.Value {
-	x := c.B.Load(c.Memory[load.Tensor], c.Index(c.Exprs(load, p)[0]), groups*int(c.K), nil).Join(dtype.I32)
-	if c.Region.Corrections != nil && c.B.Features.SignedQuads {
-		return x.Xor(x.Int(0x80808080))
-	}
-	return x
-}
-
-// correctQuads does the listed steps of each vector's panel again, and makes up for activations that were made signed.
-func (c *contraction) correctQuads(sums []kernel.Variable, rows, columns []loops.Point) {
-	q, depth := c.Region.Corrections, loops.NewAxis(c.Region.Product.Vars...)
-	steps, entries := depth.Extent.Div(dim.Const(4)), dim.Const(int64(dim.MaxSize))
-	read := func(t *formula.Tensor, i, extent dim.Expr) dim.Expr {
-		return c.Symbol(c.Load(c.Memory[t], i, nil).Convert(dtype.I64), dim.Zero, extent.Plus(-1))
-	}
-	for j, p := range columns {
-		column := c.Columns.Position(p).Mod(dim.Const(machine.PanelWidth))
-		panel := c.Exprs(q.Panels, p.With(depth.Vars, dim.Zero))[0].Sub(column).Div(steps.Times(machine.PanelWidth))
-		c.ForRange(read(q.Starts, panel, entries), read(q.Starts, panel.Plus(1), entries), entries, func(entry dim.Expr) {
-			weights := c.Load(c.Memory[q.Weights], entry.Times(machine.PanelWidth).Add(column), nil)
-			for r, row := range depth.Bind(rows, read(q.Steps, entry, steps).Times(4)) {
-				c.mulAdd(c.joined(q.Activations, row, 1), weights, sums[r*c.vectors+j])
-			}
-		})
-		if c.B.Features.SignedQuads {
-			excess := c.Load(c.Memory[q.Excess], panel.Times(machine.PanelWidth).Add(column), nil)
-			for r := range rows {
-				sum := sums[r*c.vectors+j]
-				sum.Set(sum.Get().Add(excess))
 			}
 		}
 	}

@@ -44,7 +44,8 @@ func (g *emitter) storeAll(points []loops.Point) {
 		return
 	}
 	unrolled := loops.NewAxis(r.Loops[:r.Unrolled]...)
-	points = unrolled.Bind(points, dim.Static(hlo.Range(estimate(unrolled.Extent))...)...)
+	count, _ := unrolled.Extent.Value()
+	points = unrolled.Bind(points, dim.Static(hlo.Range(int(count))...)...)
 	g.unswitch(points, func() {
 		for _, p := range points {
 			g.Eval(r.Product, p)

@@ -8,6 +8,7 @@ package cpu
 import (
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
@@ -36,8 +37,8 @@ type Rows struct {
 }
 
 // Choose returns the schedule of a region whose weights are packed. It is a pure function.
-func Choose(r *formula.Region, m machine.CPU) *Schedule {
-	c := chooser{r, m, &Schedule{Lanes: m.Lanes, Features: m.Features}}
+func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates) *Schedule {
+	c := chooser{r, m, sizes, &Schedule{Lanes: m.Lanes, Features: m.Features}}
 	for n := range r.Nodes() {
 		if n.DType == dtype.F64 {
 			c.s.Lanes = max(m.Lanes/2, 1)
@@ -67,9 +68,10 @@ func Choose(r *formula.Region, m machine.CPU) *Schedule {
 
 // A chooser fills in a Schedule.
 type chooser struct {
-	r *formula.Region
-	m machine.CPU
-	s *Schedule
+	r     *formula.Region
+	m     machine.CPU
+	sizes dim.Estimates
+	s     *Schedule
 }
 
 // Interface says how the host program calls a region's kernel, on any CPU.

@@ -8,8 +8,8 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
-	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 const (
@@ -35,7 +35,7 @@ type Contraction struct {
 // Multiply is how a workgroup multiplies one tile.
 type Multiply struct {
 	Tile        Tile
-	TensorCores bool
+	Instruction *machine.Dot // of the tensor cores, or nil for plain multiply-adds
 	Left, Right Staging
 }
 
@@ -106,7 +106,7 @@ func (c chooser) contraction() {
 }
 
 func (m Multiply) threads() int {
-	if m.TensorCores {
+	if m.Instruction != nil {
 		return m.Tile.parts() * kernel.WarpSize
 	}
 	return m.Tile.parts()
@@ -114,7 +114,7 @@ func (m Multiply) threads() int {
 
 // sums returns how many sums an invocation has, and how many of them are neighbours along the columns.
 func (m Multiply) sums() (count, vector int) {
-	if m.TensorCores {
+	if m.Instruction != nil {
 		return m.Tile.Height * m.Tile.Width / kernel.WarpSize, 2
 	}
 	return m.Tile.Height * m.Tile.Width, usualVector
@@ -130,21 +130,15 @@ func (m Multiply) epilogue(instructions int, columns []loops.Axis) Epilogue {
 
 // cheapest returns the tile that should finish first. A large one loads less for each product, but leaves more of the
 // device idle, and more of its own edges.
-func (p problem) cheapest(choices []Tile) Tile {
-	batch, rows, columns := estimateBatch(formula.Extents(p.batch).Count()), estimate(formula.Extents(p.rows).Count()), estimate(formula.Extents(p.columns).Count())
+func (c chooser) cheapest(p problem, choices []Tile) Tile {
+	batch := c.sizes.Of(formula.Extents(p.batch).Count())
+	rows, columns := c.sizes.IfSeveral(formula.Extents(p.rows).Count()), c.sizes.IfSeveral(formula.Extents(p.columns).Count())
 	cost := func(t Tile) float64 {
-		groups := batch * ((rows + t.M - 1) / t.M) * ((columns + t.N - 1) / t.N)
+		groups := float64(batch) * float64((rows+t.M-1)/t.M) * float64((columns+t.N-1)/t.N)
 		loading := 2*float64(t.Height+t.Width)/float64(t.Height*t.Width) + 8*float64(t.M+t.N)/float64(t.M*t.N)
-		return float64(max(groups, nominalCores)) * float64(t.M*t.N) * (1 + loading)
+		return max(groups, nominalCores) * float64(t.M*t.N) * (1 + loading)
 	}
 	return slices.MinFunc(choices, func(a, b Tile) int { return cmp.Compare(cost(a), cost(b)) })
-}
-
-func estimate(size dim.Expr) int {
-	if n, static := size.Value(); static {
-		return max(int(n), 1)
-	}
-	return 384
 }
 
 // onPlainCores has each invocation multiply its own part of a tile.
@@ -153,7 +147,7 @@ func (c chooser) onPlainCores(p problem) Multiply {
 	if t.Bits() < 32 {
 		t = dtype.I32 // which wraps to the same
 	}
-	tile := p.cheapest(slices.DeleteFunc(slices.Clone(plainTiles), func(tile Tile) bool {
+	tile := c.cheapest(p, slices.DeleteFunc(slices.Clone(plainTiles), func(tile Tile) bool {
 		return tile.parts() > c.m.Threads || tile.sharedBytes(t.Size()) > c.m.SharedBytes || tile.Height*tile.Width*t.Size() > 256
 	}))
 	return Multiply{
@@ -170,17 +164,17 @@ func plainStaging(n *formula.Node, span, depth []dim.Expr, width, k int, t dtype
 
 // onTensorCores reports false if the machine has none for the product's factors.
 func (c chooser) onTensorCores(p problem) (Multiply, bool) {
-	product := c.r.Product
-	x, y := product.Args[0].Args[0], product.Args[0].Args[1]
-	if t := narrowed(x).DType; t == narrowed(y).DType && c.m.Features.Matrix.Depth(t) > 0 {
-		x, y = narrowed(x), narrowed(y)
+	x, y := c.r.Factors[0], c.r.Factors[1]
+	d := c.m.Dots.Find(x.DType, y.DType, c.r.Product.DType)
+	if d == nil { // TF32 also takes what is narrower than F32.
+		x, y = c.r.Product.Args[0].Args[0], c.r.Product.Args[0].Args[1]
+		if d = c.m.Dots.Find(x.DType, y.DType, c.r.Product.DType); d == nil {
+			return Multiply{}, false
+		}
 	}
-	if product.DType != dtype.F32 || c.m.Features.Matrix.Depth(x.DType) == 0 {
-		return Multiply{}, false
-	}
-	tile := p.cheapest(tensorCoreTiles)
+	tile := c.cheapest(p, tensorCoreTiles)
 	tile.K = stageBytes / x.DType.Size()
-	return Multiply{tile, true, tensorCoreStaging(x, p.rows, p.depth, tile.M, tile.K), tensorCoreStaging(y, p.columns, p.depth, tile.N, tile.K)}, true
+	return Multiply{tile, d, tensorCoreStaging(x, p.rows, p.depth, tile.M, tile.K), tensorCoreStaging(y, p.columns, p.depth, tile.N, tile.K)}, true
 }
 
 // tensorCoreStaging keeps a stage in the order in which it is fetched, since ldmatrix can transpose.
@@ -213,21 +207,4 @@ func newStaging(n *formula.Node, span, depth []dim.Expr, width, k, vector int) S
 		}
 	}
 	return s
-}
-
-// estimateBatch takes each symbol to be 1.
-func estimateBatch(batch dim.Expr) int {
-	ones := dim.Bindings{}
-	for _, s := range batch.Symbols() {
-		ones[s] = dim.One
-	}
-	return estimate(batch.Substitute(ones))
-}
-
-// narrowed returns what a factor has been widened from, if that is a float of 16 bits, and otherwise the factor.
-func narrowed(n *formula.Node) *formula.Node {
-	if n.Kind == formula.Apply && n.Op == hlo.Convert && (n.Args[0].DType == dtype.F16 || n.Args[0].DType == dtype.BF16) {
-		return n.Args[0]
-	}
-	return n
 }

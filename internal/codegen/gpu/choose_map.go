@@ -54,8 +54,8 @@ func chooseReduction(n *formula.Node) Reduction {
 
 func (c chooser) mapLoops() {
 	r := c.r
-	axes := loops.Coalesce(r.Loops[r.Unrolled:], r.Guard, r.Body, r.Target)
-	if reading, loads := transposedLoads(r, axes); len(loads) > 0 && r.Unrolled == 0 {
+	axes := loops.Coalesce(r.Loops, r.Guard, r.Body, r.Target)
+	if reading, loads := transposedLoads(r, axes); len(loads) > 0 {
 		c.s.Transpose = &Transpose{axes, reading, loads}
 	} else {
 		c.s.Map = &Map{axes, storeVector(r, axes)}

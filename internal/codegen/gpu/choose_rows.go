@@ -74,7 +74,7 @@ func longReductions(root *formula.Node) (found []*formula.Node) {
 // chooseRows returns nil if each invocation had better work alone.
 func chooseRows(r *formula.Region) *Rows {
 	w := &Rows{Reductions: longReductions(r.Body), Depth: len(r.Loops), Width: 1, Vector: 1, Chunks: dim.One}
-	if len(w.Reductions) == 0 || r.Guard != nil || r.Unrolled > 0 {
+	if len(w.Reductions) == 0 || r.Guard != nil {
 		return nil
 	}
 	deepest := 0

@@ -25,8 +25,8 @@ type multiplier struct {
 // multiplier declares the shared memory of a Multiply.
 func (g *emitter) multiplier(s Multiply) *multiplier {
 	first, second := g.newStages(s.Left, 0), g.newStages(s.Right, 1)
-	if s.TensorCores {
-		return g.tensorCores(s.Tile, first, second)
+	if s.Instruction != nil {
+		return g.tensorCores(s.Tile, s.Instruction, first, second)
 	}
 	return g.plainCores(s.Tile, first, second)
 }

@@ -5,24 +5,14 @@ import (
 
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/ir/dim"
-	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // elements emits the schedule's Rows or its Map.
 func (g *emitter) elements() {
-	switch m, r := g.schedule.Map, g.Region; {
-	case m == nil:
-		g.reduceRows(g.schedule.Rows)
-	case r.Unrolled > 0:
-		g.eachThread(count(m.Loops), func(i dim.Expr) {
-			unrolled, p := loops.NewAxis(r.Loops[:r.Unrolled]...), g.locateOnce(loops.Point{}, m.Loops, i)
-			for _, p := range unrolled.Bind([]loops.Point{p}, dim.Static(hlo.Range(estimate(unrolled.Extent))...)...) {
-				g.Eval(r.Product, p)
-				g.StorePoint(p)
-			}
-		})
-	default:
+	if m := g.schedule.Map; m != nil {
 		g.eachThread(g.vectors(loops.Point{}, m.Loops, m.Vector, g.storeResults))
+	} else {
+		g.reduceRows(g.schedule.Rows)
 	}
 }
 

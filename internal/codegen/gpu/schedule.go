@@ -43,9 +43,9 @@ const (
 )
 
 // Choose returns the schedule of a region whose weights are packed. It is a pure function.
-func Choose(r *formula.Region, m machine.GPU) *Schedule {
+func Choose(r *formula.Region, m machine.GPU, sizes dim.Estimates) *Schedule {
 	s := &Schedule{Threads: usualThreads, Features: m.Features}
-	c := chooser{r, m, s}
+	c := chooser{r, m, sizes, s}
 	s.Passes, s.Scratch = passesOf(r)
 	switch r.Kind {
 	case formula.Custom:
@@ -76,9 +76,10 @@ func Choose(r *formula.Region, m machine.GPU) *Schedule {
 
 // A chooser fills in a Schedule.
 type chooser struct {
-	r *formula.Region
-	m machine.GPU
-	s *Schedule
+	r     *formula.Region
+	m     machine.GPU
+	sizes dim.Estimates
+	s     *Schedule
 }
 
 // passesOf returns the Passes and the Scratch of a region's schedules.

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 // Tensor cores multiply fragments, which a warp holds together: 16 rows of the first factor by 8 columns of the second.
@@ -18,7 +19,7 @@ const (
 )
 
 // tensorCores gives each warp a part of the tile.
-func (g *emitter) tensorCores(b Tile, first, second *stages) *multiplier {
+func (g *emitter) tensorCores(b Tile, d *machine.Dot, first, second *stages) *multiplier {
 	m, t := &multiplier{first: first, second: second}, first.Type
 	place := g.Delinearize(dim.Static(b.M/b.Height, b.N/b.Width, 8, 4), g.thread)
 	top, left := place[0].Times(int64(b.Height)), place[1].Times(int64(b.Width))
@@ -36,7 +37,7 @@ func (g *emitter) tensorCores(b Tile, first, second *stages) *multiplier {
 			xs, ys := g.fragments(m.first, firstStage, top, b.Height, k, false), g.fragments(m.second, secondStage, left, b.Width, k, true)
 			for i := range len(totals) / 4 {
 				fragment, column := totals[4*i:][:4], i%(b.Width/8)
-				g.multiplyFragment(t, xs[i/(b.Width/8)], ys[column/2][column%2*2:][:2], fragment)
+				g.multiplyFragment(d, xs[i/(b.Width/8)], ys[column/2][column%2*2:][:2], fragment)
 			}
 		}
 		s.Set(totals)
@@ -91,9 +92,9 @@ func (g *emitter) fragments(f *stages, stage, start dim.Expr, count, k int, seco
 }
 
 // multiplyFragment adds to four totals the product of four words by two: at once, or in two halves of the depth.
-func (g *emitter) multiplyFragment(t dtype.Type, x, y, totals []*kernel.Value) {
-	b, z := g.B, g.B.Assemble(slices.Clone(totals))
-	if g.B.Features.Matrix.Depth(t)*t.Size() == fragmentBytes {
+func (g *emitter) multiplyFragment(d *machine.Dot, x, y, totals []*kernel.Value) {
+	t, b, z := d.Left, g.B, g.B.Assemble(slices.Clone(totals))
+	if d.K*t.Size() == fragmentBytes {
 		z = b.MatrixMulAdd(t, b.Assemble(x), b.Assemble(y), z)
 	} else {
 		z = b.MatrixMulAdd(t, b.Assemble(x[2:]), y[1], b.MatrixMulAdd(t, b.Assemble(x[:2]), y[0], z))

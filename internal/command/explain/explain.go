@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/tenon/tenon/internal/format"
@@ -72,8 +73,8 @@ func Write(ctx context.Context, w io.Writer, s Subject) error {
 		return err
 	}
 	data := page{Title: s.Title}
-	for i := range s.Module.Programs {
-		data.Programs = append(data.Programs, s.program(ctx, &s.Module.Programs[i]))
+	for p, variant := range s.shown() {
+		data.Programs = append(data.Programs, s.program(ctx, p, variant))
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -85,6 +86,24 @@ func Write(ctx context.Context, w io.Writer, s Subject) error {
 	})
 }
 
+// shown yields, for each target, the program and the variant that this machine would run, or else the first.
+func (s *Subject) shown() iter.Seq2[*format.Program, *format.Variant] {
+	return func(yield func(*format.Program, *format.Variant) bool) {
+		for i := range s.Module.Programs {
+			p := &s.Module.Programs[i]
+			chosen := hal.Chosen(s.Module, p.Target)
+			first := i == 0 || s.Module.Programs[i-1].Target != p.Target
+			if chosen == nil && first && len(p.Variants) > 0 {
+				chosen = &p.Variants[0]
+			}
+			holds := slices.ContainsFunc(p.Variants, func(v format.Variant) bool { return chosen != nil && v.Name == chosen.Name })
+			if (holds || chosen == nil && first) && !yield(p, chosen) {
+				return
+			}
+		}
+	}
+}
+
 func (s *Subject) profiled(p *format.Program) bool {
 	return s.Profile != nil && hal.TargetOf(s.Profile.Device) == p.Target
 }
@@ -93,19 +112,24 @@ func (s *Subject) checkProfile() error {
 	if s.Profile == nil {
 		return nil
 	}
-	i := slices.IndexFunc(s.Module.Programs, func(p format.Program) bool { return s.profiled(&p) })
-	if i < 0 {
+	var profiled *format.Program
+	for p := range s.shown() {
+		if s.profiled(p) {
+			profiled = p
+		}
+	}
+	if profiled == nil {
 		return fmt.Errorf("the profile was taken on %q, which %s is not compiled for", s.Profile.Device, s.Title)
 	}
 	for _, t := range s.Profile.Kernels {
-		if !slices.ContainsFunc(s.Module.Programs[i].Kernels, func(k format.Kernel) bool { return k.Name == t.Name }) {
+		if !slices.ContainsFunc(profiled.Kernels, func(k format.Kernel) bool { return k.Name == t.Name }) {
 			return fmt.Errorf("the profile has a kernel %q, which %s lacks: take it of the same model, compiled with the same flags", t.Name, s.Title)
 		}
 	}
 	return nil
 }
 
-func (s *Subject) program(ctx context.Context, p *format.Program) program {
+func (s *Subject) program(ctx context.Context, p *format.Program, variant *format.Variant) program {
 	shown := program{Target: p.Target}
 	times, origins := map[string]*Time{}, map[string][]pipeline.Origin{}
 	if s.profiled(p) {
@@ -114,11 +138,11 @@ func (s *Subject) program(ctx context.Context, p *format.Program) program {
 			times[t.Name] = &s.Profile.Kernels[i]
 		}
 	}
-	for _, i := range p.UsedConstants() {
-		shown.WeightBytes += len(s.Module.Constants[i])
+	for _, constant := range s.Module.StoredWeights(p) {
+		shown.WeightBytes += len(constant)
 	}
 	var code map[string]string
-	shown.Variant, code = listings(ctx, p)
+	shown.Variant, code = listings(ctx, p, variant)
 	schedules := map[string]string{}
 	for _, o := range s.Origins {
 		if schedule, ours := o.Schedules[shown.Variant]; ours && o.Target == p.Target {

@@ -159,6 +159,8 @@ func (t *tracer) instr(pc int, outputs []format.Param) {
 		t.ints[in.I[0]] = t.newSize(size{Op: in.Op.String(), Args: t.sizesIn(in.I[1:])})
 	case format.OpConstant:
 		t.weights[in.B[0]] = len(t.module.Constants[in.Imm])
+	case format.OpDerived:
+		t.weights[in.B[0]] = int(t.program.Derived[in.Imm].Size)
 	case format.OpAlloc, format.OpOutput:
 		factors := append(t.sizesIn(in.I), t.newSize(size{Op: "const", Value: in.Imm}))
 		t.newBuffer(in.B[0], t.newSize(size{Op: format.OpMulSize.String(), Args: factors}))

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/runtime/hal"
 )
 
 // maxLines of each kernel's code keep the page of a large model to some megabytes.
@@ -28,15 +27,11 @@ var readers = map[string]reader{
 	"cuda":   {nil, regexp.MustCompile(`(?m)^\.visible \.entry (\w+)`)},
 }
 
-// listings returns the code of each of p's kernels, in the variant that this machine would run or else in the first.
+// listings returns the code of each of p's kernels, in one of its variants, which may be nil.
 // Where a disassembler fails, its complaint stands in for the code.
-func listings(ctx context.Context, p *format.Program) (variant string, code map[string]string) {
-	if len(p.Variants) == 0 {
-		return "", nil
-	}
-	v := hal.Chosen(p)
+func listings(ctx context.Context, p *format.Program, v *format.Variant) (variant string, code map[string]string) {
 	if v == nil {
-		v = &p.Variants[0]
+		return "", nil
 	}
 	r, code := readers[p.Target], map[string]string{}
 	for _, e := range v.Executables {

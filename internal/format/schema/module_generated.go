@@ -17,11 +17,19 @@ func GetRootAsDim(buf []byte, offset flatbuffers.UOffsetT) *Dim {
 	return x
 }
 
+func FinishDimBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsDim(buf []byte, offset flatbuffers.UOffsetT) *Dim {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Dim{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedDimBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Dim) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -77,11 +85,19 @@ func GetRootAsParam(buf []byte, offset flatbuffers.UOffsetT) *Param {
 	return x
 }
 
+func FinishParamBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsParam(buf []byte, offset flatbuffers.UOffsetT) *Param {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Param{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedParamBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Param) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -193,11 +209,19 @@ func GetRootAsDeclaration(buf []byte, offset flatbuffers.UOffsetT) *Declaration 
 	return x
 }
 
+func FinishDeclarationBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsDeclaration(buf []byte, offset flatbuffers.UOffsetT) *Declaration {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Declaration{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedDeclarationBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Declaration) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -349,11 +373,19 @@ func GetRootAsFunction(buf []byte, offset flatbuffers.UOffsetT) *Function {
 	return x
 }
 
+func FinishFunctionBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsFunction(buf []byte, offset flatbuffers.UOffsetT) *Function {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Function{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedFunctionBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Function) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -511,11 +543,19 @@ func GetRootAsKernel(buf []byte, offset flatbuffers.UOffsetT) *Kernel {
 	return x
 }
 
+func FinishKernelBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsKernel(buf []byte, offset flatbuffers.UOffsetT) *Kernel {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Kernel{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedKernelBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Kernel) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -601,11 +641,19 @@ func GetRootAsExecutable(buf []byte, offset flatbuffers.UOffsetT) *Executable {
 	return x
 }
 
+func FinishExecutableBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsExecutable(buf []byte, offset flatbuffers.UOffsetT) *Executable {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Executable{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedExecutableBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Executable) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -707,11 +755,19 @@ func GetRootAsVariant(buf []byte, offset flatbuffers.UOffsetT) *Variant {
 	return x
 }
 
+func FinishVariantBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsVariant(buf []byte, offset flatbuffers.UOffsetT) *Variant {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Variant{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedVariantBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Variant) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -812,11 +868,19 @@ func GetRootAsPlace(buf []byte, offset flatbuffers.UOffsetT) *Place {
 	return x
 }
 
+func FinishPlaceBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsPlace(buf []byte, offset flatbuffers.UOffsetT) *Place {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Place{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedPlaceBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Place) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -913,6 +977,110 @@ func PlaceEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 
+type Derived struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsDerived(buf []byte, offset flatbuffers.UOffsetT) *Derived {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &Derived{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishDerivedBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsDerived(buf []byte, offset flatbuffers.UOffsetT) *Derived {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &Derived{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedDerivedBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *Derived) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *Derived) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *Derived) Function() int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetInt32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Derived) MutateFunction(n int32) bool {
+	return rcv._tab.MutateInt32Slot(4, n)
+}
+
+func (rcv *Derived) Sources(j int) int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetInt32(a + flatbuffers.UOffsetT(j*4))
+	}
+	return 0
+}
+
+func (rcv *Derived) SourcesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Derived) MutateSources(j int, n int32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateInt32(a+flatbuffers.UOffsetT(j*4), n)
+	}
+	return false
+}
+
+func (rcv *Derived) Size() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Derived) MutateSize(n int64) bool {
+	return rcv._tab.MutateInt64Slot(8, n)
+}
+
+func DerivedStart(builder *flatbuffers.Builder) {
+	builder.StartObject(3)
+}
+func DerivedAddFunction(builder *flatbuffers.Builder, function int32) {
+	builder.PrependInt32Slot(0, function, 0)
+}
+func DerivedAddSources(builder *flatbuffers.Builder, sources flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(sources), 0)
+}
+func DerivedStartSourcesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func DerivedAddSize(builder *flatbuffers.Builder, size int64) {
+	builder.PrependInt64Slot(2, size, 0)
+}
+func DerivedEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+
 type Program struct {
 	_tab flatbuffers.Table
 }
@@ -924,11 +1092,19 @@ func GetRootAsProgram(buf []byte, offset flatbuffers.UOffsetT) *Program {
 	return x
 }
 
+func FinishProgramBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsProgram(buf []byte, offset flatbuffers.UOffsetT) *Program {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Program{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedProgramBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Program) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1071,8 +1247,28 @@ func (rcv *Program) MutateLocs(j int, n int32) bool {
 	return false
 }
 
+func (rcv *Program) Derived(obj *Derived, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Program) DerivedLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
 func ProgramStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+	builder.StartObject(8)
 }
 func ProgramAddTarget(builder *flatbuffers.Builder, target flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(target), 0)
@@ -1111,6 +1307,12 @@ func ProgramAddLocs(builder *flatbuffers.Builder, locs flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(locs), 0)
 }
 func ProgramStartLocsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ProgramAddDerived(builder *flatbuffers.Builder, derived flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(derived), 0)
+}
+func ProgramStartDerivedVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
 func ProgramEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1162,11 +1364,19 @@ func GetRootAsEntry(buf []byte, offset flatbuffers.UOffsetT) *Entry {
 	return x
 }
 
+func FinishEntryBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsEntry(buf []byte, offset flatbuffers.UOffsetT) *Entry {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Entry{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedEntryBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Entry) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1218,11 +1428,19 @@ func GetRootAsModule(buf []byte, offset flatbuffers.UOffsetT) *Module {
 	return x
 }
 
+func FinishModuleBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsModule(buf []byte, offset flatbuffers.UOffsetT) *Module {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Module{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedModuleBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Module) Init(buf []byte, i flatbuffers.UOffsetT) {

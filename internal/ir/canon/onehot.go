@@ -1,11 +1,13 @@
 package canon
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // oneHotAsGather turns the product of one-hot rows and a finite constant matrix into a look-up of its rows.
@@ -19,7 +21,7 @@ func oneHotAsGather(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	sides := hot.Args[0].Args
 	for i, ids := range sides {
 		if ids.Op != hlo.Broadcast || slices.Contains(ids.Axes(), last) || !countsAlong(sides[1-i], last) ||
-			table.Shape[0] == dim.Zero || !table.Literal().Finite() {
+			table.Shape[0] == dim.Zero || !finite(table.Literal()) {
 			continue
 		}
 		ids = b.Convert(b.Broadcast(ids.Args[0], v.Shape[:last], ids.Axes()), dtype.I64)
@@ -43,6 +45,19 @@ func countsAlong(v *hlo.Value, axis int) bool {
 	}
 	for i := range v.Literal().Len() {
 		if v.Literal().Int(i) != int64(i) {
+			return false
+		}
+	}
+	return true
+}
+
+// finite reports whether x is real, and holds no infinity or NaN.
+func finite(x *literal.Tensor) bool {
+	if !x.DType.Is(dtype.Real) {
+		return false
+	}
+	for i := range x.Len() {
+		if f := x.Float(i); math.IsNaN(f) || math.IsInf(f, 0) {
 			return false
 		}
 	}

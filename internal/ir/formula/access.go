@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
 // VectorisesAcross reports whether vector lanes should run along r's innermost loop. Otherwise they run within its reductions,
@@ -44,7 +45,7 @@ func (n *Node) UnitStride(v dim.Expr) bool {
 func gathers(n *Node, v dim.Expr) int {
 	count := 0
 	for load := range Walk(n) {
-		if load.Kind == Load && load.Tensor.Literal == nil && load.DependsOn(v) && !load.UnitStride(v) {
+		if load.Kind == Load && !load.Tensor.IsWeights() && load.DependsOn(v) && !load.UnitStride(v) {
 			count++
 		}
 	}
@@ -84,4 +85,19 @@ func (r *Region) ColumnLoops() []dim.Expr { return r.Loops[len(r.Loops)-r.Column
 // HasLoops reports whether n is or contains a reduction.
 func (n *Node) HasLoops() bool {
 	return slices.ContainsFunc(slices.Collect(Walk(n)), (*Node).Loops)
+}
+
+// Unconverted returns the node that n is only converted from, or n.
+func (n *Node) Unconverted() *Node {
+	for n.Kind == Apply && n.Op == hlo.Convert {
+		n = n.Args[0]
+	}
+	return n
+}
+
+// HasDepthInGroups reports whether a Contraction's first factor lies in memory in groups of k consecutive steps of depth, so
+// that one load gives a dot instruction all of its k elements.
+func (r *Region) HasDepthInGroups(k int) bool {
+	left, last := r.Factors[0], r.Product.Vars[len(r.Product.Vars)-1]
+	return k == 1 || left.Kind == Load && left.UnitStride(last) && last.Extent().Mod(dim.Const(k)) == dim.Zero
 }

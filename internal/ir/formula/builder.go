@@ -136,7 +136,7 @@ func (b *Builder) Element(t *Tensor, position, part dim.Expr) *Node {
 		return b.add(Node{Kind: Scalar, DType: t.DType, Tensor: t})
 	case t.DType.Is(dtype.Complex):
 		return b.Load(t, position.Times(2).Add(part))
-	case !t.Packed:
+	case !t.BitPacked:
 		return b.Load(t, position)
 	}
 	per, bits := dim.Const(t.DType.PerByte()), t.DType.Bits()

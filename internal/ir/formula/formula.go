@@ -18,11 +18,21 @@ import (
 type Tensor struct {
 	ID int // of the value that it holds, for printing
 	hlo.Type
-	Order   []int           // the axes as they lie in memory, outermost first
-	Planes  int             // how many of those count planes, which lie a little apart so as not to share cache sets
-	Packed  bool            // its elements, which are under a byte, share bytes
-	Host    bool            // it is an integer or Bool scalar in a register
-	Literal *literal.Tensor // its value, if it is constant
+	Order     []int           // the axes as they lie in memory, outermost first
+	Planes    int             // how many of those count planes, which lie a little apart so as not to share cache sets
+	BitPacked bool            // its elements, which are under a byte, share bytes
+	Host      bool            // it is an integer or Bool scalar in a register
+	Literal   *literal.Tensor // its value, if the module stores it
+	Derived   *Region         // what computes it from stored weights, if the module does that once, as it loads
+}
+
+// IsWeights reports whether t is the same in every call.
+func (t *Tensor) IsWeights() bool { return t.Literal != nil || t.Derived != nil }
+
+// Bytes is the size of a tensor that has no symbolic size.
+func (t *Tensor) Bytes() int {
+	count, _ := t.Extent().Count().Value()
+	return int(count) * t.DType.Size()
 }
 
 // planeGap is the elements between planes: an odd number of cache lines.
@@ -37,7 +47,7 @@ func (t *Tensor) Position(index []dim.Expr) dim.Expr {
 // Extent returns sizes whose product is the number of Stored numbers, or of complex pairs, that t takes up.
 func (t *Tensor) Extent() dim.Shape {
 	switch shape := t.Shape.Pick(t.Order); {
-	case t.Packed:
+	case t.BitPacked:
 		return dim.Shape{shape.Count().CeilDiv(dim.Const(t.DType.PerByte()))}
 	case t.Planes > 0:
 		return append(shape[:t.Planes:t.Planes], shape[t.Planes:].Count().Plus(planeGap))
@@ -47,7 +57,7 @@ func (t *Tensor) Extent() dim.Shape {
 
 // Stored is the type of the numbers that a kernel loads from t, and stores in it.
 func (t *Tensor) Stored() dtype.Type {
-	if t.Packed {
+	if t.BitPacked {
 		return dtype.U8
 	}
 	return t.DType.Part()
@@ -92,6 +102,7 @@ type Region struct {
 	Body   *Node
 
 	Product       *Node
+	Factors       [2]*Node // of a Contraction, in their own types: Product converts them to its own
 	Rows, Columns int
 	Unrolled      int
 	Guard         *Node
@@ -108,10 +119,8 @@ type Region struct {
 
 // Corrections lists the weights that were taken out of a Contraction's panels because they could overflow a dot instruction.
 type Corrections struct {
-	Activations, Panels *Node
 	// The entries of a panel are from Starts[panel] up to Starts[panel+1]. Each has a step of depth and a row of weights.
 	Starts, Steps, Weights *Tensor
-	Excess                 *Tensor
 }
 
 // Output is the tensor that r writes.
@@ -151,7 +160,9 @@ type Node struct {
 	Tensor *Tensor
 	Free   []dim.Expr // the loop variables that it depends on
 
-	InPanels bool // a Load reads weights that package pack has laid out for a Contraction
+	// Interleave, unless it is 0, says that a Load reads weights that package pack has laid out in panels, and how many steps
+	// of depth lie together for each column.
+	Interleave int
 
 	id int
 }

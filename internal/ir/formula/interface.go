@@ -43,7 +43,7 @@ func (r *Region) Interface() *Interface {
 	}
 	var face Interface
 	if c := r.Corrections; c != nil {
-		face.Buffers = []*Tensor{c.Starts, c.Steps, c.Weights, c.Excess}
+		face.Buffers = []*Tensor{c.Starts, c.Steps, c.Weights}
 	}
 	own := slices.Concat(r.Loops, r.Pair[:])
 	var exprs []dim.Expr

@@ -49,6 +49,9 @@ func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) str
 			text.WriteString(" " + names[arg])
 		}
 	}
+	if r.Kind == Contraction {
+		fmt.Fprintf(&text, "\n  factors %s %s", names[r.Factors[0]], names[r.Factors[1]])
+	}
 	if fmt.Fprintf(&text, "\n  %s <- %s", names[r.Target], names[r.Body]); r.Guard != nil {
 		text.WriteString(" if " + names[r.Guard])
 	}
@@ -94,7 +97,7 @@ func (r *Region) key(values bool) string {
 	leaf := func(n *Node) string {
 		switch t := n.Tensor; {
 		case t != nil && !slices.Contains(r.Inline, t):
-			return fmt.Sprint(t.DType, slices.Index(face.Buffers, t), slices.Index(face.Scalars, t), n.InPanels, r.Corrections != nil)
+			return fmt.Sprint(t.DType, slices.Index(face.Buffers, t), slices.Index(face.Scalars, t), n.Interleave, r.Corrections != nil, r.RolledDepth)
 		case values:
 			return fmt.Sprintf("%x", n.Value())
 		}

@@ -57,7 +57,9 @@ func (r *Region) verifyProduct(nodes []*Node) error {
 	rows := r.Loops[len(r.Loops)-r.Columns-r.Rows:][:r.Rows]
 	factors := r.Product.Args
 	if r.Kind == Contraction {
-		factors = factors[0].Args
+		if factors = r.Factors[:]; !slices.Contains(nodes, factors[0]) || !slices.Contains(nodes, factors[1]) {
+			return errors.New("the factors are not those of the product")
+		}
 	}
 	if factors[0].DependsOn(columns...) || factors[1].DependsOn(rows...) {
 		return errors.New("a factor depends on the other's rows or columns")

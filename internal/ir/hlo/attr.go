@@ -46,8 +46,12 @@ const None = -1
 // DotAttr labels each axis of the arguments, as einsum does. A label below the result's rank is that axis of the
 // result. Any other is on both sides and is summed over. No argument has a label twice.
 //
-// Both arguments have one element type, which is converted to the result's before it is multiplied.
+// The arguments keep their own element types, which may differ. Each is converted to the result's, in which the products
+// are summed.
 type DotAttr struct{ Left, Right []int }
+
+// Labels returns Left for side 0, and Right for side 1.
+func (a DotAttr) Labels(side int) []int { return [][]int{a.Left, a.Right}[side] }
 
 // Sizes returns the size of each label.
 func (a DotAttr) Sizes(left, right dim.Shape) dim.Shape {
@@ -61,8 +65,9 @@ func (a DotAttr) Sizes(left, right dim.Shape) dim.Shape {
 	return sizes
 }
 
-// MixAttr multiplies along an axis by a small matrix, as a fast convolution does. Its zeros leave terms out.
-type MixAttr struct {
+// TransformAttr multiplies along an axis by a small constant matrix, as the transforms of Winograd's convolution do. Its zeros
+// leave terms out. The result is F32, from an argument of any type that F32 holds.
+type TransformAttr struct {
 	Axis int
 	Rows [][]float64
 }

@@ -175,10 +175,13 @@ func scalarTypes(values []*Value) []Type {
 	return types
 }
 
-// Dot multiplies two tensors and sums over the labels from rank up. See DotAttr.
+// Dot multiplies two tensors of one element type, and sums over the labels from rank up. See DotAttr.
 func (b *Builder) Dot(t dtype.Type, rank int, left *Value, leftLabels []int, right *Value, rightLabels []int) *Value {
 	if len(leftLabels) != left.Rank() || len(rightLabels) != right.Rank() {
 		b.Failf("cannot multiply %v by %v with ranks %d and %d", left.Type, right.Type, len(leftLabels), len(rightLabels))
+	}
+	if left.DType != right.DType {
+		b.Failf("cannot multiply %v by %v, whose element types differ", left.Type, right.Type)
 	}
 	attr := DotAttr{leftLabels, rightLabels}
 	sizes := attr.Sizes(left.Shape, right.Shape)
@@ -197,9 +200,9 @@ func (b *Builder) Dot(t dtype.Type, rank int, left *Value, leftLabels []int, rig
 	return b.Emit(Dot, Type{t, sizes[:rank:rank]}, attr, left, right)
 }
 
-// Mix multiplies x along an axis by a small matrix.
-func (b *Builder) Mix(x *Value, axis int, rows [][]float64) *Value {
-	return b.Emit(Mix, Type{x.DType, x.Shape.With(axis, dim.Const(len(rows)))}, MixAttr{axis, rows}, x)
+// Transform multiplies x along an axis by a small matrix.
+func (b *Builder) Transform(x *Value, axis int, rows [][]float64) *Value {
+	return b.Emit(Transform, Type{dtype.F32, x.Shape.With(axis, dim.Const(len(rows)))}, TransformAttr{axis, rows}, x)
 }
 
 // Conv correlates x, laid out as (batch, channel, space...) and already padded, with weights laid out as

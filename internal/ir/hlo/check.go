@@ -184,7 +184,6 @@ func checkUpdate(v *Value) {
 
 func checkDot(v *Value) {
 	left, right, attr := v.Args[0], v.Args[1], v.Attr.(DotAttr)
-	v.require(left.DType == right.DType, "cannot mix %v and %v", left.DType, right.DType)
 	sizes := attr.Sizes(left.Shape, right.Shape)
 	v.require(distinctAxes(attr.Left, len(sizes)) && distinctAxes(attr.Right, len(sizes)), "an axis is named twice in %v", attr)
 	for label := range sizes {
@@ -195,11 +194,11 @@ func checkDot(v *Value) {
 	v.requireType(Type{v.DType, sizes[:min(v.Rank(), len(sizes))]})
 }
 
-func checkMix(v *Value) {
-	x, attr := v.Args[0], v.Attr.(MixAttr)
+func checkTransform(v *Value) {
+	x, attr := v.Args[0], v.Attr.(TransformAttr)
 	v.requireAxes([]int{attr.Axis}, x.Rank())
-	v.require(x.DType == dtype.F32 && x.Shape[attr.Axis] == dim.Const(len(attr.Rows[0])), "%v does not fit the matrix", x.Type)
-	v.requireType(Type{x.DType, x.Shape.With(attr.Axis, dim.Const(len(attr.Rows)))})
+	v.require(dtype.F32.Holds(x.DType) && x.Shape[attr.Axis] == dim.Const(len(attr.Rows[0])), "%v does not fit the matrix", x.Type)
+	v.requireType(Type{dtype.F32, x.Shape.With(attr.Axis, dim.Const(len(attr.Rows)))})
 }
 
 func checkReduce(v *Value) {

@@ -74,14 +74,14 @@ const (
 	Concat    // x...; int
 	Gather    // x, start...; IndexAttr
 
-	Dot     // left, right; DotAttr
-	Mix     // x, of F32; MixAttr
-	Reduce  // x; ReduceAttr
-	Prefix  // x; ReduceAttr with one axis: each element combined with all before it
-	Fold    // x..., scalar initial...; []int: the ascending axes. Block: (accumulated..., element...) to accumulated..., which may be regrouped
-	Argsort // key...; int: the I64 positions in stable order along that axis. Block: (a0, b0, a1, b1...) to a < b
-	Scatter // x, updates, start...; IndexAttr. Block: (old, update) to new
-	Update  // x, patch, scalar start for each axis: x with the patch in place, its start clamped so that it fits
+	Dot       // left, right; DotAttr
+	Transform // x; TransformAttr
+	Reduce    // x; ReduceAttr
+	Prefix    // x; ReduceAttr with one axis: each element combined with all before it
+	Fold      // x..., scalar initial...; []int: the ascending axes. Block: (accumulated..., element...) to accumulated..., which may be regrouped
+	Argsort   // key...; int: the I64 positions in stable order along that axis. Block: (a0, b0, a1, b1...) to a < b
+	Scatter   // x, updates, start...; IndexAttr. Block: (old, update) to new
+	Update    // x, patch, scalar start for each axis: x with the patch in place, its start clamped so that it fits
 
 	While   // initial...; blocks: the condition and the body, both over the carried values
 	Case    // scalar integer; one block for each value, the last also for any other
@@ -207,14 +207,14 @@ func init() {
 		Concat:    other("concat", variadic, View, checkConcat),
 		Gather:    other("gather", variadic, 0, checkGather),
 
-		Dot:     other("dot", 2, 0, checkDot),
-		Mix:     other("mix", 1, 0, checkMix),
-		Reduce:  other("reduce", 1, 0, checkReduce),
-		Prefix:  other("prefix", 1, 0, checkReduce),
-		Fold:    other("fold", variadic, Tuple, checkFold),
-		Argsort: other("argsort", variadic, 0, checkArgsort),
-		Scatter: other("scatter", variadic, 0, checkScatter),
-		Update:  other("update", variadic, 0, checkUpdate),
+		Dot:       other("dot", 2, 0, checkDot),
+		Transform: other("transform", 1, 0, checkTransform),
+		Reduce:    other("reduce", 1, 0, checkReduce),
+		Prefix:    other("prefix", 1, 0, checkReduce),
+		Fold:      other("fold", variadic, Tuple, checkFold),
+		Argsort:   other("argsort", variadic, 0, checkArgsort),
+		Scatter:   other("scatter", variadic, 0, checkScatter),
+		Update:    other("update", variadic, 0, checkUpdate),
 
 		While:   other("while", variadic, Tuple, checkWhile),
 		Case:    other("case", 1, Tuple, checkCase),

@@ -45,6 +45,9 @@ func (x *Value) Extract(first, count int) *Value {
 
 // Join applies Join.
 func (x *Value) Join(elem dtype.Type) *Value {
+	if x.Type.Elem == elem {
+		return x
+	}
 	return x.b.pure(Value{Op: Join, Type: Type{elem, x.Type.Lanes * x.Type.Elem.Bits() / elem.Bits()}, Args: []*Value{x}})
 }
 
@@ -218,25 +221,9 @@ func (x *Value) LooseMulAdd(y, z *Value) *Value {
 	return x.MulAdd(y, z)
 }
 
-// PairMulAdd applies PairMulAdd.
-func (x *Value) PairMulAdd(y, z *Value) *Value { return x.apply(PairMulAdd, dtype.I32, x, y, z) }
-
-// QuadMulAdd applies QuadMulAdd, or does the even bytes and the odd as pairs.
-func (x *Value) QuadMulAdd(y, z *Value) *Value {
-	if x.b.Features.Quads {
-		return x.apply(QuadMulAdd, dtype.I32, x, y, z)
-	}
-	signed := func(i int64) *Value { return y.Shl(y.Int(24 - 8*i)).Shr(y.Int(24)) }
-	for i := range int64(2) {
-		pair := signed(i).And(y.Int(0xffff)).Or(signed(i + 2).Shl(y.Int(16)))
-		z = x.Shr(x.Int(8*i)).And(x.Int(0x00ff00ff)).PairMulAdd(pair, z)
-	}
-	return z
-}
-
-// SignedQuadMulAdd applies SignedQuadMulAdd.
-func (x *Value) SignedQuadMulAdd(y, z *Value) *Value {
-	return x.apply(SignedQuadMulAdd, dtype.I32, x, y, z)
+// Dot applies a dot instruction to x and y, which have the same number of lanes for each of sum's.
+func (x *Value) Dot(instruction string, y, sum *Value) *Value {
+	return x.b.append(&Value{Op: Dot, Type: sum.Type, Args: []*Value{x, y, sum}, Symbol: instruction})
 }
 
 // Select returns yes where the Bool x holds, and no elsewhere.

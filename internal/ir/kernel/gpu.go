@@ -9,32 +9,12 @@ import "github.com/tenon/tenon/internal/dtype"
 //   - Arithmetic is on scalars. A vector is made only by Load, Assemble, LoadMatrices and MatrixMulAdd, and is used only by
 //     Store, Extract of one lane and MatrixMulAdd.
 //   - A vector in memory has no mask, takes at most 16 bytes, and lies on a multiple of its size. It has 2 or 4 lanes, or
-//     8 where Features.Matrix is set. Every Memory starts on a multiple of 16 bytes.
+//     8 where the GPU has tensor cores. Every Memory starts on a multiple of 16 bytes.
 //   - Invocations store neighbouring elements at once, however narrow those are.
 //   - Barrier, SubgroupFold, LoadMatrices and MatrixMulAdd are reached by the whole workgroup together.
 
 // WarpSize is the number of invocations, with consecutive Thread numbers, that share the matrix ops.
 const WarpSize = 32
-
-// Matrix says which products MatrixMulAdd does.
-type Matrix struct {
-	HalfDepth int  // of a product of F16: 8 or 16, or 0 if there is none
-	BF16      bool // with a depth of 16
-	TF32      bool // F32, of which ten bits of mantissa count, with a depth of 8
-}
-
-// Depth returns how many terms one MatrixMulAdd of a type sums, or 0.
-func (m Matrix) Depth(factors dtype.Type) int {
-	switch {
-	case factors == dtype.F16:
-		return m.HalfDepth
-	case factors == dtype.BF16 && m.BF16:
-		return 16
-	case factors == dtype.F32 && m.TF32:
-		return 8
-	}
-	return 0
-}
 
 // NewGPUBuilder starts a kernel for workgroups of so many invocations.
 func NewGPUBuilder(name string, features Features, threads int) *Builder {

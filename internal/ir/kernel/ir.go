@@ -45,17 +45,13 @@ func Storage(t dtype.Type) dtype.Type {
 
 // Features says which optional ops a target has.
 type Features struct {
-	FMA         bool // MulAdd
-	Rounding    bool // Floor, Ceil and RoundEven
-	Half        bool // FromHalf and ToHalf
-	PairLanes   int  // PairMulAdd, on vectors of that many lanes
-	Quads       bool // QuadMulAdd, on the same
-	SignedQuads bool // SignedQuadMulAdd
-	LooseFMA    bool // LooseMulAdd
-	RoughDiv    bool // Div of F32 may be off by a few units in the last place
-	Subgroups   bool // Subgroup, Subgroups, Elect and SubgroupFold
-	Library     bool // Library, which then stands in for package maths's own functions
-	Matrix      Matrix
+	FMA       bool // MulAdd
+	Rounding  bool // Floor, Ceil and RoundEven
+	Half      bool // FromHalf and ToHalf
+	LooseFMA  bool // LooseMulAdd
+	RoughDiv  bool // Div of F32 may be off by a few units in the last place
+	Subgroups bool // Subgroup, Subgroups, Elect and SubgroupFold
+	Library   bool // Library, which then stands in for package maths's own functions
 }
 
 // Func is a kernel.
@@ -136,17 +132,15 @@ const (
 	Ne // true if either is NaN
 	Lt
 	Le
-	PairMulAdd       // x and y are I32 that each hold two I16: low*low + high*high + z
-	QuadMulAdd       // likewise four U8 in x and four I8 in y, whose first two and last two each add up to at most 128 in magnitude
-	SignedQuadMulAdd // the same with four I8 in x
-	MulAdd           // x*y + z, rounded once
-	LooseMulAdd      // x*y + z, rounded once or twice as the device likes
+	Dot         // x, y, z: the dot instruction Symbol. Each lane of z gains the products of its share of the lanes of x and y
+	MulAdd      // x*y + z, rounded once
+	LooseMulAdd // x*y + z, rounded once or twice as the device likes
 	Select
 
 	Splat    // a scalar into every lane
 	LaneIDs  // 0, 1, 2...
 	Assemble // a vector of its scalar arguments
-	Join     // the bits of neighbouring lanes as one wider element, the first lane lowest
+	Join     // the same bits in lanes of another width, the first lane lowest
 	Split    // a scalar of 64 bits as Halves
 	Extract  // Imm is the first of the lanes that are taken
 
@@ -186,7 +180,7 @@ var opNames = [numOps]string{
 	Bitcast: "bitcast", FromHalf: "from_half", ToHalf: "to_half", Add: "add", Sub: "sub", Mul: "mul", Div: "div",
 	Rem: "rem", Min: "min", Max: "max", And: "and", Or: "or", Xor: "xor", Shl: "shl", Shr: "shr", Eq: "eq", Ne: "ne",
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
-	PairMulAdd: "pair_mul_add", QuadMulAdd: "quad_mul_add", SignedQuadMulAdd: "signed_quad_mul_add", Assemble: "assemble", Join: "join",
+	Dot: "dot", Assemble: "assemble", Join: "join",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if", Address: "address", Call: "call",
 	LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",

@@ -45,7 +45,7 @@ func (b *Block) print(text *strings.Builder, indent string) {
 		if text.WriteString(v.Op.String()); v.Memory != nil {
 			fmt.Fprint(text, " ", v.Memory.Name)
 		}
-		if v.Op == Call {
+		if v.Symbol != "" {
 			fmt.Fprint(text, " ", v.Symbol)
 		}
 		for _, arg := range v.Args {

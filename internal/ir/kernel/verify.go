@@ -87,6 +87,9 @@ func (w verifier) operands(v *Value) error {
 		want = []Type{v.Args[0].Type, v.Args[0].Type}
 	case If, While:
 		want = []Type{boolean}
+	case Dot:
+		lanes := v.Args[0].Type.Lanes / t.Lanes * t.Lanes
+		want = []Type{{v.Args[0].Type.Elem, lanes}, {v.Args[1].Type.Elem, lanes}, t}
 	case Extract:
 		want = []Type{{t.Elem, max(v.Args[0].Type.Lanes, int(v.Imm)+t.Lanes)}}
 	default:

@@ -214,16 +214,3 @@ func (x *Tensor) Narrowed(to dtype.Type) *Tensor {
 	}
 	return narrow
 }
-
-// Finite reports whether x is real, and holds no infinity or NaN.
-func (x *Tensor) Finite() bool {
-	if !x.DType.Is(dtype.Real) {
-		return false
-	}
-	for i := range x.Len() {
-		if f := x.Float(i); math.IsNaN(f) || math.IsInf(f, 0) {
-			return false
-		}
-	}
-	return true
-}

@@ -2,8 +2,8 @@
 //
 // Afterwards the only complex values are those that cross the boundary of a function: a parameter or the result of a
 // call, which is used by Real and Imag alone, and a Complex that is returned or passed. Narrow floats and integers
-// under a byte are only moved, selected, bitcast and converted. A Dot has one element type, which is not Bool,
-// or else sums products of I16 in I32.
+// under a byte are only moved, selected, bitcast, converted, or multiplied by a Dot. A Dot sums in a type that kernels
+// compute in, which holds each of its factors exactly. The same goes for the body of each custom kernel.
 package legalize
 
 import (

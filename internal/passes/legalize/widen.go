@@ -25,19 +25,11 @@ func needsWidening(v *hlo.Value) bool {
 	case hlo.Select, hlo.Convert, hlo.Bitcast:
 		return false
 	case hlo.Dot:
-		return isNarrow(v.DType) || v.DType == dtype.Bool || v.Args[0].DType != factorType(v, v.DType)
+		return isNarrow(v.DType) || v.DType == dtype.Bool || !v.DType.Holds(v.Args[0].DType) || !v.DType.Holds(v.Args[1].DType)
 	case hlo.Iota, hlo.Reduce, hlo.Prefix:
 		return isNarrow(v.DType)
 	}
 	return v.Op.Is(hlo.Elementwise) && isNarrow(v.Args[0].DType)
-}
-
-// factorType is the type of the arguments of a Dot that sums in the given one. Chips multiply I16 into I32 directly.
-func factorType(dot *hlo.Value, sum dtype.Type) dtype.Type {
-	if t := dot.Args[0].DType; dot.DType == dtype.I32 && (t == dtype.I16 || t.Is(dtype.Integer) && t.Bits() <= 8) {
-		return dtype.I16
-	}
-	return sum
 }
 
 // widen does an op in a wider type, and converts the result back.
@@ -53,10 +45,10 @@ func widen(r *hlo.Rewriter, v *hlo.Value) *hlo.Value {
 		return r.Convert(y, v.DType)
 	}
 	for i, x := range args {
-		if v.Op == hlo.Dot {
-			args[i] = r.Convert(r.Convert(x, v.DType), factorType(v, wide))
-		} else {
+		if v.Op != hlo.Dot {
 			args[i] = r.Convert(x, computeType(x.DType))
+		} else if !v.DType.Holds(x.DType) {
+			args[i] = r.Convert(x, v.DType)
 		}
 	}
 	y := r.Emit(v.Op, hlo.Type{DType: wide, Shape: v.Shape}, v.Attr, args...)

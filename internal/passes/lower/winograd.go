@@ -11,23 +11,30 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
-// Winograd rewrites F32 convolutions with constant weights and stride 1, where a cost model says it pays, to compute
-// several neighbouring outputs from fewer products. The result rounds differently, to about 1e-5 of the largest
-// terms, and an infinite or NaN input spoils the whole tile of outputs around it.
-func Winograd(f *hlo.Func) *hlo.Func {
-	return hlo.Rewrite(f, canon.Rule, func(r *hlo.Rewriter, v *hlo.Value) *hlo.Value {
-		if v.Op != hlo.Dot || v.DType != dtype.F32 {
-			return nil
-		}
-		c, ok := asConvolution(v, r.NewAll(v.Args))
-		if !ok {
-			return nil
-		}
-		if outputs := c.bestTile(); outputs > 1 {
-			return c.transform(r.Builder, outputs)
+// Winograd returns the pass that computes convolutions by Winograd's minimal filtering, where a model of a CPU's costs says
+// that it pays. It takes those of stride 1 with constant weights and F32 sums.
+//
+// Each becomes a Transform of tiles of the input, a Dot with a Transform of the weights, and a Transform of the products.
+// The transformed weights are up to four times as large, so they are left for the module to compute as it loads. Results
+// round differently, to about 1e-5 of the largest terms, and an infinite or NaN input spoils the whole tile around it.
+func Winograd(sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
+	return eachDot(func(p product) *hlo.Value {
+		if c, ok := asConvolution(p.dot, p.args); ok && p.dot.DType == dtype.F32 {
+			if outputs := c.bestTile(sizes); outputs > 1 && isModerate(c.weights) {
+				return c.transform(p.b, outputs)
+			}
 		}
 		return nil
 	})
+}
+
+// isModerate reports whether weights are finite, and stay so through any transform.
+func isModerate(weights *hlo.Value) bool {
+	x, ok := eval.Constant(weights)
+	for i := 0; ok && i < x.Len(); i++ {
+		ok = math.Abs(x.Float(i)) < 0x1p100
+	}
+	return ok
 }
 
 // A convolution is a Dot of windows and weights.
@@ -44,7 +51,7 @@ func (c convolution) tapAxis(slide int) int { return c.windows.Args[0].Rank() + 
 
 func asConvolution(dot *hlo.Value, args []*hlo.Value) (convolution, bool) {
 	c := convolution{dot: dot, windows: args[0], weights: args[1], attr: dot.Attr.(hlo.DotAttr)}
-	if !canon.IsWeights(c.weights) || c.windows.Op != hlo.Window || c.weights.DType != dtype.F32 {
+	if !canon.IsWeights(c.weights) || c.windows.Op != hlo.Window || !c.weights.DType.Is(dtype.Float) || !c.windows.DType.Is(dtype.Float) {
 		return c, false
 	}
 	for i, s := range c.windows.Attr.(hlo.WindowAttr) {
@@ -66,10 +73,8 @@ func asConvolution(dot *hlo.Value, args []*hlo.Value) (convolution, bool) {
 const (
 	productsPerCycle    = 16
 	weightBytesPerCycle = 5 // from memory
-	cyclesPerMix        = 0.6
+	cyclesPerTransform  = 0.6
 	requiredGain        = 1.15
-	// typicalLength stands in for each symbol in the size of an axis that a window slides along. Others count as 1.
-	typicalLength = 512
 	// minChannels keeps vectors full.
 	minChannels = 16
 )
@@ -79,18 +84,18 @@ const (
 var points = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
 
 // bestTile returns how many outputs along each axis a tile should have: 1 for no transform.
-func (c convolution) bestTile() int {
+func (c convolution) bestTile(estimates dim.Estimates) int {
 	sizes := c.attr.Sizes(c.windows.Shape, c.weights.Shape)
 	var extents []float64
 	batch, inputs, columns := 1.0, 1.0, 1.0
 	for label, size := range sizes {
-		n, static := size.Value()
+		n := estimates.Of(size)
 		axis := slices.Index(c.attr.Left, label)
 		slides := func(i int) bool { return c.windows.Attr.(hlo.WindowAttr)[i].Axis == axis }
 		switch {
 		case slices.ContainsFunc(c.slides, slides):
-			extents = append(extents, typical(size))
-		case !static || axis >= c.tapAxis(0):
+			extents = append(extents, float64(n))
+		case axis >= c.tapAxis(0):
 		case axis < 0:
 			columns *= float64(n)
 		case label >= c.dot.Rank():
@@ -108,7 +113,7 @@ func (c convolution) bestTile() int {
 		if outputs == 1 {
 			return products / requiredGain
 		}
-		return products + tiles*span*(inputs+columns)*cyclesPerMix
+		return products + tiles*span*(inputs+columns)*cyclesPerTransform
 	}
 	best, longest := 1, len(points)+1-2*(len(c.slides)-1)
 	for outputs := 2; outputs+c.taps-1 <= longest && min(inputs, columns) >= minChannels; outputs++ {
@@ -117,15 +122,6 @@ func (c convolution) bestTile() int {
 		}
 	}
 	return best
-}
-
-func typical(size dim.Expr) float64 {
-	lengths := dim.Bindings{}
-	for _, symbol := range size.Symbols() {
-		lengths[symbol] = dim.Const(typicalLength)
-	}
-	n, _ := size.Substitute(lengths).Value()
-	return float64(n)
 }
 
 // toomCook returns the matrices that transform a tile's inputs, its weights and its products.
@@ -187,18 +183,14 @@ func (c convolution) transform(b *hlo.Builder, outputs int) *hlo.Value {
 
 	weights := c.weights
 	for _, i := range c.slides {
-		x = b.Mix(x, c.tapAxis(i), input)
+		x = b.Transform(x, c.tapAxis(i), input)
 		axis := slices.Index(c.attr.Right, c.attr.Left[c.tapAxis(i)])
-		transformed, ok := eval.Constant(b.Mix(weights, axis, weight))
-		if !ok || !transformed.Finite() {
-			return nil
-		}
-		weights = b.Const(transformed)
+		weights = b.Transform(weights, axis, weight)
 	}
 	labels := hlo.Inverse(slices.Concat(kept, hlo.Others(len(c.attr.Sizes(tiled, weights.Shape)), kept)))
 	y := b.Dot(x.DType, len(kept), x, hlo.Pick(labels, c.attr.Left), weights, hlo.Pick(labels, c.attr.Right))
 	for _, i := range c.slides {
-		y = b.Mix(y, labels[c.attr.Left[c.tapAxis(i)]], output)
+		y = b.Transform(y, labels[c.attr.Left[c.tapAxis(i)]], output)
 	}
 	crop := hlo.SliceAttr{Start: make([]dim.Expr, len(whole)), Step: slices.Repeat([]dim.Expr{dim.One}, len(whole))}
 	return b.Emit(hlo.Slice, c.dot.Type, crop, b.Reshape(y, whole))

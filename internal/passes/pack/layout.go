@@ -1,9 +1,8 @@
 package pack
 
 import (
+	"cmp"
 	"encoding/binary"
-	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -11,87 +10,161 @@ import (
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
-const panelWidth = machine.PanelWidth
-
-// weights holds the constants that have been rearranged, once for all the kernels that want one the same way.
-type weights map[string]*formula.Tensor
-
-// packPanels lays out each constant of a contraction's second factor so that a tile reads it from start to end.
-func (w weights) packPanels(r *formula.Region) {
-	outer, columns := r.Loops[:len(r.Loops)-r.Columns], r.ColumnLoops()
-	for n := range formula.Walk(r.Product.Args[0].Args[1]) {
-		if n.DependsOn(columns...) && n.DependsOn(r.Product.Vars...) {
-			n.InPanels = w.arrange(n, used(n, outer), used(n, r.Product.Vars), columns, panelWidth)
-		}
-	}
+// A layout is a copy of some weights, in the order (outer, panel, depth, column within panel, interleaved step of depth).
+// The last panel is padded. Outer, depth and columns are each a nest of loops over the source.
+type layout struct {
+	start                 int64
+	outer, depth, columns nest
+	width, interleave     int64
 }
 
-// alignWithLanes transposes the constants that vectors along a variable would otherwise have to gather from.
-func (w weights) alignWithLanes(nodes iter.Seq[*formula.Node], last dim.Expr) {
-	for n := range nodes {
-		if n.Kind != formula.Load || !n.DependsOn(last) || n.UnitStride(last) {
-			continue
-		}
-		if lanes, static := last.Extent().Value(); static && lanes > 0 {
-			others := slices.DeleteFunc(slices.Clone(n.Free), func(v dim.Expr) bool { return v == last })
-			w.arrange(n, nil, others, []dim.Expr{last}, int(lanes))
-		}
+// A nest is loops that step through a source, outermost first.
+type nest []loop
+
+type loop struct{ extent, stride int64 }
+
+func (n nest) extents() (shape dim.Shape) {
+	for _, l := range n {
+		shape = append(shape, dim.Const(l.extent))
 	}
+	return shape
 }
 
-func used(n *formula.Node, vars []dim.Expr) []dim.Expr {
-	return slices.DeleteFunc(slices.Clone(vars), func(v dim.Expr) bool { return !n.DependsOn(v) })
+func (n nest) count() int64 {
+	count, _ := n.extents().Count().Value()
+	return count
 }
 
-// arrange makes a load of a constant read a copy laid out as (outer, panel, depth, column within panel), with the last
-// panel filled out by zeros. It reports false, and changes nothing, if n is not a load by fixed strides within a constant.
-func (w weights) arrange(n *formula.Node, outer, depth, columns []dim.Expr, width int) bool {
-	if n.Kind != formula.Load || n.Tensor.Literal == nil || n.Tensor.DType.Is(dtype.Complex) {
-		return false
+// offset returns how far into the source the i'th iteration is.
+func (n nest) offset(i dim.Expr) (offset dim.Expr) {
+	for axis, e := range n.extents().Unflatten(i) {
+		offset = offset.Add(e.Times(n[axis].stride))
 	}
-	source, position := n.Tensor.Literal, n.Exprs[0]
-	if n.Tensor.Packed {
-		source = &literal.Tensor{DType: dtype.U8, Data: source.Packed()}
+	return offset
+}
+
+// offsets is offset for every iteration.
+func (n nest) offsets() []int {
+	offsets := []int{0}
+	for _, l := range n {
+		next := make([]int, 0, len(offsets)*int(l.extent))
+		for _, offset := range offsets {
+			for i := range l.extent {
+				next = append(next, offset+int(i*l.stride))
+			}
+		}
+		offsets = next
 	}
+	return offsets
+}
+
+// iteration is the inverse of offset, for a nest of a layout that is a permutation. It takes a whole position in the source.
+func (n nest) iteration(position dim.Expr) dim.Expr {
+	index := make([]dim.Expr, len(n))
+	for i, l := range n {
+		index[i] = position.Div(dim.Const(l.stride)).Mod(dim.Const(l.extent))
+	}
+	return n.extents().Flatten(index)
+}
+
+func (l layout) shape() []int {
+	return []int{int(l.outer.count()), int((l.columns.count() + l.width - 1) / l.width), int(l.depth.count() / l.interleave), int(l.width), int(l.interleave)}
+}
+
+// position returns where in the copy an iteration of each nest lies.
+func (l layout) position(outer, depth, column dim.Expr) dim.Expr {
+	width, k := dim.Const(l.width), dim.Const(l.interleave)
+	return dim.Static(l.shape()...).Flatten([]dim.Expr{outer, column.Div(width), depth.Div(k), column.Mod(width), depth.Mod(k)})
+}
+
+// isPermutation reports whether the copy has each of a source's elements exactly once.
+func (l layout) isPermutation(elements int64) bool {
+	covered := int64(1)
+	for _, next := range slices.SortedFunc(slices.Values(slices.Concat(l.outer, l.depth, l.columns)), func(a, b loop) int { return cmp.Compare(a.stride, b.stride) }) {
+		if next.stride != covered {
+			return false
+		}
+		covered *= next.extent
+	}
+	return l.start == 0 && covered == elements
+}
+
+// locate returns where a position of the source lies in a copy that is a permutation.
+func (l layout) locate(position dim.Expr) dim.Expr {
+	return l.position(l.outer.iteration(position), l.depth.iteration(position), l.columns.iteration(position))
+}
+
+// copyOf makes the copy, with zeros for padding.
+func (l layout) copyOf(source *literal.Tensor) *literal.Tensor {
+	x, size, k := literal.New(source.DType, l.shape()...), source.DType.Size(), int(l.interleave)
+	row, depth, columns := x.Data, l.depth.offsets(), l.columns.offsets()
+	for _, outer := range l.outer.offsets() {
+		for panel := range slices.Chunk(columns, int(l.width)) {
+			for steps := range slices.Chunk(depth, k) {
+				for j, step := range steps {
+					for i, column := range panel {
+						if from, to := source.Data[(int(l.start)+outer+step+column)*size:], row[(i*k+j)*size:]; size == 4 {
+							binary.LittleEndian.PutUint32(to, binary.LittleEndian.Uint32(from))
+						} else {
+							copy(to, from[:size])
+						}
+					}
+				}
+				row = row[int(l.width)*k*size:]
+			}
+		}
+	}
+	return x
+}
+
+// An access is the layout that suits a load, and the position that the load has in it.
+type access struct {
+	layout
+	at dim.Expr
+}
+
+// elements counts the numbers that a kernel can load from weights.
+func elements(t *formula.Tensor) int64 { return int64(t.Bytes() / t.Stored().Size()) }
+
+// analyse finds the layout in which a load is contiguous, given the roles of its variables. It reports false if the load does
+// not step through weights by fixed strides, or if the copy would be larger than they are.
+func analyse(n *formula.Node, outer, depth, columns []dim.Expr, width, interleave int) (a access, ok bool) {
+	if !n.Tensor.IsWeights() || n.Tensor.DType.Is(dtype.Complex) {
+		return a, false
+	}
+	position, size := n.Exprs[0], dim.Const(elements(n.Tensor))
 	depth, steps := slices.Clone(depth), slices.Clone(depth)
 	for i := range depth {
 		position, depth[i], steps[i] = byBlocks(position, depth[i])
 	}
-	extents := [3]dim.Shape{formula.Extents(outer), formula.Extents(depth), formula.Extents(columns)}
-	if !extents[0].Count().Mul(extents[1].Count()).Mul(extents[2].Count()).AtMost(dim.Const(source.Len())) ||
-		!position.Within(dim.Const(source.Len())) {
-		return false
+	if !formula.Extents(slices.Concat(outer, depth, columns)).Count().AtMost(size) || !position.Within(size) ||
+		interleave > 1 && !slices.Equal(depth, steps) {
+		return a, false
 	}
-	original := position
-	var offsets [3][]int
+	var nests [3]nest
 	for i, vars := range [][]dim.Expr{outer, depth, columns} {
-		var ok bool
-		if offsets[i], position, ok = enumerate(position, vars); !ok {
-			return false
+		for _, v := range vars {
+			stride, strided := position.Stride(v)
+			step, fixedStep := stride.Value()
+			extent, fixedExtent := v.Extent().Value()
+			if !strided || !fixedStep || !fixedExtent {
+				return a, false
+			}
+			if position = position.Sub(stride.Mul(v)); extent != 1 {
+				nests[i] = append(nests[i], loop{extent, step})
+			}
 		}
 	}
 	start, ok := position.Value()
-	if !ok {
-		return false
-	}
-
-	key := fmt.Sprintf("%p %v %d %x", n.Tensor.Literal.Data, source.DType, width, dim.AppendKey(nil, slices.Concat([]dim.Expr{original}, outer, depth, columns)...))
-	if w[key] == nil {
-		w[key] = constant(inPanels(source, int(start), offsets[0], offsets[1], offsets[2], width))
-		mem.Evict(source.Data) // or a large model would be in memory twice
-	}
-	column, span := extents[2].Flatten(columns), dim.Const(width)
-	n.Tensor = w[key]
-	n.Exprs = []dim.Expr{n.Tensor.Position([]dim.Expr{extents[0].Flatten(outer), column.Div(span), extents[1].Flatten(steps), column.Mod(span)})}
-	return true
+	a.layout = layout{start, nests[0], nests[1], nests[2], int64(width), int64(interleave)}
+	a.at = a.position(formula.Extents(outer).Flatten(outer), formula.Extents(depth).Flatten(steps), formula.Extents(columns).Flatten(columns))
+	return a, ok
 }
 
-// byBlocks rewrites a position that moves only once in each block of a variable's values, as those of packed nibbles and
-// of their scales do, in terms of a variable for the block. It also returns that variable's value.
+// byBlocks handles a position that moves only once in each block of a variable's values, as those of 4-bit weights and of their
+// scales do. It rewrites the position in terms of a new variable for the block, and also returns that variable's value.
 func byBlocks(position, v dim.Expr) (rewritten, block, value dim.Expr) {
 	for _, term := range position.Terms() {
 		for _, a := range term.Atoms {
@@ -109,45 +182,4 @@ func byBlocks(position, v dim.Expr) (rewritten, block, value dim.Expr) {
 
 func constant(x *literal.Tensor) *formula.Tensor {
 	return &formula.Tensor{Type: hlo.TypeOf(x), Order: hlo.Range(len(x.Shape)), Literal: x}
-}
-
-// enumerate lists what vars add to a position, for each of their values in order, and returns the rest of it.
-func enumerate(position dim.Expr, vars []dim.Expr) (offsets []int, rest dim.Expr, ok bool) {
-	offsets = []int{0}
-	for _, v := range vars {
-		stride, strided := position.Stride(v)
-		step, fixedStep := stride.Value()
-		extent, fixedExtent := v.Extent().Value()
-		if !strided || !fixedStep || !fixedExtent {
-			return nil, position, false
-		}
-		next := make([]int, 0, len(offsets)*int(extent))
-		for _, offset := range offsets {
-			for i := range extent {
-				next = append(next, offset+int(i*step))
-			}
-		}
-		offsets, position = next, position.Sub(stride.Mul(v))
-	}
-	return offsets, position, true
-}
-
-func inPanels(source *literal.Tensor, start int, outer, depth, columns []int, width int) *literal.Tensor {
-	x := literal.New(source.DType, len(outer), (len(columns)+width-1)/width, len(depth), width)
-	size, row := source.DType.Size(), x.Data
-	for _, o := range outer {
-		for panel := range slices.Chunk(columns, width) {
-			for _, k := range depth {
-				for i, c := range panel {
-					if from := source.Data[(start+o+k+c)*size:]; size == 4 {
-						binary.LittleEndian.PutUint32(row[4*i:], binary.LittleEndian.Uint32(from))
-					} else {
-						copy(row[i*size:], from[:size])
-					}
-				}
-				row = row[width*size:]
-			}
-		}
-	}
-	return x
 }

@@ -18,7 +18,7 @@ func inlineSmallConstants(r *formula.Region) {
 	}
 	for n := range r.Nodes() {
 		t := n.Tensor
-		if n.Kind == formula.Load && t.Literal != nil && !t.Packed && len(t.Literal.Data) > 0 && len(t.Literal.Data) <= maxInlineBytes &&
+		if n.Kind == formula.Load && t.Literal != nil && !t.BitPacked && len(t.Literal.Data) > 0 && len(t.Literal.Data) <= maxInlineBytes &&
 			!slices.Contains(r.Inline, t) {
 			r.Inline = append(r.Inline, t)
 		}

@@ -44,8 +44,8 @@ func (p *partitioner) compute(v *hlo.Value, a *access) thunk {
 		return p.reduce(v, a)
 	case hlo.Result:
 		return p.fold(v.Args[0], v.Attr.(int), a)
-	case hlo.Mix:
-		return p.mix(v, a)
+	case hlo.Transform:
+		return p.transformElement(v, a)
 	case hlo.Dot:
 		return p.dot(v, a)
 	}

@@ -11,7 +11,7 @@ import (
 // maxEpilogue bounds the values that are computed from a contraction's tile before it is stored.
 const maxEpilogue = 64
 
-// An epilogue is an anchor, which is a tiled Dot or the last of a chain of Mix, with the values after it that need only
+// An epilogue is an anchor, which is a tiled Dot or the last of a chain of Transform, with the values after it that need only
 // one element of it at a time. Of them all, only the root is used elsewhere.
 type epilogue struct {
 	anchor, root *hlo.Value
@@ -28,7 +28,7 @@ func (p *partitioner) growEpilogue(anchor *hlo.Value) {
 	case anchor.Op == hlo.Dot && info.product.tiled:
 		e.region = &region{block: info.block}
 		e.vars = info.product.vars(&e.region.Builder)
-	case anchor.Op == hlo.Mix && !p.continuesMix(anchor):
+	case anchor.Op == hlo.Transform && !p.continuesTransform(anchor):
 		e.region = &region{block: info.block}
 		e.vars = e.region.everyElement(anchor.Type, info.order).index
 	default:
@@ -36,7 +36,7 @@ func (p *partitioner) growEpilogue(anchor *hlo.Value) {
 	}
 	members, indexes := []*hlo.Value{anchor}, map[*hlo.Value][]dim.Expr{anchor: e.vars[:anchor.Rank()]}
 	var pending []*hlo.Value
-	for last := anchor; !p.of(last).stored && len(members) < maxEpilogue; {
+	for last := anchor; !p.of(last).stored && !isDerived(anchor) && len(members) < maxEpilogue; {
 		pending = append(pending, p.of(last).users...)
 		slices.SortFunc(pending, func(x, y *hlo.Value) int { return x.ID - y.ID })
 		if pending = slices.Compact(pending); len(pending) == 0 {
@@ -44,7 +44,7 @@ func (p *partitioner) growEpilogue(anchor *hlo.Value) {
 		}
 		last, pending = pending[0], pending[1:]
 		index, ok := forwardIndex(last, indexes)
-		crops := anchor.Op == hlo.Mix && len(pending) == 0 && isCrop(last)
+		crops := anchor.Op == hlo.Transform && len(pending) == 0 && isCrop(last)
 		if crops {
 			index, ok = indexes[last.Args[0]], true
 		}
@@ -57,7 +57,7 @@ func (p *partitioner) growEpilogue(anchor *hlo.Value) {
 				e.margins = append(e.margins, size.Plus(-1).Sub(index[axis]))
 			}
 		}
-		if len(pending) == 0 && (last.Op.Is(hlo.Elementwise) || p.of(last).stored || anchor.Op == hlo.Mix) {
+		if len(pending) == 0 && (last.Op.Is(hlo.Elementwise) || p.of(last).stored || anchor.Op == hlo.Transform) {
 			e.root = last
 		}
 	}

@@ -72,8 +72,8 @@ func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 		return layout{gatheredOrder(x.order, v), max(x.pull, given)}
 	case hlo.Reduce:
 		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.pull}
-	case hlo.Mix:
-		return layout{mixedOrder(x.order, v.Attr.(hlo.MixAttr).Axis), x.pull}
+	case hlo.Transform:
+		return layout{transformedOrder(x.order, v.Attr.(hlo.TransformAttr).Axis), x.pull}
 	case hlo.Dot:
 		return layout{p.of(v).product.order, computed}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/canon"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
@@ -87,7 +88,7 @@ func Partition(f *hlo.Func, policy Policy) *Func {
 		p.growEpilogue(v)
 	}
 	for _, v := range f.Body.Params {
-		p.tensor(v).Packed = v.DType.PerByte() > 1
+		p.tensor(v).BitPacked = v.DType.PerByte() > 1
 	}
 	return &Func{f, p.body(f.Body)}
 }
@@ -181,10 +182,15 @@ func (p *partitioner) triviality(v *hlo.Value) int {
 	return total
 }
 
-// isConstant reports whether v is weights, or is computed from weights element by element.
+// isConstant reports whether v is weights, is computed from weights element by element, or is derived from them at load.
 func (p *partitioner) isConstant(v *hlo.Value) bool {
-	return v.Op == hlo.Const || v.Op.Is(hlo.Elementwise|hlo.View) &&
+	return v.Op == hlo.Const || isDerived(v) || v.Op.Is(hlo.Elementwise|hlo.View) &&
 		!slices.ContainsFunc(v.Args, func(x *hlo.Value) bool { return !p.of(x).constant })
+}
+
+// isDerived reports whether v is a transform of weights, which is computed once as the module loads.
+func isDerived(v *hlo.Value) bool {
+	return v.Op == hlo.Transform && (canon.IsWeights(v.Args[0]) || isDerived(v.Args[0]))
 }
 
 // tensor returns the tensor that holds v, which obliges some step to compute it.
@@ -195,7 +201,7 @@ func (p *partitioner) tensor(v *hlo.Value) *formula.Tensor {
 	info := p.of(v)
 	if info.tensors == nil {
 		t := &formula.Tensor{ID: v.ID, Type: v.Type, Order: info.order, Host: info.host, Literal: v.Literal()}
-		t.Packed, t.Planes = t.Literal != nil && v.DType.PerByte() > 1, p.planes(v)
+		t.BitPacked, t.Planes = t.Literal != nil && v.DType.PerByte() > 1, p.planes(v)
 		info.tensors = []*formula.Tensor{t}
 	}
 	return info.tensors[0]
@@ -206,7 +212,7 @@ func (p *partitioner) results(v *hlo.Value) []*formula.Tensor {
 	info, isCall := p.of(v), v.Op == hlo.Call || v.Op == hlo.Import || v.Op == hlo.Custom
 	for _, t := range v.Tuple[len(info.tensors):] {
 		info.tensors = append(info.tensors, &formula.Tensor{
-			ID: v.ID, Type: t, Order: hlo.Range(t.Rank()), Host: !isCall && isHostType(t), Packed: isCall && t.DType.PerByte() > 1,
+			ID: v.ID, Type: t, Order: hlo.Range(t.Rank()), Host: !isCall && isHostType(t), BitPacked: isCall && t.DType.PerByte() > 1,
 		})
 	}
 	return info.tensors

@@ -3,7 +3,6 @@ package partition
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
@@ -107,9 +106,7 @@ func (d *product) vars(b *formula.Builder) []dim.Expr {
 func (p *partitioner) markOperands(v *hlo.Value) {
 	switch v.Op {
 	case hlo.Dot:
-		if d := p.of(v).product; d.tiled && d.scores == nil && p.StagesFactors {
-			p.markStagedFactor(d)
-		} else if d.tiled && d.scores == nil {
+		if d := p.of(v).product; d.tiled && d.scores == nil && !p.StagesFactors {
 			p.markScalarFactor(d)
 		}
 	case hlo.Scatter, hlo.Update:
@@ -126,30 +123,12 @@ func (p *partitioner) markOperands(v *hlo.Value) {
 	}
 }
 
-// markStagedFactor has a first factor widened as it is copied. Views and padding fuse anyway, and the rest is stored.
-func (p *partitioner) markStagedFactor(d *product) {
-	for x := d.factors[0]; !p.of(x).stored; x = x.Args[0] {
-		if x.Op == hlo.Convert && x.Args[0].DType.Bits() < x.DType.Bits() {
-			p.of(x).trivial = 1
-		} else if !isPlainView(x) {
-			return
-		}
-	}
-}
-
 // markScalarFactor sees to it that the inner loop of a contraction steps through memory by constant strides.
 func (p *partitioner) markScalarFactor(d *product) {
 	vars := d.vars(&formula.Builder{})
 	x, index := d.factors[0], hlo.Pick(vars, d.labels[0])
 	var reshape *hlo.Value
-	for ; !p.of(x).stored; x = x.Args[0] {
-		if x.Op == hlo.Convert && x.Args[0].DType == dtype.U8 && x.DType == dtype.I16 && areSignedBytes(d.factors[1]) {
-			p.of(x).trivial = 1 // Bytes are multiplied as they are.
-			continue
-		}
-		if !isPlainView(x) {
-			break
-		}
+	for ; !p.of(x).stored && isPlainView(x); x = x.Args[0] {
 		if index = viewIndex(x, index); x.Op == hlo.Reshape && reshape == nil {
 			reshape = x
 		}
@@ -161,14 +140,6 @@ func (p *partitioner) markScalarFactor(d *product) {
 		}
 	}
 	p.of(x).stored = true
-}
-
-// areSignedBytes reports whether v is weights that fit in I8.
-func areSignedBytes(v *hlo.Value) bool {
-	for isPlainView(v) || v.Op == hlo.Convert && v.Args[0].DType == dtype.I8 {
-		v = v.Args[0]
-	}
-	return v.Op == hlo.Const && v.Literal().Narrowed(dtype.I8) != nil
 }
 
 // mayRead reports whether a kernel that computes v might load from source.

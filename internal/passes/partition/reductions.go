@@ -126,7 +126,7 @@ func (p *partitioner) dot(v *hlo.Value, a *access) thunk {
 		x, y := b.Convert(v.DType, sides[0].node()), b.Convert(v.DType, sides[1].node())
 		sum := b.Reduce(hlo.Add, hlo.Pick(vars, d.depth), b.Apply(hlo.Mul, v.DType, x, y))
 		if d.tiled {
-			b.product = sum
+			b.product, b.factors = sum, [2]*formula.Node(nodes(sides))
 		}
 		return sum
 	}

@@ -44,7 +44,7 @@ func (p *partitioner) contraction(e *epilogue) func() *formula.Region {
 	body := p.compute(e.root, a)
 	return func() *formula.Region {
 		region := a.store(formula.Contraction, p.tensor(e.root), e.index, body())
-		region.Product, region.Rows, region.Columns = e.region.product, len(d.rows), len(d.columns)
+		region.Product, region.Factors, region.Rows, region.Columns = e.region.product, e.region.factors, len(d.rows), len(d.columns)
 		if d.scores != nil {
 			region.Kind = formula.Attention
 		}

@@ -59,7 +59,7 @@ func (p *partitioner) control(block *Block, v *hlo.Value) {
 func (p *partitioner) operands(block *Block, values []*hlo.Value, packed bool) []*formula.Tensor {
 	tensors := make([]*formula.Tensor, len(values))
 	for i, v := range values {
-		if tensors[i] = p.tensor(v); v.DType.PerByte() > 1 && tensors[i].Packed != packed {
+		if tensors[i] = p.tensor(v); v.DType.PerByte() > 1 && tensors[i].BitPacked != packed {
 			region := repack(tensors[i])
 			tensors[i] = region.Output()
 			block.Steps = append(block.Steps, &Step{Value: v, Out: tensors[i : i+1], Region: region})
@@ -71,9 +71,9 @@ func (p *partitioner) operands(block *Block, values []*hlo.Value, packed bool) [
 // repack copies a row-major tensor of elements under a byte from either form to the other.
 func repack(from *formula.Tensor) *formula.Region {
 	var b formula.Builder
-	to := &formula.Tensor{ID: from.ID, Type: from.Type, Order: from.Order, Packed: !from.Packed}
+	to := &formula.Tensor{ID: from.ID, Type: from.Type, Order: from.Order, BitPacked: !from.BitPacked}
 	count, per, bits := from.Shape.Count(), from.DType.PerByte(), from.DType.Bits()
-	if from.Packed {
+	if from.BitPacked {
 		i := b.Var(count)
 		return &formula.Region{Loops: loopsOf([]dim.Expr{i}), Target: b.Load(to, i), Body: b.Element(from, i, dim.Zero)}
 	}
@@ -90,12 +90,17 @@ func repack(from *formula.Tensor) *formula.Region {
 
 // dispatch adds the step that stores v.
 func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
+	if e := p.of(v).epilogue; e != nil && isDerived(e.anchor) {
+		build := p.transform(e)
+		p.unfinished = append(p.unfinished, func() { p.tensor(v).Derived = build() })
+		return
+	}
 	step := &Step{Value: v, Out: p.of(v).tensors}
 	block.Steps = append(block.Steps, step)
 	r := &region{block: p.of(v).block}
 	var build func() *formula.Region
 	switch e := p.of(v).epilogue; {
-	case e != nil && e.anchor.Op == hlo.Mix:
+	case e != nil && e.anchor.Op == hlo.Transform:
 		step.Value, build = e.anchor, p.transform(e)
 	case e != nil:
 		step.Value, build = e.anchor, p.contraction(e)

@@ -26,12 +26,12 @@ func (f *function) dispatch(step *partition.Step, give giver) {
 		f.emit(format.OpOwn, 0, nil, regs(f.homes[out]))
 	}
 	var scratch []register
-	if t := f.dispatches[step].Scratch; t != nil {
+	if t := f.dispatches[step.Region].Scratch; t != nil {
 		f.homes[t] = f.newBuffer()
 		f.allocate(t, f.homes[t])
 		scratch = regs(f.homes[t])
 	}
-	f.launch(f.dispatches[step])
+	f.launch(f.dispatches[step.Region])
 	f.release(scratch)
 }
 

@@ -23,11 +23,15 @@ type function struct {
 	sizes    []map[dim.Expr]register // what is computed in each open block, innermost last
 }
 
-func (p *program) function(source *partition.Func) format.Function {
-	f := &function{
-		program: p, Function: format.Function{Name: source.Source.Name}, loc: format.NoLoc,
+func (p *program) newFunction(name string) *function {
+	return &function{
+		program: p, Function: format.Function{Name: name}, loc: format.NoLoc,
 		homes: map[*formula.Tensor]register{}, returned: map[*formula.Tensor]bool{}, sizes: []map[dim.Expr]register{{}},
 	}
+}
+
+func (p *program) function(source *partition.Func) format.Function {
+	f := p.newFunction(source.Source.Name)
 	body := source.Body
 	for _, t := range body.Params {
 		f.homes[t] = f.newBuffer()
@@ -101,8 +105,8 @@ func (f *function) steps(b *partition.Block, owned []*formula.Tensor, finish fun
 		lastUse[t] = len(b.Steps) + 1
 	}
 	held := map[*formula.Tensor]bool{}
-	// settle takes charge of new tensors, and lets go of those that no step after the first done uses.
-	settle := func(done int, made, used []*formula.Tensor) {
+	// retire takes charge of new tensors, and lets go of those that no step after the first done uses.
+	retire := func(done int, made, used []*formula.Tensor) {
 		for _, t := range made {
 			held[t] = !t.Host
 		}
@@ -114,7 +118,7 @@ func (f *function) steps(b *partition.Block, owned []*formula.Tensor, finish fun
 		}
 		f.release(dead)
 	}
-	settle(0, owned, nil)
+	retire(0, owned, nil)
 	for i, step := range b.Steps {
 		if f.loc = format.NoLoc; step.Value.Loc != nil {
 			f.loc = int32(intern(f.locs, &f.out.Locs, *step.Value.Loc, step.Value.Loc))
@@ -129,7 +133,7 @@ func (f *function) steps(b *partition.Block, owned []*formula.Tensor, finish fun
 			return true
 		}
 		f.step(step, give)
-		settle(i+1, step.Out, uses)
+		retire(i+1, step.Out, uses)
 	}
 	finish(held)
 }
@@ -151,7 +155,7 @@ func (f *function) uses(step *partition.Step) []*formula.Tensor {
 		uses = append(uses, step.Base)
 	}
 	if step.Region != nil {
-		uses = slices.Concat(uses, f.dispatches[step].Buffers)
+		uses = slices.Concat(uses, f.dispatches[step.Region].Buffers)
 	}
 	for _, b := range step.Blocks {
 		for _, inner := range b.Steps {
@@ -198,12 +202,14 @@ func (f *function) step(step *partition.Step, give giver) {
 
 // buffer returns a register that holds t.
 func (f *function) buffer(t *formula.Tensor) register {
-	if t.Literal == nil && !t.Host {
-		return f.homes[t]
+	if r, ok := f.homes[t]; ok && !t.Host {
+		return r
 	}
 	r := f.newBuffer()
 	if t.Literal != nil {
 		f.emit(format.OpConstant, f.constant(t), nil, regs(r))
+	} else if t.Derived != nil {
+		f.emit(format.OpDerived, f.derivedOrdinal(t), nil, regs(r))
 	} else {
 		f.allocate(t, r)
 		f.emit(format.OpStore, int(t.DType), regs(f.homes[t]), regs(r))
@@ -222,7 +228,7 @@ func (f *function) buffers(tensors []*formula.Tensor) []register {
 // transfer returns what puts a reference to t in a register: the block's own, if that is given, and otherwise a new one.
 func (f *function) transfer(to register, t *formula.Tensor, given bool) assignment {
 	op := format.OpShare
-	if given || t.Literal != nil || t.Host {
+	if given || t.IsWeights() || t.Host {
 		op = format.OpMove
 	}
 	return assignment{op, to, f.buffer(t)}

@@ -38,14 +38,17 @@ func New(m *format.Module) *Sequencer {
 }
 
 // Sequence writes the bytecode of functions, whose exported ones come first, into a program.
-func (s *Sequencer) Sequence(out *format.Program, funcs []*partition.Func, dispatches map[*partition.Step]Dispatch) {
-	p := &program{s, out, funcs, dispatches, map[string]int{}, map[format.Loc]int{}}
+func (s *Sequencer) Sequence(out *format.Program, funcs []*partition.Func, dispatches map[*formula.Region]Dispatch) {
+	p := &program{s, out, funcs, dispatches, map[string]int{}, map[format.Loc]int{}, nil}
 	for _, f := range funcs {
 		out.Functions = append(out.Functions, p.function(f))
 	}
+	for _, t := range p.derived {
+		p.derive(t)
+	}
 	for _, f := range funcs {
 		for step := range f.Body.All() {
-			if d, ok := dispatches[step]; ok && out.Kernels[d.Kernel].Flops == 0 {
+			if d, ok := dispatches[step.Region]; ok && out.Kernels[d.Kernel].Flops == 0 {
 				p.countFlops(d)
 			}
 		}
@@ -56,9 +59,33 @@ type program struct {
 	*Sequencer
 	out        *format.Program
 	funcs      []*partition.Func
-	dispatches map[*partition.Step]Dispatch
+	dispatches map[*formula.Region]Dispatch
 	messages   map[string]int
 	locs       map[format.Loc]int
+	derived    []*formula.Tensor // by ordinal
+}
+
+// derivedOrdinal returns a tensor's place among the program's derived weights.
+func (p *program) derivedOrdinal(t *formula.Tensor) int {
+	if !slices.Contains(p.derived, t) {
+		p.derived = append(p.derived, t)
+	}
+	return slices.Index(p.derived, t)
+}
+
+// derive adds the function that computes a derived tensor. Its arguments are the constants that it reads, and then the tensor.
+func (p *program) derive(t *formula.Tensor) {
+	d, record := p.dispatches[t.Derived], format.Derived{Function: len(p.out.Functions), Size: int64(t.Bytes())}
+	f := p.newFunction(fmt.Sprint("derive.", len(p.out.Derived)))
+	for _, buffer := range d.Buffers {
+		if f.homes[buffer] = f.newBuffer(); buffer.Literal != nil {
+			record.Sources = append(record.Sources, p.constant(buffer))
+		}
+	}
+	f.BufferArgs = f.Buffers
+	f.launch(d)
+	f.emit(format.OpReturn, 0, nil, nil)
+	p.out.Functions, p.out.Derived = append(p.out.Functions, f.Function), append(p.out.Derived, record)
 }
 
 // countFlops gives a kernel the function that counts its operations, unless that takes more than its sizes.
@@ -67,10 +94,8 @@ func (p *program) countFlops(d Dispatch) {
 		return
 	}
 	k := &p.out.Kernels[d.Kernel]
-	f := &function{
-		program: p, Function: format.Function{Name: k.Name + ".flops", Ints: k.Sizes, IntArgs: k.Sizes},
-		loc: format.NoLoc, sizes: []map[dim.Expr]register{{}},
-	}
+	f := p.newFunction(k.Name + ".flops")
+	f.Ints, f.IntArgs = k.Sizes, k.Sizes
 	for i, symbol := range d.Symbols {
 		f.sizes[0][symbol] = register(i)
 	}

@@ -20,6 +20,7 @@ type executable struct {
 	kernels   []uintptr // their entry points
 	constants [][]byte
 	copied    []byte // the mapping that holds the constants, if they had to move
+	derived   []byte // the mapping that Reserve made
 	threads   int
 
 	mu   sync.Mutex
@@ -96,20 +97,45 @@ func (e *executable) alignConstants() (err error) {
 	if !slices.ContainsFunc(e.constants, misplaced) {
 		return nil
 	}
-	size := 0
-	for _, c := range e.constants {
-		size += mem.RoundUp(len(c), alignment)
-	}
-	if e.copied, err = mem.Map(size); err != nil {
-		return fmt.Errorf("cannot get %d bytes for the module's weights: %w", size, err)
-	}
-	mem.PreferHugePages(e.copied)
-	e.constants = slices.Clone(e.constants)
-	rest := e.copied
+	sizes := make([]int, len(e.constants))
 	for i, c := range e.constants {
-		e.constants[i], rest = rest[:copy(rest, c)], rest[mem.RoundUp(len(c), alignment):]
+		sizes[i] = len(c)
 	}
+	var copies [][]byte
+	if e.copied, copies, err = mapWeights(sizes); err != nil {
+		return fmt.Errorf("cannot get memory for the module's weights: %w", err)
+	}
+	for i, c := range e.constants {
+		copy(copies[i], c)
+	}
+	e.constants = copies
 	return mem.Protect(e.copied, mem.Read)
+}
+
+// mapWeights returns one mapping, and a piece of it of each size that starts on a cache line.
+func mapWeights(sizes []int) (mapping []byte, pieces [][]byte, err error) {
+	total := alignment // A mapping cannot be empty.
+	for _, size := range sizes {
+		total += mem.RoundUp(size, alignment)
+	}
+	if mapping, err = mem.Map(total); err != nil {
+		return nil, nil, err
+	}
+	mem.PreferHugePages(mapping)
+	rest := mapping
+	for _, size := range sizes {
+		pieces, rest = append(pieces, rest[:size]), rest[mem.RoundUp(size, alignment):]
+	}
+	return mapping, pieces, nil
+}
+
+func (e *executable) Reserve(sizes []int) (buffers []hal.Buffer, err error) {
+	var pieces [][]byte
+	e.derived, pieces, err = mapWeights(sizes)
+	for _, piece := range pieces {
+		buffers = append(buffers, outside(piece))
+	}
+	return buffers, err
 }
 
 func (e *executable) Constant(ordinal int) hal.Buffer { return outside(e.constants[ordinal]) }
@@ -151,11 +177,11 @@ func (e *executable) Close() (err error) {
 	for _, s := range e.idle {
 		s.close()
 	}
-	for _, mapping := range [][]byte{e.code, e.copied} {
+	for _, mapping := range [][]byte{e.code, e.copied, e.derived} {
 		if mapping != nil {
 			err = errors.Join(err, mem.Unmap(mapping))
 		}
 	}
-	e.idle, e.code, e.copied = nil, nil, nil
+	e.idle, e.code, e.copied, e.derived = nil, nil, nil, nil
 	return err
 }

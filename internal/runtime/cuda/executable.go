@@ -107,6 +107,16 @@ func (e *executable) trim() {
 	e.heap.Trim()
 }
 
+func (e *executable) Reserve(sizes []int) ([]hal.Buffer, error) {
+	buffers := make([]hal.Buffer, len(sizes))
+	for i, size := range sizes {
+		if err := e.allocIn(e.weights, &buffers[i], size); err != nil {
+			return nil, err
+		}
+	}
+	return buffers, nil
+}
+
 func (e *executable) Constant(ordinal int) hal.Buffer { return e.constants[ordinal] }
 
 func (e *executable) Begin() (hal.Stream, error) {

@@ -119,12 +119,28 @@ func compare(x, y Device) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Ordinal, b.Ordinal))
 }
 
-// Chosen returns the variant of p that the best device of its target would run, or nil if there is none.
-func Chosen(p *format.Program) *format.Variant {
-	device, err := Find(p.Target)
+// Program returns the first of a module's programs that has a variant which a device can run, and that variant. A program with
+// no kernel needs none.
+func Program(m *format.Module, d Device) (*format.Program, *format.Variant, error) {
+	var all []format.Variant
+	for i := range m.Programs {
+		if p := &m.Programs[i]; p.Target == d.Info().Target {
+			if variant, err := d.Choose(p.Variants); err == nil || len(p.Kernels) == 0 {
+				return p, variant, nil
+			}
+			all = append(all, p.Variants...)
+		}
+	}
+	_, err := d.Choose(all) // which says what the device lacks
+	return nil, nil, err
+}
+
+// Chosen returns the variant of a module that the best device of a target would run, or nil if there is none.
+func Chosen(m *format.Module, target string) *format.Variant {
+	device, err := Find(target)
 	if err != nil {
 		return nil
 	}
-	chosen, _ := device.Choose(p.Variants)
+	_, chosen, _ := Program(m, device)
 	return chosen
 }

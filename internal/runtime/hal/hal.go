@@ -40,6 +40,9 @@ type Options struct {
 type Executable interface {
 	// Constant returns the buffer of one of the constants that the program uses.
 	Constant(ordinal int) Buffer
+	// Reserve returns a buffer of each size, with any content, for weights that kernels will derive. They last until Close.
+	// It is called at most once.
+	Reserve(sizes []int) ([]Buffer, error)
 	// Begin returns a stream for one call.
 	Begin() (Stream, error)
 	// Close frees everything. Every stream must have ended.

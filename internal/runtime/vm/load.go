@@ -17,8 +17,13 @@ func (m *Machine) load(module *format.Module, options engine.Options) error {
 	for _, p := range module.Programs {
 		targets = append(targets, p.Target)
 	}
+	targets = slices.Compact(targets)
 	loadOn := func(d hal.Device) error {
-		return m.loadOn(d, &module.Programs[slices.Index(targets, d.Info().Target)], module.Constants, options)
+		p, _, err := hal.Program(module, d)
+		if err != nil {
+			return err
+		}
+		return m.loadOn(d, p, module.Constants, options)
 	}
 	if options.Device == "auto" && len(targets) > 0 {
 		devices, reasons := hal.Rank(targets)

@@ -6,6 +6,7 @@ package vm
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -22,6 +23,7 @@ type Machine struct {
 	device     hal.Device
 	executable hal.Executable
 	constants  []buffer
+	derived    []buffer
 	exports    []export
 	imports    []imported
 	limit      int64
@@ -43,7 +45,7 @@ type imported struct {
 
 // New loads the program of m that suits options.Device. It takes a function for each of m's imports.
 func New(m *format.Module, imports []engine.Import, options engine.Options) (*Machine, error) {
-	vm := &Machine{observe: options.Observe, unobserved: options.Unobserved}
+	vm := new(Machine)
 	if err := vm.load(m, options); err != nil {
 		return nil, err
 	}
@@ -63,6 +65,10 @@ func New(m *format.Module, imports []engine.Import, options engine.Options) (*Ma
 	for i, declared := range m.Imports {
 		vm.imports = append(vm.imports, imported{format.Tensors(declared.Signature.Inputs), imports[i]})
 	}
+	if err := vm.derive(m.Constants); err != nil {
+		return nil, errors.Join(err, vm.Close())
+	}
+	vm.observe, vm.unobserved = options.Observe, options.Unobserved
 	return vm, nil
 }
 

@@ -75,6 +75,8 @@ func (c *call) execute(code []format.Instr, fr *frame, depth int) (*format.Instr
 
 		case format.OpConstant:
 			c.set(&buffers[B[0]], &c.constants[in.Imm])
+		case format.OpDerived:
+			c.set(&buffers[B[0]], &c.derived[in.Imm])
 		case format.OpAlloc, format.OpOutput:
 			err = c.allocate(in, fr)
 		case format.OpShare:

@@ -66,6 +66,16 @@ func (e *executable) upload(constants [][]byte) error {
 	return s.Wait()
 }
 
+func (e *executable) Reserve(sizes []int) ([]hal.Buffer, error) {
+	buffers := make([]hal.Buffer, len(sizes))
+	for i, size := range sizes {
+		if err := e.weights.Alloc(&buffers[i], size); err != nil {
+			return nil, err
+		}
+	}
+	return buffers, nil
+}
+
 func (e *executable) Constant(ordinal int) hal.Buffer { return e.constants[ordinal] }
 
 // Begin takes the stream that ended last, which has the memory and the recordings for a call like that one.

@@ -10,7 +10,9 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/passes/lower"
 	"github.com/tenon/tenon/internal/target/toolchain"
 
 	host "github.com/tenon/tenon/internal/runtime/cpu"
@@ -65,14 +67,56 @@ func resolve(tools *toolchain.Toolchain, name string) ([]machine.CPU, error) {
 	return []machine.CPU{chip}, err
 }
 
+// kindsOf groups CPUs that can share one lowering of a module: the dot instructions that its products could use have the same
+// types, depths and saturation on each. A module with no narrow products has one kind.
+//
+// The runtime takes the first program that has a variant for it, so the kinds are in the order of their least capable CPUs.
+func kindsOf(cpus []machine.CPU, m *hlo.Module) (kinds [][]machine.CPU) {
+	var products []*hlo.Value
+	for _, f := range m.Funcs {
+		for v := range f.Body.All() {
+			if v.Op == hlo.Dot {
+				products = append(products, v)
+			}
+		}
+	}
+	signature := func(c machine.CPU) (text string) {
+		for _, d := range c.Dots {
+			if slices.ContainsFunc(products, func(v *hlo.Value) bool { return lower.Serves(&d, v) }) {
+				text += fmt.Sprintln(d.Left, d.Right, d.Sum, d.M, d.K, d.Saturates)
+			}
+		}
+		return text
+	}
+	for _, c := range cpus {
+		kind := []machine.CPU{c}
+		if i := slices.IndexFunc(kinds, func(kind []machine.CPU) bool { return signature(kind[0]) == signature(c) }); i >= 0 {
+			kind = append(kinds[i], c)
+			kinds = slices.Delete(kinds, i, i+1)
+		}
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}
+
 // worthwhile leaves out each level whose code would be that of another in the list, which it extends.
 func worthwhile(cpus []machine.CPU, kernels []*target.Kernel) []machine.CPU {
 	return slices.DeleteFunc(slices.Clone(cpus), func(c machine.CPU) bool {
-		gains := func(k *target.Kernel) bool {
-			return k.Region.Kind == formula.Contraction && k.Region.Product.DType == dtype.I32 || makesHalves(k.Region) && slices.Contains(c.Requires, "fullfp16")
-		}
-		return slices.ContainsFunc(cpus, func(base machine.CPU) bool { return base.Name == c.Extends }) && !slices.ContainsFunc(kernels, gains)
+		base := slices.IndexFunc(cpus, func(base machine.CPU) bool { return base.Name == c.Extends })
+		return base >= 0 && !slices.ContainsFunc(kernels, func(k *target.Kernel) bool {
+			return instruction(c, k.Region) != instruction(cpus[base], k.Region) || c.Has("fullfp16") && makesHalves(k.Region)
+		})
 	})
+}
+
+// instruction returns the name of the dot instruction that a CPU has for a region's types, or "".
+func instruction(c machine.CPU, r *formula.Region) string {
+	if r.Kind == formula.Contraction {
+		if d := c.Dots.Find(r.Factors[0].DType, r.Factors[1].DType, r.Product.DType); d != nil {
+			return d.Name
+		}
+	}
+	return ""
 }
 
 // makesHalves reports whether a region rounds anything to F16, as arithmetic in that type does.

@@ -14,6 +14,7 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/passes/lower"
 	"github.com/tenon/tenon/internal/passes/pack"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
@@ -41,17 +42,38 @@ func start(opts target.Options) (target.Compilation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(*hlo.Module) []target.Lowering {
-		c := &compilation{opts, tools, cpus}
-		return []target.Lowering{{Name: "cpu", Pack: pack.Policy{Bytes: true}, Schedule: c.schedule, Build: c.build}}
+	return func(m *hlo.Module) (all []target.Lowering) {
+		kinds := kindsOf(cpus, m)
+		for _, kind := range kinds {
+			l := (&compilation{opts, tools, kind}).lowering()
+			if len(kinds) > 1 {
+				l.Name += "-" + kind[0].Name
+			}
+			all = append(all, l)
+		}
+		return all
 	}, nil
+}
+
+func (c *compilation) lowering() target.Lowering {
+	dots := c.cpus[0].Dots
+	var passes []target.Pass
+	if !c.NoWinograd {
+		passes = append(passes, target.Pass{Name: "winograd", Run: lower.Winograd(c.Sizes)})
+	}
+	return target.Lowering{
+		Name:     "cpu",
+		Passes:   append(passes, target.Pass{Name: "select-dots", Run: lower.ForVectorUnits(dots)}),
+		Pack:     pack.Policy{PanelWidth: machine.PanelWidth, Dots: dots},
+		Schedule: c.schedule, Build: c.build,
+	}
 }
 
 func (c *compilation) schedule(kernels []*target.Kernel) []string {
 	c.cpus = worthwhile(c.cpus, kernels)
 	for _, k := range kernels {
 		for _, m := range c.cpus {
-			k.Schedules = append(k.Schedules, cpu.Choose(k.Region, m))
+			k.Schedules = append(k.Schedules, cpu.Choose(k.Region, m, c.Sizes))
 		}
 		k.Emit = func(m int) *kernel.Func { return cpu.Emit(k.Name, k.Region, k.Schedules[m].(*cpu.Schedule)) }
 		k.Interface = cpu.Interface

@@ -41,7 +41,7 @@ func start(opts target.Options) (_ target.Compilation, err error) {
 		m.Features.Library = c.libdevice != ""
 		machines = append(machines, m)
 	}
-	return target.ForGPUs("cuda", machines, c.build), nil
+	return target.ForGPUs("cuda", opts, machines, c.build), nil
 }
 
 func (c *compilation) build(ctx context.Context, kernels []*target.Kernel) ([]format.Variant, error) {

@@ -86,10 +86,8 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		return f.choose(f.name(v.Args[0]), v)
 	case kernel.Convert:
 		return f.convert(v.Args[0], v.Type)
-	case kernel.PairMulAdd, kernel.QuadMulAdd:
-		return f.groupMulAdd(v)
-	case kernel.SignedQuadMulAdd:
-		return f.signedQuadMulAdd(v)
+	case kernel.Dot:
+		return dots[v.Symbol](f, v.Args[0], v.Args[1], v.Args[2])
 	case kernel.Assemble:
 		vector := "poison"
 		for i, lane := range v.Args {

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
@@ -18,7 +19,7 @@ func start(opts target.Options) (target.Compilation, error) {
 	for _, f := range Families {
 		machines = append(machines, machine.GPU{Name: f.Name, Threads: f.Threads, SharedBytes: f.SharedBytes, Features: f.Features()})
 	}
-	return target.ForGPUs("vulkan", machines, func(ctx context.Context, kernels []*target.Kernel) ([]format.Variant, error) {
+	return target.ForGPUs("vulkan", opts, machines, func(ctx context.Context, kernels []*target.Kernel) ([]format.Variant, error) {
 		return build(ctx, opts, kernels)
 	}), nil
 }
@@ -30,7 +31,7 @@ func build(ctx context.Context, opts target.Options, kernels []*target.Kernel) (
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			if shaders[i], err = family.Compile(k.Emit(m), estimateBytes(k.Interface(k.Region))); err != nil {
+			if shaders[i], err = family.Compile(k.Emit(m), estimateBytes(k.Interface(k.Region), opts.Sizes)); err != nil {
 				return nil, err
 			}
 			adjusted[i] = shaders[i].Adjusted
@@ -44,19 +45,10 @@ func build(ctx context.Context, opts target.Options, kernels []*target.Kernel) (
 	return variants, nil
 }
 
-// estimateBytes guesses the size of each of a kernel's buffers.
-func estimateBytes(face *formula.Interface) (sizes []float64) {
-	const unknownAxis = 256
+// estimateBytes returns the likely size of each of a kernel's buffers.
+func estimateBytes(face *formula.Interface, sizes dim.Estimates) (bytes []float64) {
 	for _, t := range face.Buffers {
-		size := float64(t.DType.Size())
-		for _, extent := range t.Shape {
-			n, known := extent.Value()
-			if !known {
-				n = unknownAxis
-			}
-			size *= float64(n)
-		}
-		sizes = append(sizes, size)
+		bytes = append(bytes, float64(t.DType.Size())*float64(sizes.Of(t.Shape.Count())))
 	}
-	return sizes
+	return bytes
 }

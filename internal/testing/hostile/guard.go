@@ -17,8 +17,12 @@ import (
 // Guarded loads a module's CPU program twice: with each buffer ending at a guard page, and with each starting at one.
 func Guarded(m *format.Module, options ...tenon.Option) ([]*tenon.Module, error) {
 	renamed := *m
-	renamed.Programs = slices.Clone(m.Programs[:1])
-	renamed.Programs[0].Target = guarded
+	renamed.Programs = slices.Clone(m.Programs)
+	for i, p := range m.Programs {
+		if p.Target == "cpu" {
+			renamed.Programs[i].Target = guarded
+		}
+	}
 	var file bytes.Buffer
 	if err := format.Write(&file, &renamed); err != nil {
 		return nil, err
@@ -73,6 +77,16 @@ type executable struct {
 }
 
 func (e *executable) Constant(ordinal int) hal.Buffer { return e.constants[ordinal] }
+
+func (e *executable) Reserve(sizes []int) ([]hal.Buffer, error) {
+	buffers := make([]hal.Buffer, len(sizes))
+	for i, size := range sizes {
+		if err := e.place(&buffers[i], size); err != nil {
+			return nil, err
+		}
+	}
+	return buffers, nil
+}
 
 func (e *executable) Begin() (hal.Stream, error) {
 	inner, err := e.Executable.Begin()

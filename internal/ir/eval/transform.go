@@ -4,17 +4,18 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
 )
 
-func mix(x *literal.Tensor, shape []int, attr hlo.MixAttr) *literal.Tensor {
-	y, inner := literal.New(x.DType, shape...), literal.Count(shape[attr.Axis+1:])
+func transform(x *literal.Tensor, shape []int, attr hlo.TransformAttr) *literal.Tensor {
+	y, inner := literal.New(dtype.F32, shape...), literal.Count(shape[attr.Axis+1:])
 	column := make([]float64, x.Shape[attr.Axis])
 	for outer := range literal.Count(shape[:attr.Axis]) {
 		for i := range inner {
 			for k := range column {
-				column[k] = float64(math.Float32frombits(binary.LittleEndian.Uint32(x.Data[4*((outer*len(column)+k)*inner+i):])))
+				column[k] = x.Float((outer*len(column)+k)*inner + i)
 			}
 			for r, row := range attr.Rows {
 				var sum float64

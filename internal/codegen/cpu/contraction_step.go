@@ -1,0 +1,110 @@
+package cpu
+
+import (
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/codegen/maths"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
+)
+
+// One step of a contraction multiplies a scalar of Left by a vector of Right. Where the instruction takes K steps of depth at
+// once, their K narrow elements travel together as one lane of 32 bits.
+
+// laneType is the type of a lane of Right.
+func (c *contraction) laneType() dtype.Type {
+	if c.K > 1 {
+		return dtype.I32
+	}
+	return kernel.Storage(c.Right.DType)
+}
+
+// mulAdd does one step of one sum.
+func (c *contraction) mulAdd(x, y *kernel.Value, sum kernel.Variable) {
+	d := c.Instruction
+	if d == nil {
+		sum.Set(x.MulAdd(y, sum.Get()))
+		return
+	}
+	operand := func(v *kernel.Value, t dtype.Type) *kernel.Value { return v.Splat(c.Lanes).Join(kernel.Storage(t)) }
+	sum.Set(operand(x, d.Left).Dot(d.Name, operand(y, d.Right), sum.Get()))
+}
+
+// atStep binds the innermost axis of depth, to one of the K products in a step.
+func (c *contraction) atStep(p loops.Point, step dim.Expr, which int64) loops.Point {
+	return p.With(c.Depth[len(c.Depth)-1].Vars, step.Times(c.K).Plus(which))
+}
+
+// scalar returns Left at the i'th step of a chunk. By element, it is a lane of a vector, if all of that is in the chunk.
+func (c *contraction) scalar(k chunk, p loops.Point, i dim.Expr) *kernel.Value {
+	_, offset := i.Split()
+	lane := offset % int64(c.Lanes)
+	start := i.Plus(-lane)
+	byElement := c.ByElement && start.Plus(int64(c.Lanes)).AtMost(k.length)
+	switch {
+	case byElement && c.K > 1:
+		return c.loadSteps(c.atStep(p, k.start.Add(start), 0), c.Lanes).Extract(int(lane), 1)
+	case byElement:
+		return c.Eval(c.Left, c.atStep(p, k.start.Add(start).Add(c.Lane), 0)).Splat(c.Lanes).Extract(int(lane), 1)
+	case c.K > 1:
+		return c.loadSteps(c.atStep(p, k.start.Add(i), 0), 1)
+	}
+	return c.Eval(c.Left, c.atStep(p, k.start.Add(i), 0))
+}
+
+// loadSteps loads so many consecutive steps of Left, one in each lane.
+func (c *contraction) loadSteps(p loops.Point, steps int) *kernel.Value {
+	return c.B.Load(c.Memory[c.Left.Tensor], c.Index(c.Exprs(c.Left, p)[0]), steps*int(c.K), nil).Join(dtype.I32)
+}
+
+// vector returns Right at a step.
+func (c *contraction) vector(p loops.Point, step dim.Expr) *kernel.Value {
+	if c.K == 1 {
+		return c.Eval(c.Right, c.atStep(p, step, 0))
+	}
+	if load := c.Right.Unconverted(); load.Interleave == int(c.K) {
+		return c.converted(c.Right, c.loadInterleaved(load.Tensor, c.Exprs(load, c.atStep(p, step, 0))[0])).Join(dtype.I32)
+	}
+	lanes, bits := c.B.Int(kernel.Type{Elem: dtype.I32, Lanes: 1}, 0), c.Right.DType.Bits()
+	for which := range c.K {
+		x := c.Eval(c.Right, c.atStep(p, step, which)).Bitcast(dtype.Of(dtype.Unsigned, bits)).Convert(dtype.I32)
+		lanes = lanes.Or(x.Shl(x.Int(which * int64(bits))))
+	}
+	return lanes
+}
+
+// loadInterleaved loads the K elements of each lane's column, given the position of the first.
+func (c *contraction) loadInterleaved(t *formula.Tensor, position dim.Expr) *kernel.Value {
+	first, _, _ := c.LaneStride(position)
+	return c.B.Load(c.Memory[t], c.Index(first), c.Lanes*int(c.K), nil)
+}
+
+// converted applies to x the conversions that n applies to n.Unconverted.
+func (c *contraction) converted(n *formula.Node, x *kernel.Value) *kernel.Value {
+	if n == n.Unconverted() {
+		return x
+	}
+	return maths.Apply(hlo.Convert, n.DType, n.Args[0].DType, c.converted(n.Args[0], x))
+}
+
+// correctOverflows adds the products of the weights that packing took out of each vector's panel.
+func (c *contraction) correctOverflows(sums []kernel.Variable, rows, columns []loops.Point) {
+	list, depth := c.Region.Corrections, loops.NewAxis(c.Region.Product.Vars...)
+	steps, entries, rowLength := depth.Extent.Div(dim.Const(c.K)), dim.Const(int64(dim.MaxSize)), machine.PanelWidth*c.K
+	read := func(t *formula.Tensor, i, extent dim.Expr) dim.Expr {
+		return c.Symbol(c.Load(c.Memory[t], i, nil).Convert(dtype.I64), dim.Zero, extent.Plus(-1))
+	}
+	for j, p := range columns {
+		offset := c.Columns.Position(p).Mod(dim.Const(machine.PanelWidth)).Times(c.K)
+		panel := c.Exprs(c.Right, p.With(depth.Vars, dim.Zero))[0].Sub(offset).Div(steps.Times(rowLength))
+		c.ForRange(read(list.Starts, panel, entries), read(list.Starts, panel.Plus(1), entries), entries, func(entry dim.Expr) {
+			weights := c.loadInterleaved(list.Weights, entry.Times(rowLength).Add(offset)).Join(dtype.I32)
+			for r, row := range depth.Bind(rows, read(list.Steps, entry, steps).Times(c.K)) {
+				c.mulAdd(c.loadSteps(row, 1), weights, sums[r*c.vectors+j])
+			}
+		})
+	}
+}

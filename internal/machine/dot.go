@@ -1,0 +1,91 @@
+package machine
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/internal/dtype"
+)
+
+// Dot is an instruction, or a short fixed sequence of them, that multiplies an M×K matrix by a K×N one and adds the result
+// to M×N sums of a wider type. On a CPU, M is 1 and the sums are the lanes of a vector. On a GPU, a warp holds the matrices.
+//
+// Lowering picks a product's instruction from this description, packing interleaves K steps of its weights, the schedule
+// sizes its tile, and the emitter finds the intrinsic by Name.
+type Dot struct {
+	Name             string
+	Left, Right, Sum dtype.Type
+	M, N, K          int
+	// Saturates says that neighbouring products are added in 16 bits, so that some pairs of weights need correcting.
+	Saturates   bool
+	Cycles      float64 // between one and the next, on a typical core
+	Temporaries int     // the vector registers that it needs beside its factors and sums
+}
+
+const u8, i8, i16, i32, f16, bf16, f32 = dtype.U8, dtype.I8, dtype.I16, dtype.I32, dtype.F16, dtype.BF16, dtype.F32
+
+// cpuDots has the instructions of CPUs, with the features that each needs. Of those with the same types, the best comes first.
+var cpuDots = []struct {
+	arch, needs string
+	Dot
+}{
+	{"amd64", "avx512vnni", Dot{"vpdpbusd", u8, i8, i32, 1, 16, 4, false, 0.5, 0}},
+	{"amd64", "avxvnni", Dot{"vpdpbusd", u8, i8, i32, 1, 8, 4, false, 0.5, 0}},
+	{"amd64", "avx512bw", Dot{"vpmaddubsw", u8, i8, i32, 1, 16, 4, true, 1, 2}},
+	{"amd64", "avx2", Dot{"vpmaddubsw", u8, i8, i32, 1, 8, 4, true, 1, 2}},
+	{"amd64", "avx512vnni", Dot{"vpdpwssd", i16, i16, i32, 1, 16, 2, false, 0.5, 0}},
+	{"amd64", "avxvnni", Dot{"vpdpwssd", i16, i16, i32, 1, 8, 2, false, 0.5, 0}},
+	{"amd64", "avx512bw", Dot{"pmaddwd", i16, i16, i32, 1, 16, 2, false, 0.7, 1}},
+	{"amd64", "avx2", Dot{"pmaddwd", i16, i16, i32, 1, 8, 2, false, 0.7, 1}},
+	{"amd64", "", Dot{"pmaddwd", i16, i16, i32, 1, 4, 2, false, 0.7, 1}},
+	{"arm64", "dotprod", Dot{"sdot", i8, i8, i32, 1, 4, 4, false, 0.5, 0}},
+	{"arm64", "neon", Dot{"smull", i8, i8, i32, 1, 4, 4, true, 2, 2}},
+	{"arm64", "neon", Dot{"smlal", i16, i16, i32, 1, 4, 1, false, 1, 0}},
+	{"arm", "neon", Dot{"smull", i8, i8, i32, 1, 4, 4, true, 2, 2}},
+	{"arm", "neon", Dot{"smlal", i16, i16, i32, 1, 4, 1, false, 1, 0}},
+}
+
+// nvidiaDots has the instructions of tensor cores, with the compute capability that each needs, in the same order.
+// That of F32 is TF32, which keeps ten bits of each factor's mantissa, and so is used only on request.
+var nvidiaDots = []struct {
+	capability int
+	Dot
+}{
+	{Ampere, Dot{Name: "mma.m16n8k16.f16", Left: f16, Right: f16, Sum: f32, M: 16, N: 8, K: 16}},
+	{75, Dot{Name: "mma.m16n8k8.f16", Left: f16, Right: f16, Sum: f32, M: 16, N: 8, K: 8}},
+	{Ampere, Dot{Name: "mma.m16n8k16.bf16", Left: bf16, Right: bf16, Sum: f32, M: 16, N: 8, K: 16}},
+	{Ampere, Dot{Name: "mma.m16n8k8.tf32", Left: f32, Right: f32, Sum: f32, M: 16, N: 8, K: 8}},
+}
+
+func (d *Dot) String() string { return d.Name }
+
+// Throughput is the number of products in a cycle.
+func (d *Dot) Throughput() float64 { return float64(d.M*d.N*d.K) / d.Cycles }
+
+// Overflows reports whether two neighbouring weights, times some pair of left factors, could add up to more than the 16 bits
+// of an instruction that Saturates.
+func (d *Dot) Overflows(w0, w1 int64) bool {
+	lo, top := d.Left.IntRange()
+	hi := int64(top)
+	return max(lo*w0, hi*w0)+max(lo*w1, hi*w1) > math.MaxInt16 || min(lo*w0, hi*w0)+min(lo*w1, hi*w1) < math.MinInt16
+}
+
+// Dots is the dot instructions of one machine. No two have the same types.
+type Dots []Dot
+
+// Find returns the instruction that takes exactly these types, or nil.
+func (dots Dots) Find(left, right, sum dtype.Type) *Dot {
+	for i, d := range dots {
+		if d.Left == left && d.Right == right && d.Sum == sum {
+			return &dots[i]
+		}
+	}
+	return nil
+}
+
+// with adds an instruction, unless there is one for its types.
+func (dots Dots) with(d Dot) Dots {
+	if dots.Find(d.Left, d.Right, d.Sum) != nil {
+		return dots
+	}
+	return append(dots, d)
+}

@@ -1,0 +1,125 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
+)
+
+// A chain of Transform values is one region, whose loops over the transformed axes are unrolled so that the rows share their work.
+
+// continuesTransform reports whether v is a Transform that is computed within the next.
+func (p *partitioner) continuesTransform(v *hlo.Value) bool {
+	users := p.of(v).users
+	return v.Op == hlo.Transform && !p.of(v).stored && len(users) == 1 && users[0].Op == hlo.Transform
+}
+
+// transformedAxes lists the axes of the chain that ends in v, in the order of the chain.
+func (p *partitioner) transformedAxes(v *hlo.Value) []int {
+	var axes []int
+	if p.continuesTransform(v.Args[0]) {
+		axes = p.transformedAxes(v.Args[0])
+	}
+	if axis := v.Attr.(hlo.TransformAttr).Axis; v.Shape[axis] != dim.One && !slices.Contains(axes, axis) {
+		axes = append(axes, axis)
+	}
+	return axes
+}
+
+// transformedOrder puts the transformed axis outermost, so that the product between two transforms works on plain matrices.
+func transformedOrder(order []int, axis int) []int {
+	return append([]int{axis}, slices.DeleteFunc(slices.Clone(order), func(other int) bool { return other == axis })...)
+}
+
+// aliasing is the distance in elements whose multiples fall in few sets of a cache.
+const aliasing = 512
+
+// planes counts the outer axes of a value that a chain writes or reads all at once, if they would evict each other.
+func (p *partitioner) planes(v *hlo.Value) int {
+	info, chain := p.of(v), v
+	if v.Op != hlo.Transform && len(info.users) == 1 {
+		for chain = info.users[0]; p.continuesTransform(chain); {
+			chain = p.of(chain).users[0]
+		}
+	}
+	if chain.Op != hlo.Transform || info.rowMajor || info.constant || v.Op != hlo.Transform && v.Op != hlo.Dot {
+		return 0
+	}
+	planes := slices.Max(append(hlo.Pick(hlo.Inverse(info.order), p.transformedAxes(chain)), -1)) + 1
+	if v.Shape.Pick(info.order[planes:]).Count().Mod(dim.Const(aliasing)) != dim.Zero {
+		return 0
+	}
+	return planes
+}
+
+func (p *partitioner) transformElement(v *hlo.Value, a *access) thunk {
+	attr, b := v.Attr.(hlo.TransformAttr), a.region
+	var column []*access
+	sum := dtype.F32
+	if isDerived(v) {
+		sum = dtype.F64 // It is done only once, so it may as well round only once.
+	}
+	for k := range attr.Rows[0] {
+		element := a.at(dim.Shape(a.index).With(attr.Axis, dim.Const(k)))
+		element.repeats = true
+		column = append(column, p.request(v.Args[0], element))
+	}
+	element := b.bisect(a.index[attr.Axis], dim.Static(hlo.Range(len(attr.Rows))...), func(r int) thunk {
+		return func() *formula.Node { return combination(&b.Builder, sum, attr.Rows[r], nodes(column)) }
+	})
+	if p.continuesTransform(v) {
+		return element
+	}
+	return func() *formula.Node {
+		b.product = element()
+		return b.product
+	}
+}
+
+// combination sums factors times terms in type t, starting from a term that needs no multiplying, and returns an F32.
+func combination(b *formula.Builder, t dtype.Type, factors []float64, terms []*formula.Node) *formula.Node {
+	var sum *formula.Node
+	first := max(slices.Index(factors, 1), 0)
+	for i := range factors {
+		factor, term := factors[(first+i)%len(factors)], b.Convert(t, terms[(first+i)%len(factors)])
+		op := hlo.Add
+		switch {
+		case factor == 0:
+			continue
+		case factor == -1 && sum != nil:
+			op = hlo.Sub
+		case factor != 1:
+			term = b.Apply(hlo.Mul, t, term, b.Const(literal.Floats(t, []float64{factor})))
+		}
+		if sum == nil {
+			sum = term
+		} else {
+			sum = b.Apply(op, t, sum, term)
+		}
+	}
+	if sum == nil {
+		return b.Int(dtype.F32, 0)
+	}
+	return b.Convert(dtype.F32, sum)
+}
+
+// transform starts the region of a chain and its epilogue.
+func (p *partitioner) transform(e *epilogue) func() *formula.Region {
+	axes := p.transformedAxes(e.anchor)
+	rest := slices.DeleteFunc(slices.Clone(p.of(e.anchor).order), func(axis int) bool { return slices.Contains(axes, axis) })
+	a := &access{region: e.region, index: e.index, scope: loopsOf(hlo.Pick(e.vars, slices.Concat(axes, rest)))}
+	a.flat = true
+	body := p.compute(e.root, a)
+	return func() *formula.Region {
+		region := a.store(formula.Map, p.tensor(e.root), e.index, body())
+		region.Product, region.Unrolled = e.region.product, len(axes)
+		if margins, _ := formula.Undecided(e.margins); len(margins) > 0 {
+			region.Guard = e.region.Guard(margins)
+		}
+		return region
+	}
+}

@@ -1,0 +1,79 @@
+package llvm
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/kernel"
+)
+
+// Emulated names a dot instruction of integers that any CPU can run, with any types and lanes. Tests put it in place of the
+// instructions that their machine lacks.
+const Emulated = "emulated"
+
+// dots has the translation of each dot instruction in package machine's table.
+var dots = map[string]func(f *function, x, y, sum *kernel.Value) string{
+	"vpdpbusd": onWords("x86.avx512.vpdpbusd"),
+	"vpdpwssd": onWords("x86.avx512.vpdpwssd"),
+	"pmaddwd": func(f *function, x, y, sum *kernel.Value) string {
+		return f.addPairs(f.operand(x), f.operand(y), sum)
+	},
+	"vpmaddubsw": func(f *function, x, y, sum *kernel.Value) string {
+		words := kernel.Type{Elem: dtype.I16, Lanes: 2 * sum.Type.Lanes}
+		name := map[int]string{8: "x86.avx2.pmadd.ub.sw", 16: "x86.avx512.pmaddubs.w.512"}[sum.Type.Lanes]
+		pairs := f.call(typeName(words), name, f.operand(x), f.operand(y))
+		return f.addPairs([2]string{typeName(words), pairs}, [2]string{typeName(words), constant(words, 1)}, sum)
+	},
+	"sdot": func(f *function, x, y, sum *kernel.Value) string {
+		// Only the last operand can be a lane of a register.
+		return f.call(typeName(sum.Type), "aarch64.neon.sdot.v4i32.v16i8", f.operand(sum), f.operand(y), f.operand(x))
+	},
+	"smull": func(f *function, x, y, sum *kernel.Value) string {
+		lanes := 2 * sum.Type.Lanes
+		pairs := [2]string{vectorOf("i16", lanes), f.addNeighbours("i16", lanes, f.widenedProducts(x, y, dtype.I16))}
+		name := map[string]string{"arm64": "aarch64.neon.saddlp.v4i32.v8i16", "arm": "arm.neon.vpaddls.v4i32.v8i16"}[f.cpu.Arch]
+		return f.let("add %s, %s", f.typed(sum), f.call(typeName(sum.Type), name, pairs))
+	},
+	"smlal":  (*function).plainDot, // which LLVM recognises
+	Emulated: (*function).plainDot,
+}
+
+// onWords translates an x86 intrinsic that takes the sums and then both factors as lanes of 32 bits, and whose name ends with
+// the width of its vectors.
+func onWords(intrinsic string) func(f *function, x, y, sum *kernel.Value) string {
+	return func(f *function, x, y, sum *kernel.Value) string {
+		t := typeName(sum.Type.Of(dtype.I32))
+		words := func(v *kernel.Value) [2]string { return [2]string{t, f.let("bitcast %s to %s", f.typed(v), t)} }
+		return f.call(typeName(sum.Type), fmt.Sprint(intrinsic, ".", 32*sum.Type.Lanes), f.operand(sum), words(x), words(y))
+	}
+}
+
+// addPairs is pmaddwd and an addition. The freeze keeps LLVM from reassociating the sums of successive steps, which would
+// take more registers than there are.
+func (f *function) addPairs(x, y [2]string, sum *kernel.Value) string {
+	t, name := typeName(sum.Type), map[int]string{4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}
+	return f.let("freeze %s %s", t, f.let("add %s, %s", f.typed(sum), f.call(t, name[sum.Type.Lanes], x, y)))
+}
+
+func (f *function) plainDot(x, y, sum *kernel.Value) string {
+	products := f.widenedProducts(x, y, sum.Type.Elem)
+	for lanes := x.Type.Lanes / 2; lanes >= sum.Type.Lanes; lanes /= 2 {
+		products = f.addNeighbours(typeName(kernel.Type{Elem: sum.Type.Elem, Lanes: 1}), lanes, products)
+	}
+	return f.let("add %s, %s", f.typed(sum), products)
+}
+
+func (f *function) widenedProducts(x, y *kernel.Value, elem dtype.Type) string {
+	t := x.Type.Of(elem)
+	return f.let("mul %s %s, %s", typeName(t), f.convert(x, t), f.convert(y, t))
+}
+
+// addNeighbours returns so many sums, each of an even lane of x and the next.
+func (f *function) addNeighbours(element string, lanes int, x string) string {
+	picks := kernel.Type{Elem: dtype.I32, Lanes: lanes}
+	half := func(first int) string {
+		return f.let("shufflevector %s %s, %[1]s poison, %[3]s %s", vectorOf(element, 2*lanes), x,
+			typeName(picks), lanewise(picks, func(lane int) uint64 { return uint64(first + 2*lane) }))
+	}
+	return f.let("add %s %s, %s", vectorOf(element, lanes), half(0), half(1))
+}
