@@ -15,11 +15,17 @@ func (n *node) attribute(name string) *onnxpb.Attribute {
 	return n.attributes[name]
 }
 
-// ignore marks attributes that have no bearing on the result.
-func (n *node) ignore(names ...string) {
-	for _, name := range names {
-		n.attribute(name)
+// holding is attribute for one whose value must be of some kind. Otherwise it would read as absent, or as 0.
+func (n *node) holding(name, kind string, holds func(*onnxpb.Attribute) bool) *onnxpb.Attribute {
+	a := n.attribute(name)
+	if a == nil || holds(a) {
+		return a
 	}
+	// Some writers leave out a value that is 0 or empty.
+	if a.I != nil || a.F != nil || a.T != nil || a.G != nil || len(a.S)+len(a.Ints)+len(a.Floats)+len(a.Strings) > 0 {
+		n.refusef("the attribute %s must be %s", name, kind)
+	}
+	return a
 }
 
 func (n *node) required(name string) *onnxpb.Attribute {
@@ -31,7 +37,7 @@ func (n *node) required(name string) *onnxpb.Attribute {
 }
 
 func (n *node) int(name string, otherwise int64) int64 {
-	if a := n.attribute(name); a != nil {
+	if a := n.holding(name, "an integer", func(a *onnxpb.Attribute) bool { return a.I != nil }); a != nil {
 		return a.GetI()
 	}
 	return otherwise
@@ -56,7 +62,7 @@ func (n *node) count(name string, otherwise int64) int64 {
 
 // float returns an attribute, or a default rounded as an attribute would be.
 func (n *node) float(name string, otherwise float32) float64 {
-	switch a := n.attribute(name); {
+	switch a := n.holding(name, "a number", func(a *onnxpb.Attribute) bool { return a.F != nil || a.I != nil }); {
 	case a == nil:
 		return float64(otherwise)
 	case a.I != nil && a.F == nil:
@@ -66,7 +72,9 @@ func (n *node) float(name string, otherwise float32) float64 {
 	}
 }
 
-func (n *node) ints(name string) []int64 { return n.attribute(name).GetInts() }
+func (n *node) ints(name string) []int64 {
+	return n.holding(name, "a list of integers", func(a *onnxpb.Attribute) bool { return len(a.Ints) > 0 }).GetInts()
+}
 
 // perAxis returns a list of the given length, in which no entry is below least. By default all are least.
 func (n *node) perAxis(name string, length int, least int64) []int64 {
@@ -82,7 +90,8 @@ func (n *node) perAxis(name string, length int, least int64) []int64 {
 
 // choice returns an attribute that must be one of some words, of which the first is the default.
 func (n *node) choice(name string, words ...string) string {
-	word := cmp.Or(string(n.attribute(name).GetS()), words[0])
+	a := n.holding(name, "a string", func(a *onnxpb.Attribute) bool { return a.S != nil })
+	word := cmp.Or(string(a.GetS()), words[0])
 	if !slices.Contains(words, word) {
 		n.refusef("%s must be one of %s, not %q", name, strings.Join(words, ", "), word)
 	}

@@ -49,6 +49,7 @@ type fork struct {
 func (im *importer) branch(s *scope, run nodeRun) int {
 	f := fork{im.newNode(s, run.nodes[0]), run}
 	condition := f.Convert(f.Reshape(f.in(0), nil), dtype.Bool)
+	f.refuseUnread()
 	if known := folded(condition); known != nil {
 		f.take(s, known.Int(0) != 0)
 		return 1

@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"maps"
 	"runtime"
 	"slices"
 
@@ -60,9 +59,7 @@ func (n *node) build() {
 		if y := op.build(n); y != nil {
 			n.set(0, y)
 		}
-		if n.proto.GetDomain() == microsoft || n.opset > newestOpset {
-			n.refuseUnread()
-		}
+		n.refuseUnread()
 	}
 	for i, name := range n.proto.Output {
 		if name != "" && n.outputs[i].omitted() {
@@ -83,21 +80,6 @@ func (im *importer) containPanic() {
 		im.Failf("the node is malformed, or has met a bug in the importer: %v", r)
 	default:
 		panic(r)
-	}
-}
-
-// refuseUnread is for operators that may have grown since they were written here: it keeps an input or an attribute
-// that nothing looked at from going unnoticed.
-func (n *node) refuseUnread() {
-	for i, v := range n.inputs {
-		if !v.omitted() && !n.readInputs[i] {
-			n.refusef("input %d (%q) of the operator is not supported", i, n.proto.Input[i])
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(n.attributes)) {
-		if !n.readAttributes[name] {
-			n.refusef("the attribute %s is not supported", name)
-		}
 	}
 }
 
@@ -177,8 +159,8 @@ func (n *node) scalarOr(i int, t dtype.Type, otherwise float64) *tensor {
 	return n.Float(t, otherwise)
 }
 
-// has reports whether an input is given.
-func (n *node) has(i int) bool { return !n.value(i).omitted() }
+// has reports whether an input is given. That does not count as reading it.
+func (n *node) has(i int) bool { return i < len(n.inputs) && !n.inputs[i].omitted() }
 
 // wants reports whether the node has an output at the given position.
 func (n *node) wants(i int) bool { return i < len(n.outputs) && n.proto.Output[i] != "" }

@@ -105,7 +105,7 @@ func (n *node) joinHeads(x *tensor) *tensor { return n.mergeAxes(n.Transpose(x, 
 
 // headed returns an input of rank 4 as it is, and splits one of rank 3 into as many heads as an attribute says.
 func (n *node) headed(i int, heads string) *tensor {
-	if n.ignore(heads); n.in(i).Rank() == 4 {
+	if n.in(i).Rank() == 4 {
 		return n.in(i)
 	}
 	return n.splitHeads(n.in(i), dim.Const(n.count(heads, 0)))
@@ -136,6 +136,33 @@ func (n *node) causal(a *attention, offset *tensor) {
 	n.allow(a, n.le(n.diagonal(dim.Shape{a.q.Shape[2], a.k.Shape[2]}), offset))
 }
 
+// slidingWindow hides the keys that lie more than left before a query's position, or more than right after it.
+// A bound of -1 leaves that side open. The positions broadcast to the scores.
+func (n *node) slidingWindow(a *attention, positions *tensor, left, right int64) {
+	key := n.arange(dtype.I64, a.k.Shape[2])
+	if left >= 0 {
+		n.allow(a, n.le(n.Sub(positions, n.index(left)), key))
+	}
+	if right >= 0 {
+		n.allow(a, n.le(key, n.Add(positions, n.index(right))))
+	}
+	a.mayHideAll = a.mayHideAll || left >= 0
+}
+
+// windowSize returns an attribute that bounds a sliding window, or -1 for no bound.
+func (n *node) windowSize(name string) int64 {
+	size := n.int(name, -1)
+	if size < -1 {
+		n.Failf("%s must be -1 or more, not %d", name, size)
+	}
+	return min(size, dim.MaxSize)
+}
+
+// queryPositions numbers the queries from an offset, along their axis of the scores.
+func (n *node) queryPositions(a *attention, offset *tensor) *tensor {
+	return n.add(offset, n.along(n.arange(dtype.I64, a.q.Shape[2]), 2, 4))
+}
+
 // perExample lays integers along the batch axis of the scores.
 func (n *node) perExample(x *tensor) *tensor {
 	return n.along(n.Convert(n.integers(x), dtype.I64), 0, 4)
@@ -143,7 +170,6 @@ func (n *node) perExample(x *tensor) *tensor {
 
 func attentionOperator(n *node) *tensor {
 	a := attention{q: n.headed(0, "q_num_heads"), k: n.headed(1, "kv_num_heads"), v: n.headed(2, "kv_num_heads"), softcap: n.float("softcap", 0)}
-	n.ignore("softmax_precision")
 	past := n.remember(&a, n.optional(4), n.optional(5))
 	keys := a.k.Shape[2]
 	if mask := n.optional(3); mask != nil {
@@ -170,6 +196,7 @@ func attentionOperator(n *node) *tensor {
 		n.causal(&a, offset)
 	}
 	a.mayHideAll = n.has(3) || n.has(6)
+	n.slidingWindow(&a, n.queryPositions(&a, offset), n.windowSize("left_window_size"), n.windowSize("right_window_size"))
 	y, s := n.attend(a)
 	n.set(1, a.k)
 	n.set(2, a.v)

@@ -81,7 +81,6 @@ func oneHot(n *node) *tensor {
 
 func rangeOf(n *node) *tensor {
 	t := n.in(0).DType
-	n.ignore("stash_type")
 	start, limit, delta := n.Widen(n.Reshape(n.in(0), nil)), n.Widen(n.Reshape(n.in(1), nil)), n.Widen(n.Reshape(n.in(2), nil))
 	var count dim.Expr
 	if t.Is(dtype.Integer) {

@@ -34,7 +34,7 @@ func (n *node) conv(t dtype.Type, x, weights *tensor) *tensor {
 }
 
 func (n *node) requireKernel(x, weights *tensor) {
-	if n.ignore("kernel_shape"); x.Rank() < 3 || weights.Rank() != x.Rank() {
+	if x.Rank() < 3 || weights.Rank() != x.Rank() {
 		n.Failf("cannot convolve %v with %v: they need one rank, of 3 or more", x.Type, weights.Type)
 	}
 }

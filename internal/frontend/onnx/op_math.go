@@ -83,7 +83,7 @@ func rounding(op hlo.Op) builder {
 // operands returns the two inputs. Before opset 7, an attribute may say where the second one's axes lie.
 func (n *node) operands() (x, y *tensor) {
 	x, y = n.in(0), n.in(1)
-	if n.opset < 7 && n.flag("broadcast") && n.attribute("axis") != nil {
+	if n.opset < 7 && n.attribute("axis") != nil && n.flag("broadcast") {
 		after := max(x.Rank()-n.axisOf(x, 0)-y.Rank(), 0)
 		y = n.Reshape(y, slices.Concat(y.Shape, ones(after)))
 	}

@@ -49,7 +49,6 @@ func fusedConv(n *node) *tensor {
 
 func fusedGemm(n *node) *tensor {
 	parameter := func(name string) func(float64) float64 {
-		n.ignore(name)
 		return func(otherwise float64) float64 { return n.float(name, float32(otherwise)) }
 	}
 	y, name := gemm(n), string(n.required("activation").GetS())
@@ -108,7 +107,6 @@ func embedLayerNorm(n *node) *tensor {
 	if segments, table := n.optional(1), n.optional(4); segments != nil && table != nil {
 		x = n.add(x, n.Widen(n.lookUp(table, segments)))
 	}
-	n.ignore("mask_index_type")
 	lengths := n.zeros(dtype.I32, ids.Shape[:1])
 	if n.has(7) {
 		lengths = n.Reduce(hlo.Add, n.Convert(n.eq(n.ranked(7, 2), n.like(n.in(7), 1)), dtype.I32), 1)

@@ -54,7 +54,6 @@ func (n *node) maskKeys(a *attention, mask *tensor) {
 func projectedAttention(n *node) *tensor {
 	x := n.ranked(0, 3)
 	projected := n.biasedLast(n.MatMul(sumType(x), x, n.ranked(1, 2)), n.optional(2))
-	n.ignore("rotary_embedding_dim")
 	return n.selfAttention(projected, n.optional(3), n.optional(4), n.optional(5), x.DType)
 }
 
@@ -124,7 +123,8 @@ func multiHeadAttention(n *node) *tensor {
 	a := attention{q: operands[0], k: operands[1], v: operands[2], bias: n.optional(5)}
 	before := n.remember(&a, n.optional(6), n.optional(7))
 	if n.maskKeys(&a, n.optional(4)); n.flag("unidirectional") {
-		n.causal(&a, n.Size(dtype.I64, before))
+		// A single query is a step of decoding, and sees every key even if they do not come as a past.
+		n.causal(&a, n.Size(dtype.I64, dim.Select(dim.Equal(a.q.Shape[2], dim.One), a.k.Shape[2], before)))
 	}
 	n.set(1, a.k)
 	n.set(2, a.v)

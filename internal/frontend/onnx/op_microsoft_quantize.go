@@ -65,7 +65,6 @@ func matMulNBits(n *node) *tensor {
 	a, bits, block := n.in(0), n.count("bits", 4), n.count("block_size", 0)
 	depth, columns := dim.Const(n.count("K", 0)), dim.Const(n.count("N", 0))
 	blocks := depth.CeilDiv(dim.Const(block))
-	n.ignore("accuracy_level")
 	// byColumn gives a tensor a row for each column of the result, and drops the padding at the end of each.
 	byColumn := func(x *tensor, length dim.Expr) *tensor {
 		return n.SliceAxis(n.reshape(x, columns, x.Shape.Count().Div(columns)), 1, dim.Zero, length)

@@ -125,7 +125,6 @@ func instanceNorm(n *node) *tensor {
 
 func groupNorm(n *node) *tensor {
 	x, groups := n.atLeast(0, 2), dim.Const(n.count("num_groups", 0))
-	n.ignore("stash_type")
 	// Until opset 21 there was a scale for each group, not for each channel.
 	scales := groups
 	if count := n.in(1).Shape.Count(); n.opset >= 21 || count.IsConst() && count != groups {

@@ -21,7 +21,6 @@ func quantizeOperators() []operator {
 // laidOver makes a scale or a zero point, which may be nil, broadcast to x: as one number, as one for each position
 // of the node's axis, or as one for each block along it.
 func (n *node) laidOver(x, parameter *tensor) *tensor {
-	n.ignore("axis")
 	switch block := n.int("block_size", 0); {
 	case parameter == nil:
 		return nil
@@ -77,7 +76,7 @@ func (n *node) quantize(x, zero *tensor, t dtype.Type) *tensor {
 func quantizeLinear(n *node) *tensor {
 	x, scale, zero := n.in(0), n.in(1), n.optional(2)
 	t := n.elementType("output_dtype", dtype.U8)
-	if n.ignore("saturate"); zero != nil {
+	if zero != nil {
 		t = zero.DType
 	}
 	precision := scale.DType

@@ -70,7 +70,6 @@ func bernoulli(n *node) *tensor {
 
 func dropout(n *node) *tensor {
 	x := n.in(0)
-	n.ignore("seed", "is_test", "ratio")
 	y, kept := x, n.Fill(n.boolean(true), x.Shape)
 	if ratio, training := n.scalarOr(1, sumType(x), 0.5), n.scalarOr(2, dtype.Bool, 0); !isAll(training, 0) {
 		ratio = n.orZero(training, ratio)

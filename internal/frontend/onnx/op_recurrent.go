@@ -47,7 +47,6 @@ func (c cell) build(n *node) *tensor {
 	if way == "bidirectional" {
 		count = 2
 	}
-	n.ignore("hidden_size", "output_sequence")
 	hidden := n.ranked(2, 3).Shape[2]
 	rows := hidden.Times(int64(c.gates))
 	w := n.Conform(n.in(1), dim.Shape{dim.Const(count), rows, n.ranked(1, 3).Shape[2]})

@@ -64,7 +64,6 @@ func nonZero(n *node) *tensor {
 func (n *node) topK(k dim.Expr) *tensor {
 	x := n.in(0)
 	axis := n.axisOf(x, -1)
-	n.ignore("sorted")
 	n.Require(dim.LessEq(dim.Zero, k).Mul(dim.LessEq(k, x.Shape[axis])), "cannot take the top {} of {} elements", k, x.Shape[axis])
 	indices := compose.TopK(n.Builder, x, axis, k, n.int("largest", 1) != 0)
 	n.set(1, indices)
@@ -143,7 +142,7 @@ func nonMaxSuppression(n *node) *tensor {
 	batch, classes, count := scores.Shape[0], scores.Shape[1], scores.Shape[2]
 	lo, hi := n.corners(n.Conform(n.in(0), dim.Shape{batch, count, dim.Const(4)}))
 	most := n.max(n.min(n.scalarOr(2, dtype.I64, 0), n.Size(dtype.I64, count)), n.index(0))
-	threshold := n.scalarOr(3, scores.DType, 0)
+	threshold, leastScore := n.scalarOr(3, scores.DType, 0), n.scalarOr(4, scores.DType, 0)
 	selected := n.zeros(dtype.I64, dim.Shape{batch.Mul(classes).Mul(n.readSize(most, count)), dim.Const(3)})
 	if selected.Shape[0] == dim.Zero {
 		return selected
@@ -153,7 +152,7 @@ func nonMaxSuppression(n *node) *tensor {
 		example, class := n.Div(i, n.Size(dtype.I64, classes)), n.Map(hlo.Rem, i, n.Size(dtype.I64, classes))
 		row, candidates := n.row(scores, i), n.arange(dtype.I64, count)
 		if n.has(4) {
-			candidates = n.positions(n.lt(n.scalarOr(4, row.DType, 0), row))
+			candidates = n.positions(n.lt(leastScore, row))
 		}
 		remaining := candidates.Shape[0]
 		if remaining == dim.Zero {

@@ -34,7 +34,6 @@ func causalConv(n *node) *tensor {
 func linearAttention(n *node) *tensor {
 	heads, groups := dim.Const(n.count("q_num_heads", 0)), dim.Const(n.count("kv_num_heads", 0))
 	rule := n.choice("update_rule", "gated_delta", "linear", "gated", "delta")
-	n.ignore("chunk_size")
 	// byTime lays an input out as (time, batch, head, 1, feature), so that a step sees a row for each head.
 	byTime := func(i int, heads dim.Expr) *tensor {
 		return n.Unsqueeze(n.moveAxis(n.splitHeads(n.in(i), heads), 2, 0), 3)

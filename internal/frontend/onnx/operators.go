@@ -8,9 +8,6 @@ import (
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 )
 
-// newestOpset is the last version of the default domain whose changes are known here.
-const newestOpset = 27
-
 const microsoft = "com.microsoft"
 
 // An operator is one meaning of an ONNX operator, which holds from an opset until that of its next row.

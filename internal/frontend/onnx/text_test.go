@@ -29,6 +29,9 @@ var (
 	graphLine   = regexp.MustCompile(`^(graph|function) (\w+)\((.*)\) (.*)$`)
 )
 
+// newestOpset is the last version of the default domain whose changes are known here.
+const newestOpset = 28
+
 // A form is one of the ways to hand a model its operands, which take different paths through the compiler.
 type form string
 
