@@ -22,6 +22,9 @@ var knownRefusals = regexp.MustCompile(`strings? .*not supported|unsupported ope
 // drawsNumbers matches the tests whose expected values come from NumPy's generator.
 var drawsNumbers = regexp.MustCompile(`^test_(bernoulli|training_dropout($|_default|_mask))`)
 
+// disputed matches the tests that ONNX Runtime and PyTorch both contradict. docs/onnx.md lists the choices.
+var disputed = regexp.MustCompile(`^test_(resize_downsample_scales_\w+_align_corners|maxunpool_export_with_output_shape)$`)
+
 // TestConformance runs, on the reference evaluator, the folders under $TENON_ONNX_TESTS that are laid out as
 // ONNX's backend tests are.
 func TestConformance(t *testing.T) {
@@ -31,9 +34,10 @@ func TestConformance(t *testing.T) {
 	}
 	found := 0
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if folder := filepath.Dir(path); err == nil && entry.Name() == "model.onnx" && !drawsNumbers.MatchString(filepath.Base(folder)) {
+		folder := filepath.Dir(path)
+		if name := filepath.Base(folder); err == nil && entry.Name() == "model.onnx" && !drawsNumbers.MatchString(name) && !disputed.MatchString(name) {
 			found++
-			t.Run(filepath.Base(folder), func(t *testing.T) {
+			t.Run(name, func(t *testing.T) {
 				sets, _ := filepath.Glob(filepath.Join(folder, "test_data_set_*"))
 				for _, set := range sets {
 					runDataSet(t, path, set)

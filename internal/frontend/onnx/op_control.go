@@ -71,7 +71,9 @@ func loopOperator(n *node) *tensor {
 	}
 	if l.trips != nil {
 		l.trips = n.Convert(n.integers(l.trips), dtype.I64)
-	} else if l.condition == nil {
+	}
+	// The standard would ignore the body's condition here. ONNX Runtime heeds it, and onnxscript writes a break so.
+	if l.condition == nil {
 		l.condition = n.boolean(true)
 	}
 	// Some exporters give the counter and the condition one axis.

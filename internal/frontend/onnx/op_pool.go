@@ -94,23 +94,21 @@ func maxPool(n *node) *tensor {
 	return n.Reduce(hlo.Max, windows, axes...)
 }
 
+// maxUnpool takes the indices as positions in the result, as ONNX Runtime and PyTorch do. ONNX's reference takes
+// them as positions in the default shape even when output_shape is given, which MaxPool's indices are not.
 func maxUnpool(n *node) *tensor {
 	x := n.atLeast(0, 3)
 	w, _ := n.poolWindow(x)
 	shape := slices.Clone(x.Shape)
-	for i, stride := range w.strides {
-		shape[2+i] = shape[2+i].Plus(-1).Times(stride).Add(w.taps[i]).Sub(w.low[2+i]).Sub(w.high[2+i])
+	if n.has(2) {
+		shape = n.counts(n.in(2))
+		n.requireLength("sizes in output_shape", len(shape), x.Rank())
+	} else {
+		for i, stride := range w.strides {
+			shape[2+i] = shape[2+i].Plus(-1).Times(stride).Add(w.reach(i)).Sub(w.low[2+i]).Sub(w.high[2+i])
+		}
+		n.RequireShape(shape)
 	}
-	n.RequireShape(shape)
 	indices := n.indices(n.flatten(n.Conform(n.in(1), x.Shape)), shape.Count())
-	y := n.Reshape(n.Scatter(n.zeros(x.DType, dim.Shape{shape.Count()}), n.flatten(x), hlo.Along(1, 0), nil, indices), shape)
-	if !n.has(2) {
-		return y
-	}
-	wanted := n.counts(n.in(2))
-	n.requireLength("sizes in output_shape", len(wanted), x.Rank())
-	for axis, size := range wanted {
-		y = n.PadAxis(y, n.Int(x.DType, 0), axis, dim.Zero, size.Sub(shape[axis]))
-	}
-	return y
+	return n.Reshape(n.Scatter(n.zeros(x.DType, dim.Shape{shape.Count()}), n.flatten(x), hlo.Along(1, 0), nil, indices), shape)
 }

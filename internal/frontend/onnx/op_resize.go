@@ -36,6 +36,7 @@ type stretch struct {
 	from, to    dim.Expr
 	over, under *tensor
 	start, end  *tensor // of the region of interest
+	mayKeepSize bool    // the size follows from a scale that is not known to be outside [1, 2)
 }
 
 // upsample is Upsample, and Resize in opset 10.
@@ -89,6 +90,7 @@ func (n *node) stretchByScales(x *tensor, axes []int, scales *tensor) []stretch 
 		if known != nil && (!(known.Float(0) > 0) || known.Float(0) > maxCount) {
 			n.Failf("a scale must be positive and finite, not %v", known.Format(0))
 		}
+		s.mayKeepSize = known == nil || math.Floor(known.Float(0)) == 1
 		if known != nil && math.Mod(known.Float(0)*unit, 1) == 0 {
 			s.over, s.to = n.Const(known), s.from.Times(int64(known.Float(0)*unit)).Div(dim.Const(unit))
 		} else {
@@ -159,8 +161,27 @@ func (r resampling) repeats(factor int64) bool {
 	return factor > 1 && r.mode == "nearest" && (centred && strings.HasPrefix(r.rounding, "round") || fromCorner && (r.rounding == "floor" || r.rounding == "by_scale"))
 }
 
+// keepsShape returns the condition that scales which are not all 1 leave every size as it was. ONNX Runtime and
+// PyTorch then copy the input, where ONNX's reference samples it at the scaled positions.
+func (r resampling) keepsShape(stretches []stretch) dim.Expr {
+	if r.transform == "tf_crop_and_resize" {
+		return dim.Zero
+	}
+	kept := dim.One
+	for _, s := range stretches {
+		if !s.mayKeepSize {
+			return dim.Zero
+		}
+		kept = dim.Min(kept, dim.Equal(s.from, s.to))
+	}
+	return kept
+}
+
 func (n *node) resample(x *tensor, r resampling, stretches []stretch) *tensor {
-	t := x.DType
+	t, copies := x.DType, r.keepsShape(stretches)
+	if copies == dim.One {
+		return x
+	}
 	if r.mode != "nearest" && t != dtype.F64 {
 		x = n.Convert(x, dtype.F32)
 	}
@@ -174,6 +195,9 @@ func (n *node) resample(x *tensor, r resampling, stretches []stretch) *tensor {
 			continue
 		}
 		position := n.sourcePositions(r, s)
+		if copies != dim.Zero {
+			position = n.where(n.Size(dtype.Bool, copies), n.arange(dtype.F32, s.to), position)
+		}
 		if r.mode == "nearest" {
 			x = n.Take(x, s.axis, n.Convert(n.nearest(position, r.rounding, s), dtype.I64))
 		} else {
@@ -204,16 +228,16 @@ func (n *node) sourcePositions(r resampling, s stretch) *tensor {
 	i, from, to := n.arange(dtype.F32, s.to), n.Size(dtype.F32, s.from), n.Size(dtype.F32, s.to)
 	unscaled := func(x *tensor) *tensor { return n.Div(n.Mul(x, s.under), s.over) }
 	centred := n.plus(unscaled(n.plus(i, 0.5)), -0.5)
-	length := n.Div(n.Mul(from, s.over), s.under) // before it is rounded
 	several := n.Size(dtype.Bool, dim.Less(dim.One, s.to))
 	last := n.plus(from, -1)
 	switch r.transform {
 	case "half_pixel_symmetric":
+		length := n.Div(n.Mul(from, s.over), s.under) // before it is rounded
 		return n.Add(centred, n.Mul(n.times(from, 0.5), n.oneMinus(n.Div(to, length))))
 	case "pytorch_half_pixel":
 		return n.orZero(several, centred)
-	case "align_corners":
-		return n.orZero(several, n.Div(n.Mul(i, last), n.plus(length, -1)))
+	case "align_corners": // ONNX's reference divides by the length before it is rounded, and so misses the last corner.
+		return n.orZero(several, n.Div(n.Mul(i, last), n.plus(to, -1)))
 	case "asymmetric":
 		return unscaled(i)
 	case "tf_half_pixel_for_nn":
