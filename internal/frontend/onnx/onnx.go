@@ -8,6 +8,7 @@ package onnx
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"strconv"
@@ -90,6 +91,9 @@ func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hl
 		// An operator that no output needs does no harm, so the search for them waits until something fails.
 		if missing := im.unsupported(model.Graph, top); missing != nil {
 			return nil, missing
+		}
+		if errors.Is(err, fs.ErrNotExist) { // The user may be asking before downloading the weights.
+			err = fmt.Errorf("%w (all of the model's operators are supported)", err)
 		}
 		return nil, &frontend.InputsError{Err: err, Inputs: inputsOf(newScope(nil, top, model.Graph), model.Graph)}
 	}

@@ -159,3 +159,18 @@ func TestMetadata(t *testing.T) {
 		t.Errorf("got %v, want %v", m.Metadata, want)
 	}
 }
+
+// A user can learn what a large model lacks before downloading its weights.
+func TestMissingOperatorsAreListedWithoutExternalData(t *testing.T) {
+	for op, want := range map[string]string{
+		"com.example.Novelty": "unsupported operator: com.example.Novelty",
+		"Abs":                 "all of the model's operators are supported",
+	} {
+		m := parseModel("w = f32[1] 1; a = Neg(w); y = "+op+"(a); want y = f32[0]", constants)
+		w := m.Graph.Initializer[0]
+		w.RawData, w.DataLocation, w.ExternalData = nil, new(int32(1)), []*onnxpb.Entry{{Key: new("location"), Value: new("absent.bin")}}
+		if got := outcome(save(t, t.TempDir(), m.Model), nil); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -31,6 +31,9 @@ func activationOperators() []operator {
 		{"Softmax", 13, overAxis((*node).Softmax)},
 		{"Softplus", 1, formula((*node).softplus)},
 		{"Softsign", 1, formula((*node).softsign)},
+		{"SwiGLU", 28, formula(func(n *node, x *tensor) *tensor {
+			return n.Mul(n.swish(x, n.float("alpha", 1)), n.Conform(n.in(1), x.Shape))
+		})},
 		{"Swish", 24, formula(func(n *node, x *tensor) *tensor { return n.swish(x, n.float("alpha", 1)) })},
 		{"Tanh", 1, unary(hlo.Tanh)},
 		{"ThresholdedRelu", 10, formula(func(n *node, x *tensor) *tensor { return n.thresholded(x, n.float("alpha", 1)) })},

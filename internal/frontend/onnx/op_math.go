@@ -191,6 +191,9 @@ func (im *importer) floorMod(x, y *tensor) *tensor {
 	if x.DType.Is(dtype.Unsigned) {
 		return r
 	}
+	if x.DType.Is(dtype.Float) { // That goes for a zero too.
+		r = im.where(im.eq(r, im.like(r, 0)), im.where(im.negative(y), im.like(r, math.Copysign(0, -1)), im.like(r, 0)), r)
+	}
 	wrongSign := im.and(im.ne(r, im.like(r, 0)), im.ne(im.negative(r), im.negative(y)))
 	return im.where(wrongSign, im.add(r, y), r)
 }

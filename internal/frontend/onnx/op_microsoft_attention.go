@@ -123,8 +123,12 @@ func multiHeadAttention(n *node) *tensor {
 	a := attention{q: operands[0], k: operands[1], v: operands[2], bias: n.optional(5)}
 	before := n.remember(&a, n.optional(6), n.optional(7))
 	if n.maskKeys(&a, n.optional(4)); n.flag("unidirectional") {
-		// A single query is a step of decoding, and sees every key even if they do not come as a past.
-		n.causal(&a, n.Size(dtype.I64, dim.Select(dim.Equal(a.q.Shape[2], dim.One), a.k.Shape[2], before)))
+		// A single query is a step of decoding, and sees every key even if they do not come as a past. For several
+		// queries with more new keys, ONNX Runtime's CPU kernel gives a mask that is not causal.
+		queries, keys := a.q.Shape[2], a.k.Shape[2]
+		n.Require(dim.Or(dim.LessEq(queries, dim.One), dim.LessEq(keys.Sub(before), queries)),
+			"unidirectional is not supported for {} queries with {} new keys: pass the earlier keys as past_key", queries, keys.Sub(before))
+		n.causal(&a, n.Size(dtype.I64, dim.Select(dim.Equal(queries, dim.One), keys, before)))
 	}
 	n.set(1, a.k)
 	n.set(2, a.v)
@@ -142,16 +146,23 @@ func groupQueryAttention(n *node) *tensor {
 	}
 	a.q, a.k, a.v = n.splitHeads(a.q, heads), n.splitHeads(a.k, groups), n.splitHeads(a.v, groups)
 
-	// Each example has its own number of keys. In the first call there is no past, and padding may follow them.
-	length, total := a.q.Shape[2], n.counts(n.Reshape(n.in(6), nil))[0]
-	capacity := total
-	if n.has(3) {
-		capacity = dim.Max(total, n.ranked(3, 4).Shape[2])
+	if n.has(14) || n.has(15) {
+		norm := func(x, weights *tensor) *tensor {
+			y, _ := n.unitRMS(x, []int{3}, n.float("qk_norm_epsilon", 1e-6))
+			return n.affine(y, weights, nil)
+		}
+		a.q, a.k = norm(a.q, n.in(14)), norm(a.k, n.in(15))
 	}
+
+	// Each example has its own number of keys. In the first call there is no past, and padding may follow them.
+	// A layer that shares another's cache brings no keys of its own.
+	length, fresh, total := a.q.Shape[2], a.k.Shape[2], n.counts(n.Reshape(n.in(6), nil))[0]
+	n.Require(dim.Or(dim.Equal(fresh, length), dim.Equal(fresh, dim.Zero)), "there are {} new keys for {} queries", fresh, length)
 	valid := n.plus(n.perExample(n.reshape(n.in(5), a.q.Shape[0])), 1)
-	before := n.orZero(n.Size(dtype.Bool, dim.Less(length, total)), n.Sub(valid, n.Size(dtype.I64, length)))
-	n.CheckRange(before, dim.Zero, capacity.Sub(length), "{} past keys and the new ones do not fit a cache of {}", capacity)
-	query := n.add(before, n.along(n.arange(dtype.I64, length), 2, 4))
+	start := func(count dim.Expr) *tensor {
+		return n.orZero(n.Size(dtype.Bool, dim.Less(count, total)), n.Sub(valid, n.Size(dtype.I64, count)))
+	}
+	query, window := n.queryPositions(&a, start(length)), n.windowSize("local_window_size")
 
 	cos, sin, positions := n.optional(7), n.optional(8), n.optional(9)
 	if interleaved := n.flag("rotary_interleaved"); n.flag("do_rotary") {
@@ -160,42 +171,49 @@ func groupQueryAttention(n *node) *tensor {
 		}
 		positions = cmp.Or(positions, n.Squeeze(query, 1, 3))
 		cos, sin = n.lookUp(cos, positions), n.lookUp(sin, positions)
-		a.q, a.k = n.rotate(a.q, cos, sin, interleaved), n.rotate(a.k, cos, sin, interleaved)
+		a.q = n.rotate(a.q, cos, sin, interleaved)
+		a.k = n.rotate(a.k, n.SliceAxis(cos, 1, dim.Zero, fresh), n.SliceAxis(sin, 1, dim.Zero, fresh), interleaved)
 	}
-	a.k, a.v = n.extendCache(n.optional(3), a.k, before, capacity), n.extendCache(n.optional(4), a.v, before, capacity)
-	n.set(1, a.k)
-	n.set(2, a.v)
+	var layout cacheLayout
+	rows := total
+	if n.flag("sliding_window_cache") {
+		layout = n.slidingCache(start(fresh), valid, fresh, total, window)
+		rows, query, valid = layout.capacity, n.sub(query, layout.first), n.Sub(valid, layout.first)
+	} else {
+		layout = n.fullCache(start(fresh), fresh, total)
+	}
+	a.k, a.v = n.updateCache(0, a.k, layout, rows), n.updateCache(1, a.v, layout, rows)
 
-	a.k, a.v = n.SliceAxis(a.k, 2, dim.Zero, total), n.SliceAxis(a.v, 2, dim.Zero, total)
-	key := n.arange(dtype.I64, total)
-	a.allowed = n.and(n.le(key, query), n.lt(key, valid))
-	if window := n.int("local_window_size", -1); window >= 0 {
-		a.mayHideAll = true
-		n.allow(&a, n.lt(n.Sub(query, n.index(window)), key))
+	key := n.arange(dtype.I64, rows)
+	a.allowed = n.lt(key, valid)
+	if n.int("causal", 1) != 0 {
+		n.allow(&a, n.le(key, query))
+		n.slidingWindow(&a, n.plus(query, 1), window, -1) // This operator's window counts the query's own key.
+	} else if window >= 0 {
+		n.Failf("local_window_size must be -1 when causal is 0")
 	}
 	if n.has(10) {
-		a.bias = n.SliceAxis(n.ranked(10, 4), 3, dim.Zero, total)
+		if a.bias = n.SliceAxis(n.ranked(10, 4), 3, dim.Zero, total); layout.kept != nil {
+			shape := dim.Shape{a.q.Shape[0], a.bias.Shape[1], a.bias.Shape[2], rows}
+			a.bias = n.Gather(n.BroadcastTo(a.bias, shape.With(3, total)), shape, hlo.Along(4, 3), n.add(layout.first, key))
+		}
 	}
 	if smooth := n.int("smooth_softmax", 0) > 0; n.has(11) {
 		a.sink = n.reshape(n.in(11), heads, dim.One)
 	} else if smooth {
 		a.sink = n.like(a.q, 0)
 	}
-	n.refuseFlags("qk_output")
-	y, _ := n.attend(a)
-	return n.joinHeads(y)
-}
-
-// extendCache returns a cache that has the first entries of the past, which may be nil, then new ones, then zeros.
-func (n *node) extendCache(past, fresh, before *tensor, capacity dim.Expr) *tensor {
-	shape := fresh.Shape.With(2, capacity)
-	offset := n.sub(n.along(n.arange(dtype.I64, capacity), 2, 4), before)
-	cache := n.orZero(n.lt(offset, n.Size(dtype.I64, fresh.Shape[2])), n.Gather(fresh, shape, hlo.Along(4, 2), offset))
-	if past == nil {
-		return cache
+	y, s := n.attend(a)
+	switch stage := n.int("qk_output", 0); {
+	case stage == 0:
+	case layout.kept != nil || stage < 0 || stage > 2:
+		n.refusef("qk_output must be 0, 1 or 2, and 0 with a sliding cache, not %d", stage)
+	case stage == 1:
+		n.set(3, n.orZero(a.allowed, s.masked))
+	default:
+		n.set(3, s.weights)
 	}
-	past = n.Conform(n.PadAxis(past, n.like(past, 0), 2, dim.Zero, capacity.Sub(past.Shape[2])), shape)
-	return n.where(n.negative(offset), past, cache)
+	return n.joinHeads(y)
 }
 
 func fusedRotaryEmbedding(n *node) *tensor {

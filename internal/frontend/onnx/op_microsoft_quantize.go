@@ -12,8 +12,10 @@ import (
 func fusedQuantizeOperators() []operator {
 	return []operator{
 		{"DequantizeLinear", 1, dequantizeLinear},
+		{"DynamicQuantizeLSTM", 1, quantizedLSTM},
 		{"DynamicQuantizeMatMul", 1, dynamicQuantizeMatMul},
 		{"GatherBlockQuantized", 1, gatherBlockQuantized},
+		{"MatMulBnb4", 1, matMulBnb4},
 		{"MatMulIntegerToFloat", 1, matMulIntegerToFloat},
 		{"MatMulNBits", 1, matMulNBits},
 		{"QGemm", 1, qGemm},
@@ -27,6 +29,7 @@ func fusedQuantizeOperators() []operator {
 		{"QLinearMul", 1, qLinearBinary(hlo.Mul)},
 		{"QLinearSigmoid", 1, qLinearUnary(func(n *node, x *tensor) *tensor { return n.Map(hlo.Logistic, x) })},
 		{"QLinearSoftmax", 1, qLinearUnary(qLinearSoftmax)},
+		{"QLinearWhere", 1, qLinearWhere},
 		{"QuantizeLinear", 1, quantizeLinear},
 	}
 }
@@ -36,9 +39,20 @@ func (n *node) rescale(sums, aScale, bScale *tensor) *tensor {
 	return n.mul(n.Convert(sums, dtype.F32), n.mul(n.Widen(aScale), n.Widen(bScale)))
 }
 
+// dynamicMatMul quantises floats by their own range, and multiplies them by quantised weights. The zero point may be nil.
+func (n *node) dynamicMatMul(x, weights, weightScale, weightZero *tensor) *tensor {
+	x, scale, zero := n.quantizeDynamically(x)
+	return n.rescale(n.integerMatMul(x, zero, weights, weightZero), scale, weightScale)
+}
+
 func dynamicQuantizeMatMul(n *node) *tensor {
-	a, scale, zero := n.quantizeDynamically(n.in(0))
-	return n.biasedLast(n.rescale(n.integerMatMul(a, zero, n.in(1), n.optional(3)), scale, n.in(2)), n.optional(4))
+	return n.biasedLast(n.dynamicMatMul(n.in(0), n.in(1), n.in(2), n.optional(3)), n.optional(4))
+}
+
+func quantizedLSTM(n *node) *tensor {
+	c := lstmCell()
+	c.quantized = true
+	return c.build(n)
 }
 
 func matMulIntegerToFloat(n *node) *tensor {
@@ -61,7 +75,15 @@ func (n *node) smallIntegers(x *tensor, bits int64) *tensor {
 	return n.Const(literal.Unpack(t, known.Data, shape...))
 }
 
+// refusePrepacked refuses weights that an attribute says are in the layout of one of ONNX Runtime's GPU kernels.
+func (n *node) refusePrepacked(attribute string) {
+	if n.int(attribute, 0) > 0 {
+		n.refusef("the attribute %s says that the weights are laid out for ONNX Runtime's CUDA kernels: export the model for the CPU", attribute)
+	}
+}
+
 func matMulNBits(n *node) *tensor {
+	n.refusePrepacked("weight_prepacked")
 	a, bits, block := n.in(0), n.count("bits", 4), n.count("block_size", 0)
 	depth, columns := dim.Const(n.count("K", 0)), dim.Const(n.count("N", 0))
 	blocks := depth.CeilDiv(dim.Const(block))
@@ -148,6 +170,10 @@ func qLinearConcat(n *node) *tensor {
 		parts = append(parts, n.quantizeBy(n.real(i), 0, t))
 	}
 	return n.concat(parts, n.required("axis").GetI())
+}
+
+func qLinearWhere(n *node) *tensor {
+	return n.quantizeBy(n.where(n.in(0), n.real(1), n.real(4)), 7, n.in(1).DType)
 }
 
 func qGemm(n *node) *tensor {

@@ -11,18 +11,21 @@ import (
 
 func recurrentOperators() []operator {
 	return []operator{
-		{"GRU", 1, inF32(cell{3, 1, []string{"Sigmoid", "Tanh"}, gruStep}.build)},
+		{"GRU", 1, inF32(cell{gates: 3, states: 1, activations: []string{"Sigmoid", "Tanh"}, step: gruStep}.build)},
 		{"LSTM", 1, inF32(lstmCell().build)},
-		{"RNN", 1, inF32(cell{1, 1, []string{"Tanh"}, rnnStep}.build)},
+		{"RNN", 1, inF32(cell{gates: 1, states: 1, activations: []string{"Tanh"}, step: rnnStep}.build)},
 	}
 }
 
-func lstmCell() cell { return cell{4, 2, []string{"Sigmoid", "Tanh", "Tanh"}, lstmStep} }
+func lstmCell() cell {
+	return cell{gates: 4, states: 2, activations: []string{"Sigmoid", "Tanh", "Tanh"}, step: lstmStep}
+}
 
 // A cell is a kind of recurrent layer.
 type cell struct {
 	gates, states int
 	activations   []string // by default
+	quantized     bool     // the weights are transposed bytes, whose scales and zero points are inputs 8 to 11
 	// step returns the next states, each (batch, hidden), from one time's share of the projected input.
 	step func(d direction, projected *tensor, states []*tensor) []*tensor
 }
@@ -31,6 +34,7 @@ type cell struct {
 type direction struct {
 	*node
 	which       int
+	quantized   bool
 	weights     *tensor // of the hidden state: (gates*hidden, hidden)
 	lateBias    *tensor // of a GRU: what the reset gate scales, or nil
 	activations []func(*tensor) *tensor
@@ -47,16 +51,19 @@ func (c cell) build(n *node) *tensor {
 	if way == "bidirectional" {
 		count = 2
 	}
-	hidden := n.ranked(2, 3).Shape[2]
+	w, r := n.ranked(1, 3), n.ranked(2, 3)
+	if c.quantized {
+		w, r = n.Transpose(w, 0, 2, 1), n.Transpose(r, 0, 2, 1)
+	}
+	hidden := r.Shape[2]
 	rows := hidden.Times(int64(c.gates))
-	w := n.Conform(n.in(1), dim.Shape{dim.Const(count), rows, n.ranked(1, 3).Shape[2]})
-	r := n.Conform(n.in(2), dim.Shape{dim.Const(count), rows, hidden})
+	w, r = n.Conform(w, dim.Shape{dim.Const(count), rows, w.Shape[2]}), n.Conform(r, dim.Shape{dim.Const(count), rows, hidden})
 	activations := n.activations(slices.Repeat(c.activations, count))
 
 	results := make([][]*tensor, 1+c.states)
 	for i := range count {
-		d := direction{node: n, which: i, weights: n.at(r, 0, i), activations: activations[i*len(c.activations):]}
-		projected := n.Dot(x.DType, 3, x, []int{0, 1, 3}, n.at(w, 0, i), []int{2, 3})
+		d := direction{node: n, which: i, quantized: c.quantized, weights: n.at(r, 0, i), activations: activations[i*len(c.activations):]}
+		projected := d.project(x, n.at(w, 0, i), 8)
 		if n.has(3) {
 			projected = n.add(projected, d.bias(n.at(n.Conform(n.in(3), dim.Shape{dim.Const(count), rows.Times(2)}), 0, i)))
 		}
@@ -137,10 +144,19 @@ func (c cell) run(d direction, projected *tensor, states []*tensor, backwards bo
 	return append([]*tensor{all}, d.tensors(last.carried)...)
 }
 
-// recur multiplies a state by rows of the recurrent weights.
-func (d direction) recur(h, weights *tensor) *tensor {
-	return d.Dot(h.DType, 2, h, []int{0, 2}, weights, []int{1, 2})
+// project multiplies the last axis of x by each row of the weights. If those are quantised, their scale and zero
+// point are the given input and the next.
+func (d direction) project(x, weights *tensor, scale int) *tensor {
+	if d.quantized {
+		parameter := func(i int) *tensor { return d.at(d.atLeast(i, 1), 0, d.which) }
+		return d.dynamicMatMul(x, d.Transpose(weights, 1, 0), parameter(scale), parameter(scale+1))
+	}
+	rank := x.Rank()
+	return d.Dot(x.DType, rank, x, append(hlo.Range(rank-1), rank), weights, []int{rank - 1, rank})
 }
+
+// recur multiplies a state by rows of the recurrent weights.
+func (d direction) recur(h, weights *tensor) *tensor { return d.project(h, weights, 10) }
 
 // gate applies one of the direction's activations, after the clipping that the node may ask for.
 func (d direction) gate(which int, x *tensor) *tensor {

@@ -52,6 +52,9 @@ func depthToSpace(n *node) *tensor {
 func spaceToDepth(n *node) *tensor {
 	x, block := n.ranked(0, 4), dim.Const(n.count("blocksize", 0))
 	x = n.reshape(x, x.Shape[0], x.Shape[1], x.Shape[2].Div(block), block, x.Shape[3].Div(block), block)
+	if n.choice("mode", "DCR", "CRD") == "CRD" {
+		return n.mergeAxes(n.Transpose(x, 0, 1, 3, 5, 2, 4), 1, 3)
+	}
 	return n.mergeAxes(n.Transpose(x, 0, 3, 5, 1, 2, 4), 1, 3)
 }
 

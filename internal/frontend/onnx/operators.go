@@ -41,7 +41,7 @@ func families() []family {
 		{"Convolution and pooling", "", slices.Concat(convOperators(), poolOperators())},
 		{"Resizing and sampling", "", slices.Concat(resizeOperators(), sampleOperators())},
 		{"Sorting and searching", "", searchOperators()},
-		{"Attention", "", slices.Concat(attentionOperators(), stateOperators())},
+		{"Attention", "", slices.Concat(attentionOperators(), stateOperators(27))},
 		{"Recurrent layers", "", recurrentOperators()},
 		{"Signals", "", signalOperators()},
 		{"Losses", "", lossOperators()},
@@ -49,8 +49,11 @@ func families() []family {
 		{"Quantisation", "", quantizeOperators()},
 		{"Control flow", "", controlOperators()},
 		{"Sequences and optionals", "", sequenceOperators()},
+		{"Former experimental operators", "", experimentalOperators()},
+		{"Attention", preview, previewOperators()},
 		{"Fused operators", microsoft, fusedOperators()},
-		{"Attention", microsoft, fusedAttentionOperators()},
+		{"Attention", microsoft, slices.Concat(fusedAttentionOperators(), stateOperators(1))},
+		{"Mixtures of experts", microsoft, expertOperators()},
 		{"Quantisation", microsoft, fusedQuantizeOperators()},
 	}
 }

@@ -16,12 +16,19 @@ type UnsupportedError struct {
 	Operators []string
 }
 
+// blockedLayout is the domain of the operators that ONNX Runtime's optimiser writes for the vector width of one CPU.
+const blockedLayout = microsoft + ".nchwc."
+
 func (e *UnsupportedError) Error() string {
 	noun := "operators"
 	if len(e.Operators) == 1 {
 		noun = "operator"
 	}
-	return fmt.Sprintf("unsupported %s: %s (docs/onnx.md lists those that are supported)", noun, strings.Join(e.Operators, ", "))
+	advice := "docs/onnx.md lists those that are supported"
+	if slices.ContainsFunc(e.Operators, func(name string) bool { return strings.HasPrefix(name, blockedLayout) }) {
+		advice = "ONNX Runtime saved this model after optimising it for one CPU: use the original model"
+	}
+	return fmt.Sprintf("unsupported %s: %s (%s)", noun, strings.Join(e.Operators, ", "), advice)
 }
 
 // unsupported searches a graph, its subgraphs and the functions that it calls. It returns nil if all is well.
