@@ -3,7 +3,8 @@
     export_operators.py FOLDER [SEED]
 
 Each is written with fixed sizes, with symbolic sizes, or with its operands as constants, since the three take
-different paths through a compiler. Those that ONNX Runtime refuses are left out. Run them with check_models.py.
+different paths through a compiler. Those that ONNX Runtime refuses are left out, and some need version 1.30.
+Run them with check_models.py.
 """
 
 from __future__ import annotations
@@ -152,8 +153,9 @@ def sampling() -> Iterator[Case]:
     modes: dict[str, Any] = {"mode": pick(["nearest", "linear", "cubic"]), "coordinate_transformation_mode": pick(transforms)}
     modes["nearest_mode"] = pick(["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
     yield Case("Resize", x, None, None, [2, 4, pick([2, 4, 8, 16]), x.shape[3] * between(1, 3)], **modes)
-    scales = [1.0, 2.0, 3.0] if "align" in modes["coordinate_transformation_mode"] else [0.6, 1.0, 1.5, 2.0, 3.0]
+    scales = [0.6, 1.0, 1.1, 1.5, 2.0, 3.0]
     yield Case("Resize", x, None, [1.0, 1.0, pick(scales), pick(scales)], **modes)
+    yield Case("Resize", x, None, [1.0, 1.0, 1.1, pick([1.0, 1.2])], **modes)
     name, opset = pick([("Upsample", 9), ("Resize", 10)])
     yield Case(name, x, [1.0, 1.0, pick([0.6, 1.5]) if opset > 9 else 1.5, 2.0], mode=pick(["nearest", "linear"]), opset=opset)
     yield Case(
@@ -166,6 +168,12 @@ def sampling() -> Iterator[Case]:
     yield Case("RoiAlign", x, boxes, whole(0, 1, 3), output_height=2, output_width=3, sampling_ratio=between(0, 2))
     yield Case("MaxRoiPool", x, np.hstack([whole(0, 1, 3, 1, dtype=np.float32), boxes]), pooled_shape=[2, 2])
     yield Case("DepthToSpace", x, blocksize=2, mode=pick(["DCR", "CRD"]))
+    shape = [2, 4, 2 * x.shape[2] + between(0, 1), 2 * x.shape[3] + between(0, 1)]
+    places = np.array(random.sample(range(int(np.prod(shape))), x.size)).reshape(x.shape)
+    yield Case("MaxUnpool", x, places, shape, kernel_shape=[2, 2], strides=[2, 2])
+    yield Case("Crop", normal(2, 3, 6, 7), border=several(4, 0, 2), scale=maybe(several(2, 1, 3)), opset=7)
+    yield Case("ImageScaler", x, scale=maybe(0.5), bias=normal(4).tolist(), opset=7)
+    yield Case("Affine", x, alpha=maybe(0.5), beta=maybe(2.0), opset=7)
 
 
 def recurrent() -> Iterator[Case]:
@@ -181,6 +189,12 @@ def recurrent() -> Iterator[Case]:
     if op == "GRU":
         options["linear_before_reset"] = between(0, 1)
     yield Case(op, *operands, hidden_size=3, direction=direction, clip=maybe(1.5), outputs=2 + (op == "LSTM"), **options)
+    if op == "LSTM":
+        shape, kind = pick([(count,), (count, 12)]), pick([np.uint8, np.int8])
+        operands[1:3] = [whole(0, 63, count, depth, 12, dtype=kind) for depth in (5, 3)]
+        for _ in range(2):
+            operands += [np.abs(normal(*shape)) / 50, np.full(shape, 32 if kind == np.uint8 else 0, kind)]
+        yield Case("com.microsoft.DynamicQuantizeLSTM", *operands, hidden_size=3, direction=direction, outputs=3, **options)
 
 
 def quantized() -> Iterator[Case]:
@@ -203,6 +217,10 @@ def quantized() -> Iterator[Case]:
     packed = whole(0, 255, 5, blocks, 2 * bits, dtype=np.uint8), normal(5, blocks)
     offsets = maybe(whole(0, 255, 5, -(-blocks * bits // 8), dtype=np.uint8))
     yield Case("com.microsoft.MatMulNBits", normal(2, 3, depth), *packed, offsets, K=depth, N=5, bits=bits, block_size=16)
+    codes, ranges = whole(0, 255, (5 * 21 + 1) // 2, dtype=np.uint8), normal(-(-5 * 21 // 16))
+    yield Case("com.microsoft.MatMulBnb4", normal(2, 3, 21), codes, ranges, K=21, N=5, block_size=16, quant_type=between(0, 1))
+    either = a, 0.013, zero, a[0], pick([0.013, 0.021]), zero
+    yield Case("com.microsoft.QLinearWhere", whole(0, 1, 3, 1, dtype=bool), *either, pick([0.013, 0.0517]), zero)
     table = whole(0, 255, 6, 16, dtype=np.uint8), whole(-6, 5, 2, 3), normal(6, 2)
     yield Case("com.microsoft.GatherBlockQuantized", *table, maybe(whole(0, 255, 6, 1, dtype=np.uint8)), block_size=16)
 
@@ -254,9 +272,95 @@ def attention() -> Iterator[Case]:
     options |= {"softcap": maybe(2.0), "local_window_size": maybe(2), "smooth_softmax": maybe(1)}
     rest = last, np.array(total, np.int32), *tables, None, maybe(normal(batch, 1, length, total)), maybe(normal(4))
     yield Case("com.microsoft.GroupQueryAttention", *inputs, *shared, *rest, outputs=3, **options)
+    keys = between(1, length) if length > 1 else 5
+    yield Case("com.microsoft.MultiHeadAttention", x, normal(2, keys, 64), normal(2, keys, 64), num_heads=4, unidirectional=1)
 
 
-FAMILIES = [indexing, searching, arithmetic, windows, sampling, recurrent, quantized, fused, attention]
+def caches() -> Iterator[Case]:
+    """The forms of GroupQueryAttention that differ in what they keep or give out."""
+    op, length, past = "com.microsoft.GroupQueryAttention", between(1, 3), pick([0, 2, 9])
+    batch, total = 1 if past and length > 1 else 2, past + length
+    q, k, v = normal(batch, length, 64), normal(batch, length, 32), normal(batch, length, 32)
+    last = np.full(batch, total - 1, np.int32)
+    last[1:] -= between(0, 2) if past else 0
+    angles = normal(12, 8)
+    rest = last, np.array(total, np.int32), np.cos(angles), np.sin(angles), None, maybe(normal(batch, 1, length, total))
+    options: dict[str, Any] = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": between(0, 1), "softcap": maybe(2.0)}
+
+    def cache(rows: int) -> list[np.ndarray]:
+        return [normal(batch, 2, rows, 16) for _ in range(2)]
+
+    yield Case(op, q, k, v, *cache(past), *rest, causal=0, outputs=3, **options)
+    yield Case(op, q, k[:, :0], v[:, :0], *cache(total), *rest, outputs=3, **options)
+    if last.min() == total - 1:  # ONNX Runtime leaves garbage after an example's last key, and in a cache that is not full.
+        yield Case(op, q, k, v, *cache(past), *rest, qk_output=between(1, 2), local_window_size=maybe(2), outputs=4, **options)
+        size = between(1, total)
+        window = size + 1 - pick([n for n in range(1, size + 1) if (total - size) % n == 0])
+        yield Case(op, q, k, v, *cache(size), *rest, sliding_window_cache=1, local_window_size=window, outputs=3, **options)
+    bits, mode = pick([4, 8]), pick(["PER_TENSOR", "PER_CHANNEL"])
+    stored = [
+        whole(0, 255, batch, 2, past, 2 * bits, dtype=np.uint8).view(np.int8 if bits == 8 else np.uint8) for _ in range(2)
+    ]
+    scales = [(1 + np.abs(normal(*((1,) if mode == "PER_TENSOR" else (1, 2, 1, 16))))) / 2**bits for _ in range(2)]
+    options |= {"k_quant_type": mode, "v_quant_type": mode, "kv_cache_bit_width": bits}
+    yield Case(op, q, k, v, *stored, *rest, None, *scales, outputs=3, **options)
+
+
+def states() -> Iterator[Case]:
+    time, window, dilation, taps, last = between(1, 4), pick([0, 0, 3]), between(1, 2), between(1, 4), between(0, 1)
+    slots = [window] if window else []
+    x, past = ((2, n, 2, 3) if last else (2, 6, n) for n in (time, (taps - 1) * dilation))
+    operands = normal(*x), normal(6, 1, taps), maybe(normal(6)), maybe(normal(*slots, *past))
+    options: dict[str, Any] = {"dilation": dilation, "channels_last": last, "activation": maybe("silu")}
+    yield Case("com.microsoft.CausalConvWithState", *operands, state_window=window or None, outputs=2, **options)
+
+    rule, (heads, key_heads, groups) = (
+        pick(["linear", "gated", "delta", "gated_delta"]),
+        pick([(2, 2, 2), (4, 2, 2), (2, 2, 4), (2, 4, 4)]),
+    )
+    qkv = normal(2, time, heads * 8), normal(2, time, key_heads * 8) / 2, normal(2, time, groups * 3)
+    decay = -np.abs(normal(2, time, groups * pick([1, 8]))) if "gated" in rule else None
+    rate = np.abs(normal(2, time, pick([1, groups]))) if "delta" in rule else None
+    options = {
+        "q_num_heads": heads,
+        "kv_num_heads": groups,
+        "update_rule": rule,
+        "scale": maybe(0.3),
+        "state_window": window or None,
+    }
+    yield Case("com.microsoft.LinearAttention", *qkv, maybe(normal(*slots, 2, groups, 8, 3)), decay, rate, outputs=2, **options)
+
+
+def experts() -> Iterator[Case]:
+    kind, count, hidden, inner = pick(["relu", "gelu", "silu", "identity", "swiglu", "swiglu"]), 4, 32, 64
+    x, wide = normal(*pick([(6,), (2, 3)]), hidden), inner * (2 if kind == "swiglu" else 1)
+    logits = pick([normal, halves])(6, count)
+    options: dict[str, Any] = {"activation_type": kind, "k": between(1, 3), "normalize_routing_weights": between(0, 1)}
+    swiglu = {"swiglu_fusion": 1, "swiglu_limit": maybe(1.0), "activation_alpha": maybe(1.702), "activation_beta": maybe(1.0)}
+    biases = maybe(normal(count, wide)), maybe(normal(count, hidden))
+    up, down = normal(count, wide, hidden) / 4, normal(count, hidden, inner)
+    if kind != "swiglu" and between(0, 1):  # as older models declare them
+        up, down = up.reshape(count, hidden, inner), down.reshape(count, inner, hidden)
+    yield Case(
+        "com.microsoft.MoE", x, logits, up, biases[0], down, biases[1], **options, **(swiglu if kind == "swiglu" else {})
+    )
+
+    bits, block, offset = pick([2, 4, 8]), maybe(16), between(0, 1)
+    layers, zeros = [], []
+    for rows, depth in ((2 * inner, hidden), (hidden, inner)):
+        shape = (count, rows, depth // 16) if block else (count, rows)
+        layers += [
+            whole(0, 255, count, rows, depth * bits // 8, dtype=np.uint8),
+            normal(*shape) / 2**bits,
+            maybe(normal(count, rows)),
+        ]
+        zeros.append(whole(0, 255, *shape[:-1], -(-shape[-1] * bits // 8), dtype=np.uint8) if offset else None)
+    rest = [None, None, None, *zeros, None, np.abs(normal(6, count))][: pick([5, 7])]
+    options |= swiglu | {"activation_type": "swiglu", "expert_weight_bits": bits, "block_size": block}
+    yield Case("com.microsoft.QMoE", x, logits, *layers, *rest, **options)
+
+
+FAMILIES = [indexing, searching, arithmetic, windows, sampling, recurrent, quantized, fused, attention, caches, states, experts]
 FORMS = ["fixed", "symbolic", "constant"]
 
 
