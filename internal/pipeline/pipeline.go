@@ -34,6 +34,7 @@ import (
 // passes rewrite the tensor IR in order, before a target is known. Each back end has its own list after that.
 var passes = []target.Pass{
 	{Name: "canonicalize", Run: simplify.Canonicalize},
+	{Name: "find-attention", Run: simplify.FindAttention},
 	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
 	{Name: "fold-into-products", Run: simplify.FoldIntoProducts},
 	{Name: "legalize", Run: func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},

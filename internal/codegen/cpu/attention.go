@@ -1,11 +1,9 @@
 package cpu
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
-	"github.com/tenon/tenon/internal/codegen/maths"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
@@ -19,16 +17,17 @@ type attention struct {
 	features, columns int // upper bounds on the extents of those axes
 
 	queries, keys, values, weights *kernel.Memory
-	totals, maxima, sums, limits   *kernel.Memory // for each panel
+	totals, maxima, sums           *kernel.Memory // for each panel
+	ranges                         *kernel.Memory // likewise: its first key, and the end of its keys
 }
 
 func (g *emitter) attention(s *Attention) {
 	a := &attention{panels: panels{g, s.PanelVectors}, Attention: s, features: s.Features.Bound(), columns: s.Columns.Bound()}
-	batch, blockQueries := s.Batch, s.BlockQueries
-	local := func(length int) *kernel.Memory { return g.B.Local(dtype.F32, length) }
+	batch, blockQueries := s.Outer, s.BlockQueries
+	local := func(length int) *kernel.Memory { return g.B.Local(g.Region.Product.DType, length) }
 	a.queries, a.totals, a.maxima, a.sums = local(blockQueries*a.features), local(blockQueries*a.columns), local(blockQueries), local(blockQueries)
 	a.keys, a.values, a.weights = local(a.ChunkKeys*a.features+g.Lanes), local(a.ChunkKeys*a.columns+g.Lanes), local(a.ChunkKeys*a.width())
-	a.limits = g.B.Local(dtype.I64, blockQueries/a.width())
+	a.ranges = g.B.Local(dtype.I64, 2*blockQueries/a.width())
 
 	total := a.Queries.Extent.CeilDiv(dim.Const(a.width()))
 	blocks := total.CeilDiv(dim.Const(blockQueries / a.width()))
@@ -47,61 +46,64 @@ func (g *emitter) attention(s *Attention) {
 }
 
 func (a *attention) constant(x float64) *kernel.Value {
-	return a.B.Float(kernel.Type{Elem: dtype.F32, Lanes: a.Lanes}, x)
-}
-
-// ifNoKeys is where a sum of weights starts: 1 if there are no keys, so that the result is 0/1, and otherwise 0.
-func (a *attention) ifNoKeys() *kernel.Value {
-	return a.Test([]dim.Expr{a.Keys.Extent.Neg()}).Select(a.constant(1), a.constant(0))
+	return a.B.Float(kernel.Type{Elem: a.Region.Product.DType, Lanes: a.Lanes}, x)
 }
 
 // block does count panels of queries from the first on.
 func (a *attention) block(p loops.Point, first, count dim.Expr) {
-	// Each panel's points are generated for a whole panel, and again for the last.
-	eachPanel := func(body func(panel dim.Expr, queries []loops.Point)) {
-		a.For(count, func(panel dim.Expr) {
-			a.eachForm(a.Queries, a.Materialize(first.Add(panel), a.Queries.Extent), p, func(queries []loops.Point) { body(panel, queries) })
+	lowest, highest := a.B.Variable(a.Index(a.Keys.Extent)), a.B.Variable(a.B.Index(0))
+	a.For(count, func(panel dim.Expr) {
+		a.eachForm(a.Queries, a.Materialize(first.Add(panel), a.Queries.Extent), p, func(queries []loops.Point) {
+			a.begin(panel, queries)
+			from, to := a.keysOfPanel(queries)
+			a.Store(a.ranges, panel.Times(2), from, nil)
+			a.Store(a.ranges, panel.Times(2).Plus(1), to, nil)
+			lowest.Set(lowest.Get().Min(from))
+			highest.Set(highest.Get().Max(to))
 		})
-	}
-	reach := a.B.Variable(a.B.Index(0))
-	eachPanel(func(panel dim.Expr, queries []loops.Point) {
-		a.begin(panel, queries)
-		limit := a.unmaskedKeys(queries)
-		a.B.Store(a.limits, a.Index(panel), limit, nil)
-		reach.Set(reach.Get().Max(limit))
 	})
-	keys, chunk := a.Symbol(reach.Get(), dim.Zero, a.Keys.Extent), dim.Const(a.ChunkKeys)
-	a.For(keys.CeilDiv(chunk), func(i dim.Expr) {
-		start := i.Mul(chunk)
-		a.copyKeys(p, start, dim.Min(keys.Sub(start), chunk))
+	key := func(x *kernel.Value) dim.Expr { return a.Symbol(x, dim.Zero, a.Keys.Extent) }
+	a.eachChunk(key(lowest.Get()), key(highest.Get()), func(start, length dim.Expr) {
+		a.copyKeys(p, start, length)
 		a.For(count, func(panel dim.Expr) {
-			limit := a.Symbol(a.B.Load(a.limits, a.Index(panel), 1, nil), dim.Zero, a.Keys.Extent)
-			length := a.Materialize(dim.Clamp(limit.Sub(start), dim.Zero, chunk), chunk.Plus(1))
-			a.If([]dim.Expr{length.Plus(-1)}, func() {
-				a.step(p, a.Materialize(first.Add(panel), a.Queries.Extent), panel, start, length)
+			from, to := key(a.Load(a.ranges, panel.Times(2), nil)), key(a.Load(a.ranges, panel.Times(2).Plus(1), nil))
+			own := a.Materialize(dim.Clamp(to.Sub(start), dim.Zero, length), dim.Const(a.ChunkKeys+1))
+			a.If([]dim.Expr{own.Plus(-1), start.Add(length).Sub(from).Plus(-1)}, func() {
+				a.step(p, a.Materialize(first.Add(panel), a.Queries.Extent), panel, start, own)
 			}, nil)
 		})
 	})
 	a.finish(p, first, count)
 }
 
-// begin copies a panel's queries, and clears its running values.
+// eachChunk runs body on each chunk of the keys from from up to to.
+func (a *attention) eachChunk(from, to dim.Expr, body func(start, length dim.Expr)) {
+	chunk := dim.Const(a.ChunkKeys)
+	a.For(dim.Max(to.Sub(from), dim.Zero).CeilDiv(chunk), func(i dim.Expr) {
+		start := a.Materialize(from.Add(i.Mul(chunk)), a.Keys.Extent)
+		body(start, a.Materialize(dim.Min(to.Sub(start), chunk), chunk.Plus(1)))
+	})
+}
+
+// begin copies a panel's queries, and starts its softmax and its totals.
 func (a *attention) begin(panel dim.Expr, queries []loops.Point) {
-	if a.Product != nil {
-		a.For(a.Features.Extent, func(k dim.Expr) {
-			for j, p := range a.Features.Bind(queries, k) {
-				a.Store(a.queries, a.slot(panel.Times(int64(a.features)).Add(k), j), a.Eval(a.Query, p), nil)
-			}
-		})
-	}
-	for j := range a.vectors {
-		// A finite start keeps scores of minus infinity from becoming NaN.
-		a.Store(a.maxima, a.slot(panel, j), a.constant(-math.MaxFloat32), nil)
-		a.Store(a.sums, a.slot(panel, j), a.ifNoKeys(), nil)
+	a.For(a.Features.Extent, func(k dim.Expr) {
+		for j, p := range a.Features.Bind(queries, k) {
+			a.Store(a.queries, a.slot(panel.Times(int64(a.features)).Add(k), j), a.Eval(a.Query, p), nil)
+		}
+	})
+	for j, p := range queries {
+		a.keep(panel, j, a.StartSoftmax(p, a.Lanes))
 	}
 	a.For(dim.Const(a.columns*a.vectors), func(i dim.Expr) {
 		a.Store(a.totals, a.slot(panel.Times(int64(a.columns)), 0).Add(i.Times(int64(a.Lanes))), a.constant(0), nil)
 	})
+}
+
+// keep stores the softmax of the j'th vector of a panel until its next chunk.
+func (a *attention) keep(panel dim.Expr, j int, s loops.Softmax) {
+	a.Store(a.maxima, a.slot(panel, j), s.Max.Get(), nil)
+	a.Store(a.sums, a.slot(panel, j), s.Sum.Get(), nil)
 }
 
 // copyKeys copies the keys and values of a chunk, whose rows may lie far apart, into consecutive memory.
@@ -119,9 +121,7 @@ func (a *attention) copyKeys(p loops.Point, start, length dim.Expr) {
 	}
 	a.For(length, func(j dim.Expr) {
 		p := p.With(a.Keys.Vars, a.Materialize(start.Add(j), a.Keys.Extent))
-		if a.Product != nil {
-			copyRow(a.keys, j.Times(int64(a.features)), a.Key, a.Features, p)
-		}
+		copyRow(a.keys, j.Times(int64(a.features)), a.Key, a.Features, p)
 		copyRow(a.values, j.Times(int64(a.columns)), a.Value, a.Columns, p)
 	})
 }
@@ -153,24 +153,22 @@ func (a *attention) multiply(sums []*kernel.Value, steps dim.Expr, scalars *kern
 
 // step takes one panel, which is the given one of all and the nth of its block, through some keys of a chunk.
 func (a *attention) step(p loops.Point, panel, nth, start, length dim.Expr) {
-	if a.Product != nil {
-		// The last tile may run over keys that were not copied. Nothing reads what it makes of them.
-		a.For(length.CeilDiv(dim.Const(a.Height)), func(tile dim.Expr) {
-			top, sums := tile.Times(int64(a.Height)), slices.Repeat([]*kernel.Value{a.constant(0)}, a.Height*a.vectors)
-			a.multiply(sums, a.Features.Extent, a.keys, func(row int, k dim.Expr) dim.Expr {
-				return top.Plus(int64(row)).Times(int64(a.features)).Add(k)
-			}, a.queries, nth.Times(int64(a.features)))
-			for i, sum := range sums {
-				a.Store(a.weights, a.slot(top, i), sum, nil)
-			}
-		})
-	}
-	decay := a.exponentiate(p, panel, nth, start, length)
+	// The last tile may run over keys that were not copied. Nothing reads what it makes of them.
+	a.For(length.CeilDiv(dim.Const(a.Height)), func(tile dim.Expr) {
+		top, sums := tile.Times(int64(a.Height)), slices.Repeat([]*kernel.Value{a.constant(0)}, a.Height*a.vectors)
+		a.multiply(sums, a.Features.Extent, a.keys, func(row int, k dim.Expr) dim.Expr {
+			return top.Plus(int64(row)).Times(int64(a.features)).Add(k)
+		}, a.queries, nth.Times(int64(a.features)))
+		for i, sum := range sums {
+			a.Store(a.weights, a.slot(top, i), sum, nil)
+		}
+	})
+	scales := a.exponentiate(p, panel, nth, start, length)
 
 	addValues := func(top dim.Expr, height int) {
 		base, sums := nth.Times(int64(a.columns)).Add(top), make([]*kernel.Value, height*a.vectors)
 		for i := range sums {
-			sums[i] = a.Load(a.totals, a.slot(base, i), nil).Mul(decay[i%a.vectors])
+			sums[i] = a.Load(a.totals, a.slot(base, i), nil).Mul(scales[i%a.vectors])
 		}
 		a.multiply(sums, length, a.values, func(row int, j dim.Expr) dim.Expr {
 			return j.Times(int64(a.columns)).Add(top).Plus(int64(row))
@@ -186,50 +184,44 @@ func (a *attention) step(p loops.Point, panel, nth, start, length dim.Expr) {
 	a.For(dim.Const(tiles-tall), func(i dim.Expr) { addValues(i.Times(int64(short)).Plus(int64(tall*(short+1))), short) })
 }
 
-// exponentiate turns the products in a.weights into the weights of a softmax relative to the greatest score so far.
-// It returns what that does to earlier weights.
-func (a *attention) exponentiate(p loops.Point, panel, nth, start, length dim.Expr) (decay []*kernel.Value) {
-	before, greatest, sums := make([]*kernel.Value, a.vectors), make([]kernel.Variable, a.vectors), make([]kernel.Variable, a.vectors)
-	for j := range before {
-		before[j] = a.Load(a.maxima, a.slot(nth, j), nil)
-		greatest[j] = a.B.Variable(before[j])
+// exponentiate turns the products in a.weights into scores and then into weights. It returns the scale of each vector's
+// earlier weights.
+func (a *attention) exponentiate(p loops.Point, panel, nth, start, length dim.Expr) (scales []*kernel.Value) {
+	softmax, greatest := make([]loops.Softmax, a.vectors), make([]kernel.Variable, a.vectors)
+	for j := range greatest {
+		greatest[j] = a.B.Variable(a.Load(a.maxima, a.slot(nth, j), nil))
 	}
 	a.eachForm(a.Queries, panel, p, func(queries []loops.Point) {
 		a.For(length, func(key dim.Expr) {
 			for j, p := range a.Keys.Bind(queries, a.Materialize(start.Add(key), a.Keys.Extent)) {
-				if a.Product != nil {
-					a.Define(a.Product, p, a.Load(a.weights, a.slot(key, j), nil))
-				}
+				a.Define(a.Product, p, a.Load(a.weights, a.slot(key, j), nil))
 				score := a.Eval(a.Score, p)
 				a.Store(a.weights, a.slot(key, j), score, nil)
 				greatest[j].Set(score.Max(greatest[j].Get()))
 			}
 		})
 	})
-	after := make([]*kernel.Value, a.vectors)
-	for j := range after {
-		after[j] = greatest[j].Get()
-		a.Store(a.maxima, a.slot(nth, j), after[j], nil)
-		decay = append(decay, maths.Weight(before[j].Sub(after[j])))
-		sums[j] = a.B.Variable(a.Load(a.sums, a.slot(nth, j), nil).Mul(decay[j]))
+	for j := range softmax {
+		softmax[j] = a.ResumeSoftmax(a.Load(a.maxima, a.slot(nth, j), nil), a.Load(a.sums, a.slot(nth, j), nil))
+		scales = append(scales, softmax[j].Raise(greatest[j].Get()))
 	}
 	weigh := func(first dim.Expr, keys int) {
 		weights := make([]*kernel.Value, keys*a.vectors)
 		a.B.Interleave(len(weights), func(i int) {
-			weights[i] = maths.Weight(a.Load(a.weights, a.slot(first, i), nil).Sub(after[i%a.vectors]))
+			weights[i] = softmax[i%a.vectors].Weight(a.Load(a.weights, a.slot(first, i), nil))
 			a.Store(a.weights, a.slot(first, i), weights[i], nil)
 		})
 		for i, weight := range weights {
-			sums[i%a.vectors].Set(sums[i%a.vectors].Get().Add(weight))
+			softmax[i%a.vectors].Add(weight)
 		}
 	}
 	pairs := length.Div(dim.Const(2))
 	a.For(pairs, func(i dim.Expr) { weigh(i.Times(2), 2) })
 	a.ForRange(pairs.Times(2), length, length, func(key dim.Expr) { weigh(key, 1) })
-	for j, sum := range sums {
-		a.Store(a.sums, a.slot(nth, j), sum.Get(), nil)
+	for j, s := range softmax {
+		a.keep(nth, j, s)
 	}
-	return decay
+	return scales
 }
 
 // finish runs the epilogue on a block, with lanes along the columns again.
@@ -240,7 +232,7 @@ func (a *attention) finish(p loops.Point, first, count dim.Expr) {
 	a.For(dim.Min(count.Mul(width), a.Queries.Extent.Sub(top)), func(i dim.Expr) {
 		row := p.With(a.Queries.Vars, a.Materialize(top.Add(i), a.Queries.Extent))
 		base := i.Div(width).Mul(width).Times(int64(a.columns)).Add(i.Mod(width))
-		sum := a.Load(a.sums, i, nil)
+		sum := a.Denominator(row, a.Load(a.maxima, i, nil), a.Load(a.sums, i, nil))
 		a.For(column.Tiles(), func(tile dim.Expr) {
 			a.tile(column, tile, []loops.Point{row}, func(points []loops.Point) {
 				p := points[0]
@@ -250,12 +242,8 @@ func (a *attention) finish(p loops.Point, first, count dim.Expr) {
 	})
 }
 
-// conclude divides a total by the sum of its weights, and runs the epilogue.
-func (a *attention) conclude(p loops.Point, total, sum *kernel.Value) {
-	mean := total.Div(sum)
-	if a.Region.Product.Bits == 1 {
-		mean = sum.Float(0).Lt(sum).Select(mean, a.constant(0))
-	}
-	a.Define(a.Region.Product, p, mean)
-	a.StoreResult(p, a.Eval(a.Region.Body, p))
+// conclude divides a total by its denominator, and runs the epilogue.
+func (a *attention) conclude(p loops.Point, total, denominator *kernel.Value) {
+	a.Define(a.Region.Product, p, a.Mean(total, denominator))
+	a.StorePoint(p)
 }

@@ -7,19 +7,32 @@ import (
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
-// unmaskedKeys returns how many keys there are up to the last that any of the queries attends to. A query that is
-// masked from all keys weighs them equally, so nothing is left out unless every query attends to the first.
-func (a *attention) unmaskedKeys(queries []loops.Point) *kernel.Value {
-	count := a.B.Variable(a.Index(a.Keys.Extent))
-	masked := a.MaskTest(a.Generator)
-	if masked == nil {
-		return count.Get()
+// keysOfPanel returns a range of keys outside which none of a panel's queries gives any weight.
+func (a *attention) keysOfPanel(queries []loops.Point) (from, to *kernel.Value) {
+	all, none := a.Index(a.Keys.Extent), a.B.Index(0)
+	from, to = all, none
+	for _, p := range queries {
+		first, end := a.KeyRange(p)
+		if p.Mask != nil {
+			first, end = p.Mask.Select(first, all), p.Mask.Select(end, none)
+		}
+		from, to = from.Min(first.FoldLanes((*kernel.Value).Min)), to.Max(end.FoldLanes((*kernel.Value).Max))
 	}
-	anyQuery := func(key dim.Expr, isMasked bool) *kernel.Value {
-		found := a.B.Int(kernel.Type{Elem: dtype.Bool, Lanes: a.Lanes}, 0)
-		for _, p := range a.Keys.Bind(queries, key) {
-			lanes := masked(p)
-			if !isMasked {
+	if a.SkipsMasked {
+		to = a.trimMasked(queries, from, to)
+	}
+	return from, to
+}
+
+// trimMasked lowers the end of a range of keys past those that are masked from all the queries. A query that a finite mask hides
+// from every key weighs them all equally, so nothing is trimmed unless every query sees the first key of the range.
+func (a *attention) trimMasked(queries []loops.Point, from, to *kernel.Value) *kernel.Value {
+	b, end := a.B, a.B.Variable(to)
+	anyQuery := func(key *kernel.Value, masked bool) *kernel.Value {
+		found := b.Int(kernel.Type{Elem: dtype.Bool, Lanes: a.Lanes}, 0)
+		for _, p := range a.Keys.Bind(queries, a.Symbol(key, dim.Zero, a.Keys.Extent.Plus(-1))) {
+			lanes := a.IsMasked(a.Attention.Attention, p)
+			if !masked {
 				lanes = lanes.Not()
 			}
 			if p.Mask != nil {
@@ -29,16 +42,12 @@ func (a *attention) unmaskedKeys(queries []loops.Point) *kernel.Value {
 		}
 		return loops.AnyLane(found)
 	}
-	a.If([]dim.Expr{a.Keys.Extent.Plus(-1)}, func() {
-		a.B.If(anyQuery(dim.Zero, true).Not(), a.Scoped(func() {
+	last := func() *kernel.Value { return end.Get().Sub(b.Index(1)) }
+	b.If(from.Lt(to), a.Scoped(func() {
+		b.If(anyQuery(from, true).Not(), a.Scoped(func() {
 			// The first key ends the loop, if no later one does.
-			a.B.While(func() (more *kernel.Value) {
-				a.Scoped(func() {
-					more = anyQuery(a.Symbol(count.Get().Sub(a.B.Index(1)), dim.Zero, a.Keys.Extent.Plus(-1)), false).Not()
-				})()
-				return more
-			}, func() { count.Set(count.Get().Sub(a.B.Index(1))) })
+			a.While(func() *kernel.Value { return anyQuery(last(), false).Not() }, func() { end.Set(last()) })
 		}), nil)
-	}, nil)
-	return count.Get()
+	}), nil)
+	return end.Get()
 }

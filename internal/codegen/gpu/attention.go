@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
-	"github.com/tenon/tenon/internal/codegen/maths"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
@@ -19,25 +19,17 @@ const weightSlot, partialSlot, scaleSlot = 2, 3, 4
 type attention struct {
 	*emitter
 	*Attention
+	elem dtype.Type
 }
 
 func (g *emitter) attention(s *Attention) {
-	a := &attention{g, s}
+	a := &attention{g, s, g.Region.Product.DType}
 	g.byRows(s.Queries.Extent, s.DecodeQueries, a.blocks, a.decode)
 }
 
-func (a *attention) float(x float64) *kernel.Value { return a.B.Float(loops.ScalarOf(dtype.F32), x) }
+func (a *attention) float(x float64) *kernel.Value { return a.B.Float(loops.ScalarOf(a.elem), x) }
 
-// mean divides a total by a sum of weights. With no keys it is 0, and with no weight NaN, unless that too is to be 0.
-func (a *attention) mean(total, sum *kernel.Value) *kernel.Value {
-	zero := a.float(0)
-	if a.Region.Product.Bits == 1 {
-		return zero.Lt(sum).Select(total.Div(sum), zero)
-	}
-	return a.Test([]dim.Expr{a.Keys.Extent.Plus(-1)}).Select(total.Div(sum), zero)
-}
-
-// scoreAt is the score of a key for a query, or -∞ past the end of either.
+// scoreAt is the score of a key for a query, or -∞ past the end of either. The product is computed unless it is given.
 func (a *attention) scoreAt(p loops.Point, query, key dim.Expr, product *kernel.Value) *kernel.Value {
 	inside := []dim.Expr{a.Queries.Extent.Plus(-1).Sub(query), a.Keys.Extent.Plus(-1).Sub(key)}
 	return a.either(inside, []*kernel.Value{a.float(math.Inf(-1))}, func() (score []*kernel.Value) {
@@ -52,144 +44,159 @@ func (a *attention) scoreAt(p loops.Point, query, key dim.Expr, product *kernel.
 	}, nil)[0]
 }
 
-// A softmax is one query's share of the running softmax of a block, which a few invocations do together.
-type softmax struct {
-	query, part     dim.Expr
-	queries         int
-	greatest, sum   kernel.Variable // the sum is of this invocation's keys only
+// eachBlock runs body on the first key of each block of the given size that has a key from from up to to. Blocks start on
+// multiples of their size, so that loads stay aligned.
+func (a *attention) eachBlock(from, to *kernel.Value, size int, body func(first dim.Expr)) {
+	block := dim.Const(size)
+	key := func(x *kernel.Value, given *formula.Node, otherwise dim.Expr) dim.Expr {
+		if given == nil {
+			return otherwise
+		}
+		return a.Symbol(x, dim.Zero, a.Keys.Extent)
+	}
+	a.ForRange(key(from, a.First, dim.Zero).Div(block), key(to, a.End, a.Keys.Extent).CeilDiv(block), a.Keys.Extent.CeilDiv(block), func(i dim.Expr) {
+		body(i.Mul(block))
+	})
+}
+
+// A queryShare is this invocation's part in the softmax of a block: some of the keys of one query.
+type queryShare struct {
+	loops.Softmax
+	query, part     dim.Expr // which query of the block, and which of its threadsPerQuery parts
 	weights, scales *kernel.Memory
 }
 
 func (a *attention) blocks() {
 	queries, weighing := a.BlockQueries, a.Weighing.Tile
-	weights := &stages{a.Weighing.Left, a.shared(dtype.F32, weightSlot, blockKeys*queries)}
+	weights := &stages{a.Weighing.Left, a.shared(a.elem, weightSlot, blockKeys*queries)}
 	values := a.newStages(a.Weighing.Right, 0)
-	work := dim.Shape{count(a.Batch), a.Queries.Extent.CeilDiv(dim.Const(queries)), a.Columns.Extent.CeilDiv(dim.Const(weighing.N))}
+	work := dim.Shape{count(a.Outer), a.Queries.Extent.CeilDiv(dim.Const(queries)), a.Columns.Extent.CeilDiv(dim.Const(weighing.N))}
 	a.eachGroup(work.Count(), func(i dim.Expr) {
 		index := a.Delinearize(work, i)
-		p, top, left := a.locateOnce(loops.Point{}, a.Batch, index[0]), index[1].Times(int64(queries)), index[2].Times(int64(weighing.N))
-		s := &softmax{
-			query: a.thread.Mod(dim.Const(queries)), part: a.thread.Div(dim.Const(queries)), queries: queries,
-			greatest: a.B.Variable(a.float(-math.MaxFloat32)), sum: a.B.Variable(a.float(0)),
-			weights: weights.memory, scales: a.shared(dtype.F32, scaleSlot, queries),
+		p, top, left := a.locateOnce(loops.Point{}, a.Outer, index[0]), index[1].Times(int64(queries)), index[2].Times(int64(weighing.N))
+		s := &queryShare{
+			query: a.thread.Mod(dim.Const(queries)), part: a.thread.Div(dim.Const(queries)),
+			weights: weights.memory, scales: a.shared(a.elem, scaleSlot, queries),
+		}
+		// An invocation whose query is past the end repeats the last.
+		own := p.With(a.Queries.Vars, a.Materialize(dim.Min(top.Add(s.query), a.Queries.Extent.Plus(-1)), a.Queries.Extent))
+		s.Softmax = a.StartSoftmax(own, 1)
+		from, to := a.KeyRange(own)
+		if a.First != nil {
+			from = a.combine(1, hlo.Min, dtype.I32, from)[0]
+		}
+		if a.End != nil {
+			to = a.combine(1, hlo.Max, dtype.I32, to)[0]
 		}
 		m := a.plainCores(weighing, weights, values)
 		totals, fetchers := m.newSums(), a.fetchers(values, p, left)
-		a.For(a.Keys.Extent.CeilDiv(dim.Const(blockKeys)), func(keys dim.Expr) {
-			first := keys.Times(blockKeys)
+		a.eachBlock(from, to, blockKeys, func(first dim.Expr) {
 			a.B.If(a.needsBlock(s, p, top, first), a.Scoped(func() {
 				a.scoreBlock(s, p, top, first)
 				a.exponentiate(s)
 				a.scaleRows(totals, s, (*kernel.Value).Mul)
-				steps := dim.Min(a.Keys.Extent.Sub(first), dim.Const(blockKeys)).CeilDiv(dim.Const(attentionStep))
-				a.pipeline(fetchers, first, a.Materialize(steps, dim.Const(blockKeys/attentionStep+1)), func(stage, step dim.Expr) {
+				steps := dim.Min(a.Keys.Extent.Sub(first), dim.Const(blockKeys)).CeilDiv(dim.Const(weighing.K))
+				a.pipeline(fetchers, first, a.Materialize(steps, dim.Const(blockKeys/weighing.K+1)), func(stage, step dim.Expr) {
 					m.multiply(totals, step, stage)
 				})
 			}), nil)
 		})
-		sum := a.gather(s, s.sum.Get(), (*kernel.Value).Add)
-		a.If([]dim.Expr{s.part.Neg()}, func() { a.Store(s.scales, s.query, sum, nil) }, nil)
-		a.B.Barrier()
-		a.scaleRows(totals, s, a.mean)
+		a.publish(s, a.Denominator(own, s.Max.Get(), a.combineParts(s, s.Sum.Get(), (*kernel.Value).Add)))
+		a.scaleRows(totals, s, a.Mean)
 		a.finishTile(a.ResultEpilogue, totals, p, []loops.Axis{a.Queries}, a.Results, top, left)
 		a.B.Barrier()
 	})
 }
 
-// eachKey runs body on the keys of a block that fall to this invocation in the softmax.
-func (a *attention) eachKey(s *softmax, body func(key, slot dim.Expr)) {
+// eachKey runs body on the keys of a block that fall to this invocation in the softmax, and their places among the weights.
+func (a *attention) eachKey(s *queryShare, body func(key, slot dim.Expr)) {
 	a.For(dim.Const(blockKeys/threadsPerQuery), func(i dim.Expr) {
 		key := s.part.Times(blockKeys / threadsPerQuery).Add(i)
-		body(key, key.Times(int64(s.queries)).Add(s.query))
+		body(key, key.Times(int64(a.BlockQueries)).Add(s.query))
 	})
 }
 
-// needsBlock says whether any query gives weight to any of a block of keys. One that has met only masked keys does.
-func (a *attention) needsBlock(s *softmax, p loops.Point, top, first dim.Expr) *kernel.Value {
-	masked, one := a.MaskTest(a.Generator), a.B.Index(1)
-	if masked == nil {
+// needsBlock says whether any query of the workgroup may give weight to a block of keys. A masked key has no weight only beside
+// one that is not, so a query that has met nothing but masked keys so far needs every block.
+func (a *attention) needsBlock(s *queryShare, p loops.Point, top, first dim.Expr) *kernel.Value {
+	one := a.B.Index(1)
+	if !a.SkipsMasked {
 		return one.Le(one)
 	}
 	needed, query := a.B.Variable(a.B.Index(0)), top.Add(s.query)
 	a.eachKey(s, func(key, _ dim.Expr) {
 		key = first.Add(key)
 		a.If([]dim.Expr{a.Queries.Extent.Plus(-1).Sub(query), a.Keys.Extent.Plus(-1).Sub(key)}, func() {
-			spared := masked(p.With(a.Queries.Vars, query).With(a.Keys.Vars, key)).And(a.float(loops.MaskedScore / 2).Lt(s.greatest.Get()))
-			needed.Set(spared.Select(needed.Get(), one))
+			masked := a.IsMasked(a.Attention.Attention, p.With(a.Queries.Vars, query).With(a.Keys.Vars, key))
+			needed.Set(masked.And(a.float(loops.MaskedScore/2).Lt(s.Max.Get())).Select(needed.Get(), one))
 		}, nil)
 	})
 	return one.Le(a.combine(1, hlo.Max, dtype.I32, needed.Get())[0])
 }
 
 // scoreBlock fills the weights with the scores of a block of keys.
-func (a *attention) scoreBlock(s *softmax, p loops.Point, top, first dim.Expr) {
-	if a.Product == nil {
-		a.eachKey(s, func(key, slot dim.Expr) {
-			a.Store(s.weights, slot, a.scoreAt(p, top.Add(s.query), first.Add(key), nil), nil)
-		})
-		return
-	}
+func (a *attention) scoreBlock(s *queryShare, p loops.Point, top, first dim.Expr) {
 	products := a.multiplyTile(a.multiplier(a.Scoring), p, first, top)
 	a.eachSum(a.ScoreEpilogue, products, func(key, query dim.Expr, values []*kernel.Value) {
 		for i, x := range values {
 			values[i] = a.scoreAt(p, top.Add(query).Plus(int64(i)), first.Add(key), x)
 		}
-		a.storeVector(s.weights, key.Times(int64(s.queries)).Add(query), values)
+		a.storeVector(s.weights, key.Times(int64(a.BlockQueries)).Add(query), values)
 	})
 	a.B.Barrier()
 }
 
-// gather combines a value from each invocation of a query. A barrier must come before it is used again.
-func (a *attention) gather(s *softmax, x *kernel.Value, combine func(x, y *kernel.Value) *kernel.Value) *kernel.Value {
-	partials := a.shared(dtype.F32, partialSlot, a.size)
+// combineParts combines a value from each invocation of a query. A barrier must come before it is called again.
+func (a *attention) combineParts(s *queryShare, x *kernel.Value, combine func(x, y *kernel.Value) *kernel.Value) *kernel.Value {
+	partials := a.shared(a.elem, partialSlot, a.size)
 	a.Store(partials, a.thread, x, nil)
 	a.B.Barrier()
 	x = a.Load(partials, s.query, nil)
 	for part := 1; part < threadsPerQuery; part++ {
-		x = combine(x, a.Load(partials, s.query.Plus(int64(part*s.queries)), nil))
+		x = combine(x, a.Load(partials, s.query.Plus(int64(part*a.BlockQueries)), nil))
 	}
 	return x
 }
 
-// exponentiate turns a block's scores into weights, and leaves for each query the scale of what it has summed so far.
-// The maximum passes over a NaN, whose weight is NaN all the same.
-func (a *attention) exponentiate(s *softmax) {
-	before := s.greatest.Get()
-	a.eachKey(s, func(_, slot dim.Expr) { s.greatest.Set(a.Load(s.weights, slot, nil).Max(s.greatest.Get())) })
-	greatest := a.gather(s, s.greatest.Get(), (*kernel.Value).Max)
-	scale := maths.Weight(before.Sub(greatest))
-	s.greatest.Set(greatest)
-	s.sum.Set(s.sum.Get().Mul(scale))
-	a.eachKey(s, func(_, slot dim.Expr) {
-		weight := maths.Weight(a.Load(s.weights, slot, nil).Sub(greatest))
-		a.Store(s.weights, slot, weight, nil)
-		s.sum.Set(s.sum.Get().Add(weight))
-	})
-	a.If([]dim.Expr{s.part.Neg()}, func() { a.Store(s.scales, s.query, scale, nil) }, nil)
+// publish leaves a number for each query in s.scales, where the invocations that hold its totals can read it.
+func (a *attention) publish(s *queryShare, x *kernel.Value) {
+	a.If([]dim.Expr{s.part.Neg()}, func() { a.Store(s.scales, s.query, x, nil) }, nil)
 	a.B.Barrier()
 }
 
-// scaleRows applies each query's scale to its totals.
-func (a *attention) scaleRows(totals sums, s *softmax, apply func(total, scale *kernel.Value) *kernel.Value) {
-	for i, run := range slices.Collect(slices.Chunk(totals.Variables, totals.vector)) {
+// exponentiate turns a block's scores into weights, and publishes the scale of each query's earlier weights.
+func (a *attention) exponentiate(s *queryShare) {
+	greatest := a.B.Variable(s.Max.Get())
+	a.eachKey(s, func(_, slot dim.Expr) { greatest.Set(a.Load(s.weights, slot, nil).Max(greatest.Get())) })
+	scale := s.Raise(a.combineParts(s, greatest.Get(), (*kernel.Value).Max))
+	a.eachKey(s, func(_, slot dim.Expr) {
+		weight := s.Weight(a.Load(s.weights, slot, nil))
+		a.Store(s.weights, slot, weight, nil)
+		s.Add(weight)
+	})
+	a.publish(s, scale)
+}
+
+// scaleRows applies what was published for each query to its totals.
+func (a *attention) scaleRows(totals sums, s *queryShare, apply func(total, scale *kernel.Value) *kernel.Value) {
+	for i, vector := range slices.Collect(slices.Chunk(totals.Variables, totals.vector)) {
 		row, _ := totals.place(dim.Const(i))
 		scale := a.Load(s.scales, row, nil)
-		for _, total := range run {
+		for _, total := range vector {
 			total.Set(apply(total.Get(), scale))
 		}
 	}
 }
 
-// decode gives a workgroup one query, as a decoder has. Each invocation scores a key, and then they divide the keys
-// and the columns between them.
+// decode gives a workgroup one query. Each invocation scores a key, and then they divide the keys and the columns between them.
 func (a *attention) decode() {
 	width := a.DecodeWidth
-	parts, weights := a.column(width), a.shared(dtype.F32, weightSlot, a.size)
-	work := dim.Shape{count(a.Batch), a.Queries.Extent}
+	column, weights := a.column(width), a.shared(a.elem, weightSlot, a.size)
+	work := dim.Shape{count(a.Outer), a.Queries.Extent}
 	a.eachGroup(work.Count(), func(i dim.Expr) {
 		index := a.Delinearize(work, i)
-		p := a.locateOnce(loops.Point{}, a.Batch, index[0]).With(a.Queries.Vars, index[1])
-		greatest, sum := a.B.Variable(a.float(-math.MaxFloat32)), a.B.Variable(a.float(0))
+		p := a.locateOnce(loops.Point{}, a.Outer, index[0]).With(a.Queries.Vars, index[1])
+		softmax := a.StartSoftmax(p, 1)
 		totals := a.NewVariables(slices.Repeat([]*kernel.Value{a.float(0)}, (a.Columns.Bound()+width-1)/width))
 		eachColumn := func(p loops.Point, body func(j int, p loops.Point)) {
 			for j := range totals {
@@ -197,28 +204,29 @@ func (a *attention) decode() {
 				a.If([]dim.Expr{a.Columns.Extent.Plus(-1).Sub(column)}, a.Scoped(func() { body(j, locate(p, a.Results, column)) }), nil)
 			}
 		}
-		a.For(a.Keys.Extent.CeilDiv(dim.Const(a.size)), func(keys dim.Expr) {
-			first, before := keys.Times(int64(a.size)), greatest.Get()
+		from, to := a.KeyRange(p)
+		a.eachBlock(from, to, a.size, func(first dim.Expr) {
 			score := a.scoreAt(p, index[1], first.Add(a.thread), nil)
-			greatest.Set(a.combine(1, hlo.Max, dtype.F32, score.Max(before))[0])
-			scale, weight := maths.Weight(before.Sub(greatest.Get())), maths.Weight(score.Sub(greatest.Get()))
-			sum.Set(sum.Get().LooseMulAdd(scale, weight))
+			scale := softmax.Raise(a.combine(1, hlo.Max, a.elem, score.Max(softmax.Max.Get()))[0])
 			for _, total := range totals {
 				total.Set(total.Get().Mul(scale))
 			}
+			weight := softmax.Weight(score)
+			softmax.Add(weight)
 			a.Store(weights, a.thread, weight, nil)
 			a.B.Barrier()
-			a.stride(parts, dim.Min(a.Keys.Extent.Sub(first), dim.Const(a.size)), func(key dim.Expr) {
+			a.stride(column, dim.Min(a.Symbol(to, dim.Zero, a.Keys.Extent).Sub(first), dim.Const(a.size)), func(key dim.Expr) {
 				eachColumn(p.With(a.Keys.Vars, first.Add(key)), func(j int, p loops.Point) {
 					totals[j].Set(a.Load(weights, key, nil).LooseMulAdd(a.Eval(a.Value, p), totals[j].Get()))
 				})
 			})
 			a.B.Barrier()
 		})
-		whole, all := a.combine(1, hlo.Add, dtype.F32, sum.Get())[0], a.combine(width, hlo.Add, dtype.F32, totals.Get()...)
-		a.first(parts, func() {
+		denominator := a.Denominator(p, softmax.Max.Get(), a.combine(1, hlo.Add, a.elem, softmax.Sum.Get())[0])
+		all := a.combine(width, hlo.Add, a.elem, totals.Get()...)
+		a.first(column, func() {
 			eachColumn(p, func(j int, p loops.Point) {
-				a.Define(a.Region.Product, p, a.mean(all[j], whole))
+				a.Define(a.Region.Product, p, a.Mean(all[j], denominator))
 				a.StorePoint(p)
 			})
 		})

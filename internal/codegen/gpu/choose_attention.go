@@ -2,13 +2,12 @@ package gpu
 
 import (
 	"github.com/tenon/tenon/internal/codegen/loops"
-	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/formula"
 )
 
 const (
 	blockKeys       = 64
-	attentionStep   = 8 // the depth of a stage
+	attentionStep   = 8 // the depth of a stage, in words
 	threadsPerQuery = 4 // the invocations that share the softmax of one query
 )
 
@@ -23,8 +22,9 @@ const (
 type Attention struct {
 	loops.Attention `describe:"-"`
 
-	Batch, Results []loops.Axis // the latter are over the columns
-	BlockQueries   int
+	Results      []loops.Axis // over the columns
+	BlockQueries int
+	SkipsMasked  bool // each block of keys is first tested against the mask
 
 	Scoring        Multiply // keys by queries
 	ScoreEpilogue  Epilogue
@@ -37,27 +37,27 @@ type Attention struct {
 
 func (c chooser) attention() {
 	r := c.r
-	// A block takes up to 16 KiB of shared memory for each 128 invocations.
-	threads := min(usualThreads, c.m.SharedBytes/(16<<10)*128, c.m.Threads)
-	s := &Attention{Attention: loops.SplitAttention(r), BlockQueries: threads / threadsPerQuery, DecodeQueries: maxFewRows, DecodeWidth: 1}
-	s.Batch, s.Results = loops.Coalesce(r.Loops[:len(r.Loops)-r.Columns-1], r.Body, r.Target), loops.Coalesce(s.Columns.Vars, r.Body, r.Target)
+	// A block takes up to 16 KiB of shared memory for each 128 invocations, with elements of four bytes.
+	t := r.Product.DType
+	words := t.Size() / 4
+	threads, step := min(usualThreads/words, c.m.SharedBytes/(16<<10)*128/words, c.m.Threads), attentionStep/words
+	s := &Attention{Attention: loops.NewAttention(r), BlockQueries: threads / threadsPerQuery, DecodeQueries: maxFewRows, DecodeWidth: 1}
+	s.Results, s.SkipsMasked = loops.Coalesce(s.Columns.Vars, r.Body, r.Target), s.HasMask()
 	staging := func(n *formula.Node, span, depth loops.Axis, width int) Staging {
-		return plainStaging(n, span.Vars, depth.Vars, width, attentionStep, dtype.F32)
+		return plainStaging(n, span.Vars, depth.Vars, width, step, t)
 	}
-	if s.Product != nil {
-		s.Scoring = Multiply{
-			Tile: Tile{blockKeys, s.BlockQueries, attentionStep, usualVector, usualVector},
-			Left: staging(s.Key, s.Keys, s.Features, blockKeys), Right: staging(s.Query, s.Queries, s.Features, s.BlockQueries),
-		}
-		s.ScoreEpilogue = s.Scoring.epilogue(loops.Instructions(s.Score, s.Product), nil)
+	s.Scoring = Multiply{
+		Tile: Tile{blockKeys, s.BlockQueries, step, usualVector, usualVector},
+		Left: staging(s.Key, s.Keys, s.Features, blockKeys), Right: staging(s.Query, s.Queries, s.Features, s.BlockQueries),
 	}
-	tile := Tile{s.BlockQueries, 64, attentionStep, usualVector, usualVector}
-	if !atMost(s.Columns.Extent, 64) && c.m.SharedBytes >= 48<<10 {
+	s.ScoreEpilogue = s.Scoring.epilogue(loops.Instructions(s.Score, s.Product), nil)
+	tile := Tile{s.BlockQueries, 64, step, usualVector, usualVector}
+	if !atMost(s.Columns.Extent, 64) && c.m.SharedBytes >= 48<<10 && words == 1 {
 		tile.N, tile.Width = 128, 2*usualVector
 	}
 	s.Weighing = Multiply{
 		Tile: tile,
-		Left: Staging{Width: s.BlockQueries, K: attentionStep, Pitch: s.BlockQueries}, Right: staging(s.Value, s.Columns, s.Keys, tile.N),
+		Left: Staging{Width: s.BlockQueries, K: step, Pitch: s.BlockQueries}, Right: staging(s.Value, s.Columns, s.Keys, tile.N),
 	}
 	s.ResultEpilogue = s.Weighing.epilogue(loops.Instructions(r.Body, r.Product)+usualVector, s.Results)
 	for s.DecodeWidth < min(s.Columns.Bound(), threads) {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
@@ -43,7 +44,11 @@ func shortExp(x value) (rest, scale value) {
 
 // Weight is exp x for an F32 that is not positive, as a softmax needs it: within 2⁻²³ of the weight 1 beside which it
 // stands, in fewer steps than one that is as accurate for its own size. Below about -87.7 it is zero.
+// For an F64 it is the usual exp.
 func Weight(x *kernel.Value) *kernel.Value {
+	if x.Type.Elem == dtype.F64 {
+		return exp(x)
+	}
 	rest, scale := shortExp(x.Float(-math.Ln2 * float64(formatOf(x).Bias)).Max(x))
 	return rest.MulAdd(scale, scale)
 }

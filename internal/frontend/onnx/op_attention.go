@@ -23,31 +23,89 @@ type attention struct {
 	// These broadcast to the scores, (batch, head, query, key), and may be nil.
 	bias    *tensor
 	allowed *tensor
+	// These broadcast to (batch, head, query, 1), and may be nil. A query sees only the keys from first up to end.
+	first, end *tensor
 
 	sink *tensor // (head, 1), or nil: a further score in each row, which takes its share of the weight
 
 	mayHideAll bool // a query may have no key to attend to, and then gives zeros
 }
 
-// The stages that the scores go through.
-type scores struct{ scaled, capped, masked, weights *tensor }
-
 // attend returns the result, laid out as q is. The scale is the node's attribute.
-func (n *node) attend(a attention) (*tensor, scores) {
-	var s scores
+func (n *node) attend(a attention) *tensor {
+	args, masked, score := n.attentionArgs(a, masking)
+	y := n.Attention(a.q.DType, args, masked, score)
+	return n.Reshape(y, a.q.Shape.With(3, a.v.Shape[3]))
+}
+
+// A stage is how far the scores have come. The order is that of ONNX's qk_matmul_output_mode.
+type stage int
+
+const (
+	scaling stage = iota
+	capping
+	masking
+	softmax
+)
+
+// scores returns those of one stage, as (batch, head, query, key), for the operators that have them as an output.
+func (n *node) scores(a attention, upTo stage) *tensor {
+	args, masked, score := n.attentionArgs(a, upTo)
+	scores, weights := n.AttentionWeights(a.q.DType, args, masked, score)
+	if upTo == softmax {
+		scores = weights
+	}
+	return n.Reshape(scores, a.q.Shape.With(3, a.k.Shape[2]))
+}
+
+// attentionArgs lays an attention out as (batch, group, head within the group, ...), with its scores up to a stage.
+func (n *node) attentionArgs(a attention, upTo stage) (args hlo.AttentionArgs, masked hlo.MaskedQuery, score hlo.ScoreFunc) {
+	t, heads, groups := a.q.DType, a.q.Shape[1], a.k.Shape[1]
+	if t != dtype.F32 && t != dtype.F64 || a.k.DType != t || a.q.Rank() != 4 || a.k.Rank() != 4 || a.v.Rank() != 4 {
+		n.Failf("cannot attend with queries %v, keys %v and values %v", a.q.Type, a.k.Type, a.v.Type)
+	}
+	each := dim.One
+	if heads != groups {
+		n.RequireEqual(heads.Mod(groups), dim.Zero, "{} heads of queries cannot share {} of keys and values", heads, groups)
+		each = heads.Div(groups)
+	}
+	grouped := func(x *tensor, last dim.Expr) *tensor {
+		return n.splitAxis(n.BroadcastTo(x, a.q.Shape.With(3, last)), 1, groups, each)
+	}
+	perQuery := func(x *tensor) *tensor {
+		if x == nil || upTo < masking {
+			return nil
+		}
+		return n.Squeeze(grouped(x, dim.One), 4)
+	}
+	args = hlo.AttentionArgs{
+		Query: grouped(a.q, a.q.Shape[3]), Key: n.Unsqueeze(a.k, 2), Value: n.Unsqueeze(n.Conform(n.Convert(a.v, t), a.v.Shape.With(1, groups)), 2),
+		First: perQuery(a.first), End: perQuery(a.end),
+	}
+	if a.sink != nil {
+		args.Sink = perQuery(n.Convert(n.Unsqueeze(a.sink, a.sink.Rank()), t))
+	}
+	for _, x := range []*tensor{a.bias, a.allowed} {
+		if x != nil {
+			args.Inputs = append(args.Inputs, grouped(x, a.k.Shape[2]))
+		}
+	}
+	if a.mayHideAll {
+		masked = hlo.MaskedIsZero
+	}
 	scale := n.attentionScale(a.q)
-	s.scaled = n.Mul(n.byGroup(a.q, a.k, true), scale)
-	if s.capped = s.scaled; a.softcap > 0 {
-		s.capped = n.times(n.Map(hlo.Tanh, n.times(s.scaled, 1/a.softcap)), a.softcap)
+	return args, masked, func(x *tensor, inputs []*tensor) *tensor {
+		if x = n.Mul(x, scale); a.softcap > 0 && upTo >= capping {
+			x = n.times(n.Map(hlo.Tanh, n.times(x, 1/a.softcap)), a.softcap)
+		}
+		if a.bias != nil && upTo >= masking {
+			x = n.Add(x, n.Convert(inputs[0], t))
+		}
+		if a.allowed != nil && upTo >= masking {
+			x = n.Select(inputs[len(inputs)-1], x, n.Float(t, math.Inf(-1)))
+		}
+		return x
 	}
-	if s.masked = s.capped; a.bias != nil {
-		s.masked = n.Add(s.masked, n.BroadcastTo(n.Convert(a.bias, scale.DType), s.masked.Shape))
-	}
-	if a.allowed != nil {
-		s.masked = n.Select(n.BroadcastTo(a.allowed, s.masked.Shape), s.masked, n.like(scale, math.Inf(-1)))
-	}
-	s.weights = n.weigh(s.masked, a)
-	return n.byGroup(s.weights, a.v, false), s
 }
 
 // attentionScale returns the node's scale, which by default depends on the number of features of the queries.
@@ -58,36 +116,13 @@ func (n *node) attentionScale(q *tensor) *tensor {
 	return n.reciprocal(n.Map(hlo.Sqrt, n.Size(q.DType, q.Shape[q.Rank()-1])))
 }
 
-// weigh is the softmax of each row of scores.
-func (n *node) weigh(x *tensor, a attention) *tensor {
-	top := n.Reduce(hlo.Max, x, 3)
-	if a.sink != nil {
-		top = n.max(top, a.sink)
-	}
-	if a.mayHideAll {
-		top = n.max(top, n.like(x, -x.DType.MaxFloat()))
-	}
-	e := n.Map(hlo.Exp, n.Sub(x, n.Restore(top, x, []int{3})))
-	sum := n.Reduce(hlo.Add, e, 3)
-	if a.sink != nil {
-		sum = n.Add(sum, n.Map(hlo.Exp, n.sub(a.sink, top)))
-	}
-	if a.mayHideAll {
-		sum = n.max(sum, n.like(x, 1)) // Any other row has exp(0) in its sum.
-	}
-	return n.Div(e, n.Restore(sum, x, []int{3}))
-}
-
-// byGroup multiplies the matrix of each head of x by that of its group's head of y, or by its transpose.
-func (n *node) byGroup(x, y *tensor, transposed bool) *tensor {
+// byGroup multiplies the matrix of each head of x by that of its group's head of y.
+func (n *node) byGroup(x, y *tensor) *tensor {
 	heads, groups := x.Shape[1], y.Shape[1]
 	left, right := []int{0, 1, 2, 4}, []int{0, 1, 4, 3}
 	if heads != groups {
 		n.RequireEqual(heads.Mod(groups), dim.Zero, "{} heads of queries cannot share {} of keys and values", heads, groups)
 		x, left, right = n.splitAxis(x, 1, groups, heads.Div(groups)), []int{0, 1, 2, 3, 5}, []int{0, 1, 5, 4}
-	}
-	if transposed {
-		slices.Reverse(right[2:])
 	}
 	z := n.Dot(x.DType, x.Rank(), x, left, y, right)
 	return n.Reshape(z, slices.Concat(dim.Shape{z.Shape[0], heads}, z.Shape[z.Rank()-2:]))
@@ -123,28 +158,27 @@ func (n *node) remember(a *attention, keys, values *tensor) dim.Expr {
 	return keys.Shape[2]
 }
 
-// allow narrows the keys that may be attended to.
-func (n *node) allow(a *attention, allowed *tensor) {
-	if a.allowed != nil {
-		allowed = n.and(a.allowed, allowed)
+// hideFrom hides from each query the keys from end on.
+func (n *node) hideFrom(a *attention, end *tensor) {
+	if a.end != nil {
+		end = n.min(a.end, end)
 	}
-	a.allowed = allowed
+	a.end = end
 }
 
 // causal hides from each query the keys after its own, which is at its position plus an offset.
 func (n *node) causal(a *attention, offset *tensor) {
-	n.allow(a, n.le(n.diagonal(dim.Shape{a.q.Shape[2], a.k.Shape[2]}), offset))
+	n.hideFrom(a, n.plus(n.queryPositions(a, offset), 1))
 }
 
 // slidingWindow hides the keys that lie more than left before a query's position, or more than right after it.
 // A bound of -1 leaves that side open. The positions broadcast to the scores.
 func (n *node) slidingWindow(a *attention, positions *tensor, left, right int64) {
-	key := n.arange(dtype.I64, a.k.Shape[2])
 	if left >= 0 {
-		n.allow(a, n.le(n.Sub(positions, n.index(left)), key))
+		a.first = n.Sub(positions, n.index(left))
 	}
 	if right >= 0 {
-		n.allow(a, n.le(key, n.Add(positions, n.index(right))))
+		n.hideFrom(a, n.Add(positions, n.index(right+1)))
 	}
 	a.mayHideAll = a.mayHideAll || left >= 0
 }
@@ -189,7 +223,7 @@ func attentionOperator(n *node) *tensor {
 	if n.has(6) {
 		// The keys are a cache, whose last valid entries are those of the queries.
 		valid := n.perExample(n.in(6))
-		n.allow(&a, n.lt(n.arange(dtype.I64, keys), valid))
+		n.hideFrom(&a, valid)
 		offset = n.Sub(valid, n.Size(dtype.I64, a.q.Shape[2]))
 	}
 	if n.flag("is_causal") {
@@ -197,14 +231,16 @@ func attentionOperator(n *node) *tensor {
 	}
 	a.mayHideAll = n.has(3) || n.has(6)
 	n.slidingWindow(&a, n.queryPositions(&a, offset), n.windowSize("left_window_size"), n.windowSize("right_window_size"))
-	y, s := n.attend(a)
+	y := n.attend(a)
 	n.set(1, a.k)
 	n.set(2, a.v)
-	stages := []*tensor{s.scaled, s.capped, s.masked, s.weights}
-	if a.softcap == 0 {
-		stages[1] = s.masked // Until ONNX 1.22 this mode asked for the masked scores, and with no cap it has no other use.
+	mode := stage(n.axis(n.int("qk_matmul_output_mode", 0), int(softmax)+1))
+	if mode == capping && a.softcap == 0 {
+		mode = masking // Until ONNX 1.22 this mode asked for the masked scores, and with no cap it has no other use.
 	}
-	n.set(3, stages[n.axis(n.int("qk_matmul_output_mode", 0), len(stages))])
+	if n.wants(3) {
+		n.set(3, n.scores(a, mode))
+	}
 	if n.in(0).Rank() == 3 {
 		return n.joinHeads(y)
 	}

@@ -94,7 +94,7 @@ func (n *node) selfAttention(projected, mask, past, bias *tensor, t dtype.Type) 
 	if n.wants(1) {
 		n.set(1, n.Convert(n.Stack(0, a.k, a.v), t))
 	}
-	y, _ := n.attend(a)
+	y := n.attend(a)
 	return n.Convert(n.joinHeads(y), t)
 }
 
@@ -132,7 +132,7 @@ func multiHeadAttention(n *node) *tensor {
 	}
 	n.set(1, a.k)
 	n.set(2, a.v)
-	y, _ := n.attend(a)
+	y := n.attend(a)
 	return n.joinHeads(y)
 }
 
@@ -185,9 +185,9 @@ func groupQueryAttention(n *node) *tensor {
 	a.k, a.v = n.updateCache(0, a.k, layout, rows), n.updateCache(1, a.v, layout, rows)
 
 	key := n.arange(dtype.I64, rows)
-	a.allowed = n.lt(key, valid)
+	n.hideFrom(&a, valid)
 	if n.int("causal", 1) != 0 {
-		n.allow(&a, n.le(key, query))
+		n.hideFrom(&a, n.plus(query, 1))
 		n.slidingWindow(&a, n.plus(query, 1), window, -1) // This operator's window counts the query's own key.
 	} else if window >= 0 {
 		n.Failf("local_window_size must be -1 when causal is 0")
@@ -203,15 +203,19 @@ func groupQueryAttention(n *node) *tensor {
 	} else if smooth {
 		a.sink = n.like(a.q, 0)
 	}
-	y, s := n.attend(a)
+	y := n.attend(a)
 	switch stage := n.int("qk_output", 0); {
 	case stage == 0:
 	case layout.kept != nil || stage < 0 || stage > 2:
 		n.refusef("qk_output must be 0, 1 or 2, and 0 with a sliding cache, not %d", stage)
 	case stage == 1:
-		n.set(3, n.orZero(a.allowed, s.masked))
+		seen := n.lt(key, a.end)
+		if a.first != nil {
+			seen = n.and(seen, n.le(a.first, key))
+		}
+		n.set(3, n.orZero(seen, n.scores(a, masking)))
 	default:
-		n.set(3, s.weights)
+		n.set(3, n.scores(a, softmax))
 	}
 	return n.joinHeads(y)
 }

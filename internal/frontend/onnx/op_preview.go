@@ -18,12 +18,11 @@ func flexAttention(n *node) *tensor {
 	if !precision.Is(dtype.Float) {
 		n.refusef("softmax_precision must be a float type, not %v", precision)
 	}
-	y, s := n.attend(a)
 	if n.attribute("score_mod") == nil && n.attribute("prob_mod") == nil {
-		return y
+		return n.attend(a)
 	}
-	weights := n.modified("prob_mod", n.Softmax(n.modified("score_mod", s.scaled, precision), 3), precision)
-	return n.byGroup(weights, a.v, false)
+	weights := n.modified("prob_mod", n.Softmax(n.modified("score_mod", n.scores(a, scaling), precision), 3), precision)
+	return n.byGroup(weights, a.v)
 }
 
 // modified passes x, as elements of type t, through a subgraph of the node if it has one of that name.

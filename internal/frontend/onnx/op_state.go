@@ -123,7 +123,7 @@ func linearAttention(n *node) *tensor {
 			state = n.mul(state, n.row(decay, t))
 		}
 		if rate != nil {
-			change = n.mul(n.Sub(change, n.byGroup(key, state, false)), n.row(rate, t))
+			change = n.mul(n.Sub(change, n.byGroup(key, state)), n.row(rate, t))
 		}
 		state = n.Add(state, n.mul(n.moveAxis(key, 3, 2), change))
 		next := []*tensor{state}
@@ -131,7 +131,7 @@ func linearAttention(n *node) *tensor {
 			slot := n.Add(t, n.Size(dtype.I64, dim.Const(window).Sub(time)))
 			next = append(next, n.updateAlong(carried[1].tensor, n.Unsqueeze(state, 0), 0, slot))
 		}
-		return step{carried: valuesOf(next...), scanned: []*tensor{n.Squeeze(n.byGroup(n.row(q, t), state, false), 2)}}
+		return step{carried: valuesOf(next...), scanned: []*tensor{n.Squeeze(n.byGroup(n.row(q, t), state), 2)}}
 	}})
 	// The state may be wider than the activations.
 	n.set(1, n.Convert(last.carried[len(initial)-1].tensor, cmp.Or(n.optional(3), n.in(0)).DType))

@@ -194,6 +194,8 @@ func (s step) compute(v *hlo.Value, shape []int) *literal.Tensor {
 		return update(s.writable(v.Args[0]), args[1], args[2:])
 	case hlo.Dot:
 		return s.dot(v.DType, shape, args[0], args[1], v.Attr.(hlo.DotAttr))
+	case hlo.Attention:
+		return s.attention(v, shape)
 	case hlo.Transform:
 		return transform(args[0], shape, v.Attr.(hlo.TransformAttr))
 	case hlo.Reduce:

@@ -181,14 +181,21 @@ func (b *Builder) Reduce(combine hlo.Op, vars []dim.Expr, x *Node) *Node {
 	return b.add(Node{Kind: Reduce, DType: x.DType, Op: combine, Vars: vars, Args: []*Node{x}})
 }
 
-// Attend returns the mean of x over every value of key, weighted by the softmax of score. Where that softmax is NaN, so is
-// the mean, unless it is to be 0.
-func (b *Builder) Attend(key dim.Expr, score, x *Node, zeroForNaN bool) *Node {
-	n := Node{Kind: Attend, DType: x.DType, Vars: []dim.Expr{key}, Args: []*Node{score, x}}
-	if zeroForNaN {
-		n.Bits = 1
+// Attend returns the result of an attention over every value of key. It first makes parts.Score -∞ for the keys out of range.
+func (b *Builder) Attend(key dim.Expr, parts *AttentionParts) *Node {
+	t, position := parts.Score.DType, b.Index(dtype.I64, key)
+	hidden := b.Const(hlo.Identity(hlo.Max, t))
+	if parts.First != nil {
+		parts.Score = b.Apply(hlo.Select, t, b.Apply(hlo.Le, dtype.Bool, parts.First, position), parts.Score, hidden)
 	}
-	return b.add(n)
+	if parts.End != nil {
+		parts.Score = b.Apply(hlo.Select, t, b.Apply(hlo.Lt, dtype.Bool, position, parts.End), parts.Score, hidden)
+	}
+	args := []*Node{parts.Score, parts.Value, parts.Product}
+	if parts.Sink != nil {
+		args = append(args, parts.Sink)
+	}
+	return b.add(Node{Kind: Attend, DType: t, Vars: []dim.Expr{key}, Args: args})
 }
 
 // Carried returns a new node for a value that a Fold carries, which changes with the given variables.

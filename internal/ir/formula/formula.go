@@ -103,6 +103,7 @@ type Region struct {
 
 	Product       *Node
 	Factors       [2]*Node // of a Contraction, in their own types: Product converts them to its own
+	Attention     *AttentionParts
 	Rows, Columns int
 	Unrolled      int
 	Guard         *Node
@@ -115,6 +116,15 @@ type Region struct {
 	Inline      []*Tensor    // small constants that are part of the kernel's code, and not among its buffers
 	RolledDepth bool         // the outermost loop of a Contraction's depth must not be unrolled
 	Corrections *Corrections // of a Contraction of bytes
+}
+
+// AttentionParts names the nodes of an Attention region. They mean what those of hlo.AttentionArgs do.
+type AttentionParts struct {
+	Query, Key, Value *Node // converted to the type of the result
+	Product           *Node // the sum of Query times Key over the features
+	Score             *Node // made from Product
+	First, End, Sink  *Node // each may be nil
+	Masked            hlo.MaskedQuery
 }
 
 // Corrections lists the weights that were taken out of a Contraction's panels because they could overflow a dot instruction.
@@ -142,7 +152,7 @@ const (
 	Choose             // Args[0] if no one of Exprs is negative, else Args[1]; the other must not be evaluated
 	Bind               // the symbol Exprs[0], which stands for Args[0] clamped to the symbol's bounds
 	Reduce             // Args[0], over every value of Vars, combined by Op in any order
-	Attend             // the mean of Args[1] over every value of Vars, weighted by the softmax of Args[0]; if Bits is 1, 0 where that is NaN
+	Attend             // the mean of Args[1] over every value of Vars, weighted by the softmax of Args[0]; the region's AttentionParts say more
 	Fold               // the last value of the Bits'th state of the Folding that Args hold
 	Carried
 )

@@ -52,6 +52,9 @@ func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) str
 	if r.Kind == Contraction {
 		fmt.Fprintf(&text, "\n  factors %s %s", names[r.Factors[0]], names[r.Factors[1]])
 	}
+	if a := r.Attention; a != nil {
+		fmt.Fprintf(&text, "\n  query %s key %s, keys [%s, %s), %v", names[a.Query], names[a.Key], names[a.First], names[a.End], a.Masked)
+	}
 	if fmt.Fprintf(&text, "\n  %s <- %s", names[r.Target], names[r.Body]); r.Guard != nil {
 		text.WriteString(" if " + names[r.Guard])
 	}
@@ -77,10 +80,8 @@ func (n *Node) head(leaf func(*Node) string) string {
 		return "reduce " + n.Op.String()
 	case Fold:
 		return fmt.Sprint("fold ", n.Bits)
-	case Attend:
-		return fmt.Sprint("attend ", n.Bits)
 	}
-	return [...]string{Index: "index", Choose: "choose", Bind: "bind", Carried: "carried"}[n.Kind]
+	return [...]string{Index: "index", Choose: "choose", Bind: "bind", Attend: "attend", Carried: "carried"}[n.Kind]
 }
 
 // Key is the same for regions that one kernel can compute.

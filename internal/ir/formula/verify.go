@@ -50,7 +50,7 @@ func (r *Region) Verify() error {
 
 func (r *Region) verifyProduct(nodes []*Node) error {
 	want := map[RegionKind]Kind{Contraction: Reduce, Attention: Attend}[r.Kind]
-	if !slices.Contains(nodes, r.Product) || r.Product.Kind != want || r.Rows+r.Columns > len(r.Loops) {
+	if !slices.Contains(nodes, r.Product) || r.Product.Kind != want || (r.Kind == Attention) != (r.Attention != nil) || r.Rows+r.Columns > len(r.Loops) {
 		return fmt.Errorf("the %v has no product", r.Kind)
 	}
 	columns := r.ColumnLoops()

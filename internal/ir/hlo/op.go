@@ -75,6 +75,7 @@ const (
 	Gather    // x, start...; IndexAttr
 
 	Dot       // left, right; DotAttr
+	Attention // see AttentionArgs; AttentionAttr. Block: (product, input...) to score
 	Transform // x; TransformAttr
 	Reduce    // x; ReduceAttr
 	Prefix    // x; ReduceAttr with one axis: each element combined with all before it
@@ -208,6 +209,7 @@ func init() {
 		Gather:    other("gather", variadic, 0, checkGather),
 
 		Dot:       other("dot", 2, 0, checkDot),
+		Attention: other("attention", variadic, 0, checkAttention),
 		Transform: other("transform", 1, 0, checkTransform),
 		Reduce:    other("reduce", 1, 0, checkReduce),
 		Prefix:    other("prefix", 1, 0, checkReduce),

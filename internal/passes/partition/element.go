@@ -46,11 +46,13 @@ func (p *partitioner) compute(v *hlo.Value, a *access) thunk {
 		return p.fold(v.Args[0], v.Attr.(int), a)
 	case hlo.Transform:
 		return p.transformElement(v, a)
+	case hlo.Attention:
+		return p.attend(v)
 	case hlo.Dot:
 		return p.dot(v, a)
 	}
-	if isPlainView(v) {
-		source := a.at(viewIndex(v, a.index))
+	if v.IsPlainView() {
+		source := a.at(v.SourceIndex(a.index))
 		source.repeats = source.repeats || repeatsElements(v, a)
 		return p.request(v.Args[0], source).node
 	}

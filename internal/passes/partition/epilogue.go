@@ -11,7 +11,7 @@ import (
 // maxEpilogue bounds the values that are computed from a contraction's tile before it is stored.
 const maxEpilogue = 64
 
-// An epilogue is an anchor, which is a tiled Dot or the last of a chain of Transform, with the values after it that need only
+// An epilogue is an anchor, which is a tiled Dot, an Attention or the last of a chain of Transform, with the values after it that need only
 // one element of it at a time. Of them all, only the root is used elsewhere.
 type epilogue struct {
 	anchor, root *hlo.Value
@@ -25,7 +25,7 @@ type epilogue struct {
 func (p *partitioner) growEpilogue(anchor *hlo.Value) {
 	e := &epilogue{anchor: anchor, root: anchor}
 	switch info := p.of(anchor); {
-	case anchor.Op == hlo.Dot && info.product.tiled:
+	case info.product != nil && info.product.tiled:
 		e.region = &region{block: info.block}
 		e.vars = info.product.vars(&e.region.Builder)
 	case anchor.Op == hlo.Transform && !p.continuesTransform(anchor):

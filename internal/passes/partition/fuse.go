@@ -20,10 +20,11 @@ const (
 // A region is a formula.Region whose users' side is known, and whose inputs' side is still being decided.
 type region struct {
 	formula.Builder
-	block    *hlo.Block
-	accesses int
-	product  *formula.Node    // the anchor of an epilogue, once it is built
-	factors  [2]*formula.Node // of that, if it is a Dot
+	block     *hlo.Block
+	accesses  int
+	product   *formula.Node           // the anchor of an epilogue, once it is built
+	factors   [2]*formula.Node        // of that, if it is a Dot
+	attention *formula.AttentionParts // if it is an Attention
 }
 
 // An access is a region's need for one element of a value in each iteration.
@@ -92,7 +93,7 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 		return true
 	case info.stored || info.host:
 		return false
-	case info.epilogue != nil || info.trivial > 0 || isPlainView(v) || v.Op == hlo.Transform || v.Op == hlo.Dot && info.product.inAttention:
+	case info.epilogue != nil || info.trivial > 0 || v.IsPlainView() || v.Op == hlo.Transform:
 		return true
 	case len(info.accesses) > maxRepeats && v.Op != hlo.Pad:
 		return false

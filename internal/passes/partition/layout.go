@@ -28,8 +28,11 @@ const (
 
 func (p *partitioner) chooseLayout(v *hlo.Value) {
 	info := p.of(v)
-	if v.Op == hlo.Dot {
+	switch v.Op {
+	case hlo.Dot:
 		info.product = p.analyseProduct(v)
+	case hlo.Attention:
+		info.product = attentionLoops(v)
 	}
 	if info.layout = p.naturalLayout(v); info.rowMajor {
 		info.layout = layout{hlo.Range(v.Rank()), max(info.pull, given)}
@@ -74,7 +77,7 @@ func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.pull}
 	case hlo.Transform:
 		return layout{transformedOrder(x.order, v.Attr.(hlo.TransformAttr).Axis), x.pull}
-	case hlo.Dot:
+	case hlo.Dot, hlo.Attention:
 		return layout{p.of(v).product.order, computed}
 	}
 	return rowMajor

@@ -61,7 +61,7 @@ type value struct {
 	constant bool
 	layout
 
-	product  *product  // if it is a Dot
+	product  *product  // if it is a Dot or an Attention
 	epilogue *epilogue // that it belongs to
 
 	accesses []*access

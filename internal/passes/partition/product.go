@@ -21,10 +21,6 @@ type product struct {
 	batch, rows, columns, depth []int // each outermost first
 	order                       []int // of the result
 	tiled                       bool  // otherwise it is an ordinary reduction, as a depthwise convolution is
-
-	scores      *hlo.Value // if the first factor is the softmax of these, and is computed with the product
-	dropsNaN    bool       // with zeros for a row that is NaN
-	inAttention bool       // such scores are made from it
 }
 
 func (p *partitioner) analyseProduct(v *hlo.Value) *product {
@@ -43,12 +39,8 @@ func (p *partitioner) analyseProduct(v *hlo.Value) *product {
 		return slices.DeleteFunc(inOrder(side), func(label int) bool { return slices.Contains(d.labels[1-side], label) })
 	}
 	// The columns come from the weights, which are packed ahead of time, or else hold the result's last axis.
-	// The rows of an attention are its queries.
 	claim := func(side int) int {
 		labels := own(side)
-		if len(own(1-side)) > 0 && isSoftmaxLike(d.factors[side]) {
-			return -1
-		}
 		if len(labels) > 0 && p.of(d.factors[side]).constant {
 			return len(d.sizes) + slices.Max(labels)
 		}
@@ -84,7 +76,6 @@ func (p *partitioner) analyseProduct(v *hlo.Value) *product {
 		}
 	}
 	d.order = complete(append(d.order, d.columns...), v.Rank())
-	p.findAttention(v, d)
 	return d
 }
 
@@ -106,13 +97,15 @@ func (d *product) vars(b *formula.Builder) []dim.Expr {
 func (p *partitioner) markOperands(v *hlo.Value) {
 	switch v.Op {
 	case hlo.Dot:
-		if d := p.of(v).product; d.tiled && d.scores == nil && !p.StagesFactors {
+		if d := p.of(v).product; d.tiled && !p.StagesFactors {
 			p.markScalarFactor(d)
 		}
+	case hlo.Attention:
+		p.layOutScoreInputs(v)
 	case hlo.Scatter, hlo.Update:
 		// What is read from the tensor that is written must be read first, or the tensor could not be reused.
 		base := v.Args[0]
-		for isPlainView(base) {
+		for base.IsPlainView() {
 			base = base.Args[0]
 		}
 		for _, x := range v.Args[1:] {
@@ -128,8 +121,8 @@ func (p *partitioner) markScalarFactor(d *product) {
 	vars := d.vars(&formula.Builder{})
 	x, index := d.factors[0], hlo.Pick(vars, d.labels[0])
 	var reshape *hlo.Value
-	for ; !p.of(x).stored && isPlainView(x); x = x.Args[0] {
-		if index = viewIndex(x, index); x.Op == hlo.Reshape && reshape == nil {
+	for ; !p.of(x).stored && x.IsPlainView(); x = x.Args[0] {
+		if index = x.SourceIndex(index); x.Op == hlo.Reshape && reshape == nil {
 			reshape = x
 		}
 	}
@@ -147,7 +140,7 @@ func (p *partitioner) mayRead(v, source *hlo.Value, seen map[*hlo.Value]bool) bo
 	if v == source {
 		return true
 	}
-	if seen[v] || v.ID < source.ID || p.of(v).host || p.of(v).stored && !isPlainView(v) {
+	if seen[v] || v.ID < source.ID || p.of(v).host || p.of(v).stored && !v.IsPlainView() {
 		return false
 	}
 	seen[v] = true

@@ -98,19 +98,13 @@ func (p *partitioner) dot(v *hlo.Value, a *access) thunk {
 	d, b := p.of(v).product, a.region
 	var vars []dim.Expr
 	var factors [2]access
-	if e := p.of(v).epilogue; d.scores != nil {
-		return p.attend(d, e)
-	} else if e != nil {
+	if e := p.of(v).epilogue; e != nil {
 		vars = e.vars
 		factors[0] = access{region: b, scope: loopsOf(vars), context: context{flat: true, repeats: true}}
 		factors[1] = factors[0]
 		factors[1].packing = true
 	} else {
-		outer := *a
-		if d.inAttention {
-			outer.scope = nil // Its loop is not one of the attention's.
-		}
-		depth, inner := reductionVars(&outer, d.sizes.Pick(d.depth))
+		depth, inner := reductionVars(a, d.sizes.Pick(d.depth))
 		vars = slices.Concat(a.index, make([]dim.Expr, len(d.sizes)-v.Rank()))
 		for i, label := range d.depth {
 			vars[label] = depth[i]

@@ -7,39 +7,6 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
-// isPlainView reports whether each element of v is an element of its one argument, whatever the index.
-func isPlainView(v *hlo.Value) bool {
-	return v.Op.Is(hlo.View) && v.Op != hlo.Pad && v.Op != hlo.Concat
-}
-
-// viewIndex returns the element of its argument that a plain view has at index.
-func viewIndex(v *hlo.Value, index []dim.Expr) []dim.Expr {
-	x := v.Args[0]
-	source := make([]dim.Expr, x.Rank())
-	switch attr := v.Attr; v.Op {
-	case hlo.Reshape:
-		return dim.Reindex(index, v.Shape, x.Shape)
-	case hlo.Transpose:
-		return hlo.Pick(index, hlo.Inverse(v.Axes()))
-	case hlo.Broadcast:
-		for i, axis := range v.Axes() {
-			if source[i] = index[axis]; x.Shape[i] != v.Shape[axis] {
-				source[i] = source[i].Mul(dim.Clamp(x.Shape[i].Plus(-1), dim.Zero, dim.One))
-			}
-		}
-	case hlo.Slice:
-		for axis, start := range attr.(hlo.SliceAttr).Start {
-			source[axis] = start.Add(index[axis].Mul(attr.(hlo.SliceAttr).Step[axis]))
-		}
-	case hlo.Window:
-		copy(source, index)
-		for i, s := range attr.(hlo.WindowAttr) {
-			source[s.Axis] = index[s.Axis].Times(s.Stride).Add(index[x.Rank()+i].Times(s.Dilation))
-		}
-	}
-	return source
-}
-
 // repeatsElements reports whether a view shows an element twice in a way that its index does not reveal by lacking
 // a variable.
 func repeatsElements(v *hlo.Value, a *access) bool {

@@ -170,14 +170,6 @@ func (g Graph) Quantised(shape ...int) *hlo.Value {
 	return g.Convert(g.Const(x), dtype.I16)
 }
 
-// SpelledAttention has m queries and n keys, in two heads that lie side by side.
-func (g Graph) SpelledAttention(size int, mask func(scores *hlo.Value) *hlo.Value) *hlo.Value {
-	q, k, v := g.Input(f32, m, c(2), c(size)), g.Input(f32, n, c(2), c(size)), g.Input(f32, n, c(2), c(size))
-	scores := g.Mul(g.Dot(f32, 3, q, []int{1, 0, 3}, k, []int{2, 0, 3}), g.F32(0.3))
-	y := g.Dot(f32, 3, g.Softmax(mask(scores), 2), []int{0, 1, 3}, v, []int{3, 0, 2})
-	return g.Reshape(g.Transpose(y, 1, 0, 2), dim.Shape{m, c(2 * size)})
-}
-
 // Export makes a module of a function, whose inputs have no names.
 func Export(f *hlo.Func) *hlo.Module {
 	f.Signature = &format.Signature{}

@@ -10,16 +10,19 @@ import (
 	"github.com/tenon/tenon/internal/ir/literal"
 )
 
-var attentionSizes = At(0, 5, 5, 0, 1, 1, 1, 200, 3, 97, 4, 6, 15, 17, 16, 96, 33, 193, 270, 300)
-
 // Structures are what the compiler treats specially, with the kinds of kernel that each must become on a CPU, and sizes on
 // every side of its tiles.
-var Structures = []struct {
+var Structures = slices.Concat(layers, Attentions)
+
+// Structure is a program, and the kinds of kernel that it becomes on a CPU, in order.
+type Structure struct {
 	Name       string
 	Build      func(g Graph) *hlo.Value
 	Dispatches string
 	Sizes      []dim.Bindings
-}{
+}
+
+var layers = []Structure{
 	{"layer norm and softmax", func(g Graph) *hlo.Value {
 		x := g.Input(f32, m, n)
 		centred := g.Sub(x, g.Div(g.Reduced(hlo.Add, x, 1), g.Size(f32, n)))
@@ -69,6 +72,23 @@ var Structures = []struct {
 		return g.MatMul(f32, g.Input(f32, m, c(100)), g.Convert(g.Weights(dtype.F16, c(100), c(45)), f32))
 	}, "contraction", At(1, 0, 7, 0)},
 
+	{"bytes that span their whole range, with a zero point", func(g Graph) *hlo.Value {
+		x := g.Sub(g.Convert(g.Input(dtype.U8, m, c(136)), dtype.I16), g.Builder.Int(dtype.I16, 131))
+		return g.MatMul(dtype.I32, x, g.Convert(g.Weights(dtype.I8, c(136), c(75)), dtype.I16))
+	}, "map contraction", At(0, 0, 1, 0, 2, 0, 13, 0)},
+	{"bytes by bytes, neither of them weights", func(g Graph) *hlo.Value {
+		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(70)), dtype.I16), g.Convert(g.Input(dtype.I8, c(70), n), dtype.I16))
+	}, "map contraction", At(0, 3, 1, 1, 7, 9, 13, 35)},
+	{"weights of bytes on the left", func(g Graph) *hlo.Value {
+		return g.MatMul(dtype.I32, g.Quantised(21, 72), g.Convert(g.Transpose(g.Input(dtype.I8, m, c(72)), 1, 0), dtype.I16))
+	}, "map contraction", At(1, 0, 9, 0)},
+	{"Winograd with weights in half precision, shared by two layers", func(g Graph) *hlo.Value {
+		w := g.Convert(g.Weights(dtype.F16, dim.Static(35, 35, 3, 3)...), f32)
+		layer := func(x *hlo.Value) *hlo.Value {
+			return g.Bounded(g.Conv(f32, g.Padded(x, 0, map[int]int{2: 1, 3: 1}), w, 1, []int64{1, 1}, []int64{1, 1}))
+		}
+		return layer(layer(g.Input(f32, c(1), c(35), m, n)))
+	}, "transform contraction transform transform contraction transform", At(1, 1, 5, 8)},
 	{"one-hot rows", func(g Graph) *hlo.Value {
 		shape := dim.Shape{m, c(12)}
 		hot := g.Map(hlo.Eq, g.Broadcast(g.Input(dtype.I32, m), shape, []int{0}), g.Iota(dtype.I32, shape, 1))
@@ -89,35 +109,6 @@ var Structures = []struct {
 	{"Winograd along one axis, from and to row-major order", func(g Graph) *hlo.Value {
 		return g.Relu(g.SameConv(g.Input(f32, m, c(40), n), 32, 1, 1, 5))
 	}, "transform contraction transform", At(0, 4, 1, 1, 2, 3, 1, 4, 3, 37)},
-
-	{"attention", func(g Graph) *hlo.Value {
-		return g.SpelledAttention(15, func(s *hlo.Value) *hlo.Value { return s })
-	}, "attention", attentionSizes},
-
-	{"causal attention", func(g Graph) *hlo.Value {
-		return g.SpelledAttention(32, func(s *hlo.Value) *hlo.Value {
-			return g.Select(g.Map(hlo.Le, g.Iota(dtype.I32, s.Shape, 2), g.Iota(dtype.I32, s.Shape, 1)), s, g.F32(math.Inf(-1)))
-		})
-	}, "attention", attentionSizes},
-
-	{"attention where some queries are masked from every key", func(g Graph) *hlo.Value {
-		return g.SpelledAttention(8, func(s *hlo.Value) *hlo.Value {
-			seen := g.Map(hlo.Lt, g.Iota(dtype.I32, s.Shape, 2), g.Broadcast(g.Input(dtype.I32, m), s.Shape, []int{1}))
-			return g.Add(s, g.Select(seen, g.F32(0), g.F32(-math.MaxFloat32)))
-		})
-	}, "attention", attentionSizes},
-
-	{"attention with zeros for a query that sees nothing", func(g Graph) *hlo.Value {
-		scores := g.MatMul(f32, g.Input(f32, m, c(8)), g.Input(f32, c(8), n))
-		seen := g.Map(hlo.Lt, g.Iota(dtype.I32, scores.Shape, 1), g.Broadcast(g.Input(dtype.I32, m), scores.Shape, []int{0}))
-		weights := g.Softmax(g.Select(seen, scores, g.F32(math.Inf(-1))), 1)
-		return g.MatMul(f32, g.Select(g.Map(hlo.Ne, weights, weights), g.F32(0), weights), g.Input(f32, n, c(5)))
-	}, "attention", attentionSizes},
-
-	{"attention with a mask whose size has another name", func(g Graph) *hlo.Value {
-		sides := g.BroadcastAll(g.MatMul(f32, g.Input(f32, c(19), c(8)), g.Input(f32, c(8), n)), g.Input(f32, m))
-		return g.MatMul(f32, g.Softmax(g.Add(sides[0], sides[1]), 1), g.Input(f32, n, c(5)))
-	}, "attention", At(1, 1, 1, 20, 20, 20, 0, 0)},
 
 	{"a convolution of dequantised tensors", func(g Graph) *hlo.Value {
 		x := g.Convert(g.Transpose(g.Input(dtype.U8, c(1), m, n, c(16)), 0, 3, 1, 2), f32)
