@@ -17,8 +17,9 @@ type attention struct {
 	features, columns int // upper bounds on the extents of those axes
 
 	queries, keys, values, weights *kernel.Memory
-	totals, maxima, sums           *kernel.Memory // for each panel
-	ranges                         *kernel.Memory // likewise: its first key, and the end of its keys
+	inputs                         []*kernel.Memory // for each of Transposed, laid out as weights is
+	totals, maxima, sums           *kernel.Memory   // for each panel
+	ranges                         *kernel.Memory   // likewise: its first key, and the end of its keys
 }
 
 func (g *emitter) attention(s *Attention) {
@@ -27,6 +28,9 @@ func (g *emitter) attention(s *Attention) {
 	local := func(length int) *kernel.Memory { return g.B.Local(g.Region.Product.DType, length) }
 	a.queries, a.totals, a.maxima, a.sums = local(blockQueries*a.features), local(blockQueries*a.columns), local(blockQueries), local(blockQueries)
 	a.keys, a.values, a.weights = local(a.ChunkKeys*a.features+g.Lanes), local(a.ChunkKeys*a.columns+g.Lanes), local(a.ChunkKeys*a.width())
+	for _, n := range s.Transposed {
+		a.inputs = append(a.inputs, g.B.Local(stagedType(n), (a.ChunkKeys+g.Lanes)*a.width()))
+	}
 	a.ranges = g.B.Local(dtype.I64, 2*blockQueries/a.width())
 
 	total := a.Queries.Extent.CeilDiv(dim.Const(a.width()))
@@ -53,14 +57,20 @@ func (a *attention) constant(x float64) *kernel.Value {
 func (a *attention) block(p loops.Point, first, count dim.Expr) {
 	lowest, highest := a.B.Variable(a.Index(a.Keys.Extent)), a.B.Variable(a.B.Index(0))
 	a.For(count, func(panel dim.Expr) {
-		a.eachForm(a.Queries, a.Materialize(first.Add(panel), a.Queries.Extent), p, func(queries []loops.Point) {
+		which, keys := a.Materialize(first.Add(panel), a.Queries.Extent), a.NewVariables([]*kernel.Value{a.B.Index(0), a.B.Index(0)})
+		a.eachForm(a.Queries, which, p, func(queries []loops.Point) {
 			a.begin(panel, queries)
 			from, to := a.keysOfPanel(queries)
-			a.Store(a.ranges, panel.Times(2), from, nil)
-			a.Store(a.ranges, panel.Times(2).Plus(1), to, nil)
-			lowest.Set(lowest.Get().Min(from))
-			highest.Set(highest.Get().Max(to))
+			keys.Set([]*kernel.Value{from, to})
 		})
+		from, to := keys[0].Get(), keys[1].Get()
+		if a.SkipsMasked {
+			to = a.trimMasked(p, which, from, to)
+		}
+		a.Store(a.ranges, panel.Times(2), from, nil)
+		a.Store(a.ranges, panel.Times(2).Plus(1), to, nil)
+		lowest.Set(lowest.Get().Min(from))
+		highest.Set(highest.Get().Max(to))
 	})
 	key := func(x *kernel.Value) dim.Expr { return a.Symbol(x, dim.Zero, a.Keys.Extent) }
 	a.eachChunk(key(lowest.Get()), key(highest.Get()), func(start, length dim.Expr) {
@@ -163,6 +173,7 @@ func (a *attention) step(p loops.Point, panel, nth, start, length dim.Expr) {
 			a.Store(a.weights, a.slot(top, i), sum, nil)
 		}
 	})
+	a.transposeInputs(p, panel, start, length)
 	scales := a.exponentiate(p, panel, nth, start, length)
 
 	addValues := func(top dim.Expr, height int) {
@@ -195,6 +206,7 @@ func (a *attention) exponentiate(p loops.Point, panel, nth, start, length dim.Ex
 		a.For(length, func(key dim.Expr) {
 			for j, p := range a.Keys.Bind(queries, a.Materialize(start.Add(key), a.Keys.Extent)) {
 				a.Define(a.Product, p, a.Load(a.weights, a.slot(key, j), nil))
+				a.defineInputs(p, a.slot(key, j))
 				score := a.Eval(a.Score, p)
 				a.Store(a.weights, a.slot(key, j), score, nil)
 				greatest[j].Set(score.Max(greatest[j].Get()))

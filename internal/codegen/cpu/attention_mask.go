@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
@@ -18,36 +19,74 @@ func (a *attention) keysOfPanel(queries []loops.Point) (from, to *kernel.Value) 
 		}
 		from, to = from.Min(first.FoldLanes((*kernel.Value).Min)), to.Max(end.FoldLanes((*kernel.Value).Max))
 	}
-	if a.SkipsMasked {
-		to = a.trimMasked(queries, from, to)
-	}
 	return from, to
 }
 
-// trimMasked lowers the end of a range of keys past those that are masked from all the queries. A query that a finite mask hides
-// from every key weighs them all equally, so nothing is trimmed unless every query sees the first key of the range.
-func (a *attention) trimMasked(queries []loops.Point, from, to *kernel.Value) *kernel.Value {
-	b, end := a.B, a.B.Variable(to)
-	anyQuery := func(key *kernel.Value, masked bool) *kernel.Value {
-		found := b.Int(kernel.Type{Elem: dtype.Bool, Lanes: a.Lanes}, 0)
-		for _, p := range a.Keys.Bind(queries, a.Symbol(key, dim.Zero, a.Keys.Extent.Plus(-1))) {
-			lanes := a.IsMasked(a.Attention.Attention, p)
-			if !masked {
-				lanes = lanes.Not()
-			}
-			if p.Mask != nil {
-				lanes = lanes.And(p.Mask)
-			}
-			found = found.Or(lanes)
-		}
-		return loops.AnyLane(found)
+// trimMasked lowers the end of a panel's range of keys past those that are masked from all its queries, to within a vector.
+// A query that a finite mask hides from every key weighs them all equally, so it keeps the whole range.
+func (a *attention) trimMasked(p loops.Point, panel dim.Expr, from, to *kernel.Value) *kernel.Value {
+	b, lanes, needed := a.B, a.B.Index(a.Lanes), a.B.Variable(to)
+	top := panel.Times(int64(a.width()))
+	// Each query searches back from the end, a vector of keys at a time, for the last that it sees.
+	search := func(i dim.Expr) {
+		query, end := p.With(a.Queries.Vars, a.Materialize(top.Add(i), a.Queries.Extent)), b.Variable(to)
+		a.While(func() *kernel.Value {
+			first := a.Symbol(end.Get().Sub(lanes).Max(from), dim.Zero, a.Keys.Extent.Plus(int64(-a.Lanes)))
+			seen := a.IsMasked(a.Attention.Attention, query.With(a.Keys.Vars, first.Add(a.Lane))).Not()
+			return from.Lt(end.Get()).And(loops.AnyLane(seen).Not())
+		}, func() { end.Set(end.Get().Sub(lanes)) })
+		needed.Set(needed.Get().Max(from.Lt(end.Get()).Select(end.Get(), to)))
 	}
-	last := func() *kernel.Value { return end.Get().Sub(b.Index(1)) }
-	b.If(from.Lt(to), a.Scoped(func() {
-		b.If(anyQuery(from, true).Not(), a.Scoped(func() {
-			// The first key ends the loop, if no later one does.
-			a.While(func() *kernel.Value { return anyQuery(last(), false).Not() }, func() { end.Set(last()) })
-		}), nil)
+	b.If(from.Add(lanes).Lt(to), a.Scoped(func() {
+		needed.Set(from)
+		a.For(dim.Min(a.Queries.Extent.Sub(top), dim.Const(a.width())), search)
 	}), nil)
-	return end.Get()
+	return needed.Get()
+}
+
+// stagedType is that of a transposed input in memory. A Bool takes a whole lane, as a mask does in a register.
+func stagedType(n *formula.Node) dtype.Type {
+	if n.DType == dtype.Bool {
+		return dtype.I32
+	}
+	return kernel.Storage(n.DType)
+}
+
+// transposeInputs fills a.inputs for a panel and some keys. Queries past the end repeat the last.
+func (a *attention) transposeInputs(p loops.Point, panel, start, length dim.Expr) {
+	if len(a.Transposed) == 0 {
+		return
+	}
+	lanes := dim.Const(a.Lanes)
+	square := func(vector, group dim.Expr, mask *kernel.Value) {
+		keys := p.With(a.Keys.Vars, start.Add(group.Mul(lanes)).Add(a.Lane))
+		keys.Mask = mask
+		for i, n := range a.Transposed {
+			rows := make([]*kernel.Value, a.Lanes)
+			for j := range rows {
+				query := dim.Min(panel.Times(int64(a.width())).Add(vector.Mul(lanes)).Plus(int64(j)), a.Queries.Extent.Plus(-1))
+				rows[j] = a.Eval(n, keys.With(a.Queries.Vars, a.Materialize(query, a.Queries.Extent))).Convert(stagedType(n)).Splat(a.Lanes)
+			}
+			for j, column := range kernel.Transpose(rows) {
+				a.Store(a.inputs[i], a.slot(group.Mul(lanes).Plus(int64(j)), 0).Add(vector.Mul(lanes)), column, nil)
+			}
+		}
+	}
+	a.For(dim.Const(a.vectors), func(vector dim.Expr) {
+		whole := length.Div(lanes)
+		a.For(whole, func(group dim.Expr) { square(vector, group, nil) })
+		rest := length.Mod(lanes).Plus(-1)
+		a.If([]dim.Expr{rest}, func() { square(vector, whole, a.Test([]dim.Expr{rest.Sub(a.Lane)})) }, nil)
+	})
+}
+
+// defineInputs gives the transposed inputs their values at p, from a slot.
+func (a *attention) defineInputs(p loops.Point, slot dim.Expr) {
+	for i, n := range a.Transposed {
+		x := a.Load(a.inputs[i], slot, nil)
+		if n.DType == dtype.Bool {
+			x = x.Ne(x.Int(0))
+		}
+		a.Define(n, p, x)
+	}
 }

@@ -1,8 +1,12 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
 )
 
 const (
@@ -34,7 +38,10 @@ type Attention struct {
 	PanelVectors int // the width of a panel of queries
 	Height       int // of a register tile: keys in the first product, and columns of the values in the second
 	ChunkKeys    int
-	SkipsMasked  bool // each panel looks for the last key that its mask leaves, and stops there
+	// Transposed is the biases and masks that lie in memory query by query. Each chunk of them is computed with lanes along the
+	// keys, and transposed in registers, which is several times quicker than gathering.
+	Transposed  []*formula.Node
+	SkipsMasked bool // each panel looks for the last key that its mask leaves, and stops there
 
 	// Up to DecodeQueries queries are instead taken one by one, as a decoder's are, with lanes along DecodeColumns.
 	DecodeQueries int
@@ -48,9 +55,27 @@ func (c chooser) attention() *Attention {
 		s.Height = 12
 	}
 	size := r.Product.DType.Size()
-	s.ChunkKeys, s.SkipsMasked = chunkTiles[r.Product.DType]*s.Height, s.HasMask()
+	s.ChunkKeys, s.SkipsMasked = chunkTiles[r.Product.DType]*s.Height, s.HasMask() && !s.Keys.Extent.AtMost(dim.Const(c.s.Lanes))
 	s.BlockQueries = min(max(attentionBlockBytes/size/(s.Features.Bound()+s.Columns.Bound())/minBlockQueries, 1)*minBlockQueries, maxBlockQueries)
+	s.Transposed = transposedInputs(s.Attention, s.Score, nil)
 	s.DecodeColumns = s.Columns
 	s.DecodeColumns.Lanes, s.DecodeColumns.Unroll = c.s.Lanes, min(s.Columns.Bound()/c.s.Lanes, c.m.Registers/2)
 	return s
+}
+
+// transposedInputs adds to found the largest nodes under n that do not need the product, and would gather along the queries.
+func transposedInputs(a loops.Attention, n *formula.Node, found []*formula.Node) []*formula.Node {
+	gathers := func(load *formula.Node) bool {
+		return load.DependsOn(a.Queries.Vars...) && load.DependsOn(a.Keys.Vars...) && !loops.Contiguous(load, []loops.Axis{a.Queries})
+	}
+	switch {
+	case n == a.Product || slices.Contains(found, n):
+	case a.NeedsProduct(n):
+		for _, arg := range n.Args {
+			found = transposedInputs(a, arg, found)
+		}
+	case slices.ContainsFunc(formula.Loads(n), gathers):
+		found = append(found, n)
+	}
+	return found
 }

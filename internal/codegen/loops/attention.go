@@ -50,10 +50,15 @@ func (a Attention) HasMask() bool {
 	return other != nil
 }
 
+// NeedsProduct reports whether a node is computed from the product of a query and a key.
+func (a Attention) NeedsProduct(n *formula.Node) bool {
+	return slices.Contains(slices.Collect(formula.Walk(n)), a.Product)
+}
+
 // maskOf looks through conversions for a Select or an Add with an operand that does not need the product. It returns that op
 // and that operand, or nils.
 func (a Attention) maskOf(score *formula.Node) (op, other *formula.Node) {
-	isOther := func(x *formula.Node) bool { return !slices.Contains(slices.Collect(formula.Walk(x)), a.Product) }
+	isOther := func(x *formula.Node) bool { return !a.NeedsProduct(x) }
 	if op = score.Unconverted(); op.Kind == formula.Apply && op.DType.Is(dtype.Float) && (op.Op == hlo.Add || op.Op == hlo.Select && isOther(op.Args[0])) {
 		if sides := op.Args[len(op.Args)-2:]; isOther(sides[0]) != isOther(sides[1]) {
 			return op, sides[slices.IndexFunc(sides, isOther)]

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
 )
@@ -57,6 +58,23 @@ func (b *Builder) Assemble(lanes []*Value) *Value {
 		return lanes[0]
 	}
 	return b.append(&Value{Op: Assemble, Type: Type{lanes[0].Type.Elem, len(lanes)}, Args: lanes})
+}
+
+// Transpose transposes a square matrix in registers. Its rows are vectors, whose number of lanes is a power of two.
+func Transpose(rows []*Value) []*Value {
+	rows = slices.Clone(rows)
+	for block := len(rows) / 2; block > 0; block /= 2 {
+		for i, x := range rows {
+			if i&block != 0 {
+				continue
+			}
+			args := []*Value{x, rows[i+block]}
+			for half := range 2 {
+				rows[i+half*block] = x.b.pure(Value{Op: Shuffle, Type: x.Type, Args: args, Imm: uint64(2*block + half)})
+			}
+		}
+	}
+	return rows
 }
 
 // FoldLanes combines x's lanes, whose number is a power of two, into a scalar.

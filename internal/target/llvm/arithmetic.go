@@ -105,6 +105,11 @@ func (f *function) arithmetic(v *kernel.Value) string {
 	case kernel.Splat:
 		first := f.let("insertelement %s poison, %s, i32 0", t, f.typed(v.Args[0]))
 		return f.let("shufflevector %s %s, %[1]s poison, <%[3]d x i32> zeroinitializer", t, first, v.Type.Lanes)
+	case kernel.Shuffle:
+		block, odd, picks := int(v.Imm/2), int(v.Imm%2), v.Type.Of(dtype.I32)
+		return f.let("shufflevector %s, %s, %s %s", f.typed(v.Args[0]), f.typed(v.Args[1]), typeName(picks), lanewise(picks, func(lane int) uint64 {
+			return uint64(lane&^block + odd*block + lane/block%2*v.Type.Lanes)
+		}))
 	case kernel.Extract:
 		if v.Type.Lanes == 1 {
 			return f.let("extractelement %s, i32 %d", f.typed(v.Args[0]), v.Imm)
