@@ -189,17 +189,21 @@ func (f fork) fitsDeclaration(names []string, values []value) bool {
 
 // merge joins two arms in a Case.
 func (f fork) merge(condition *tensor, head nodeRun, kinds []kind, yes, no arm) {
-	blocks := []*hlo.Block{no.block, yes.block}
-	for i, a := range []arm{no, yes} {
-		if slices.ContainsFunc(kinds, func(k kind) bool { return k.sequence || k.optional }) {
-			// Packing adds to a block, and that of the attempt is closed.
-			blocks[i] = f.Block(nil, func([]*tensor) []*tensor { return f.packAll(f.follow(i == 1, head), kinds) })
-		} else {
-			a.block.Results = f.packAll(a.values, kinds)
-		}
+	for i, k := range kinds {
+		kinds[i].unrounded = !k.optional && (yes.values[i].unrounded != nil || no.values[i].unrounded != nil)
+	}
+	var blocks []*hlo.Block
+	for _, a := range []arm{no, yes} {
+		blocks = append(blocks, f.Block(nil, func([]*tensor) []*tensor {
+			f.Adopt(a.block)
+			return f.packAll(a.values, kinds)
+		}))
 	}
 	values, _ := unpack(f.CaseOf(f.Convert(condition, dtype.I32), blocks), kinds)
 	for i, v := range yes.values {
+		if kinds[i].unrounded {
+			values[i] = f.halfOf(values[i].tensor, kinds[i].element)
+		}
 		// Sizes that are the same either way stay known.
 		x, xOK := sizesIn(v)
 		y, yOK := sizesIn(no.values[i])

@@ -78,7 +78,7 @@ func (im *importer) unroll(l loop) (last step, ok bool) {
 		if l.condition != nil && !isAll(last.again, 1) {
 			return last, false
 		}
-		if last = l.body(im.index(i), last.carried); i == 0 {
+		if last = l.body(im.index(i), rounded(last.carried)); i == 0 {
 			stacks = make([][]*tensor, len(last.scanned))
 		}
 		for k, x := range last.scanned {
@@ -88,6 +88,7 @@ func (im *importer) unroll(l loop) (last step, ok bool) {
 	for k, xs := range stacks {
 		last.scanned[k] = im.Stack(0, xs...)
 	}
+	last.carried = rounded(last.carried)
 	return last, true
 }
 

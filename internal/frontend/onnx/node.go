@@ -56,17 +56,17 @@ func (n *node) build() {
 		if n.opset == 0 && domainOf(n.proto.GetDomain()) == "" {
 			n.refusef("the model does not say which opset of the default domain it uses")
 		}
-		if y := op.build(n); y != nil {
-			n.set(0, y)
-		}
+		n.apply(op)
 		n.refuseUnread()
 	}
 	for i, name := range n.proto.Output {
 		if name != "" && n.outputs[i].omitted() {
 			n.refusef("output %d of the operator is not supported", i)
 		}
-		if x := n.outputs[i].tensor; x != nil {
-			n.outputs[i].tensor = n.withShortSizes(x)
+		if v := n.outputs[i]; v.unrounded != nil {
+			n.outputs[i] = n.halfOf(n.withShortSizes(v.unrounded), v.tensor.DType)
+		} else if v.tensor != nil {
+			n.outputs[i].tensor = n.withShortSizes(v.tensor)
 		}
 		n.scope.values[name] = n.outputs[i]
 	}

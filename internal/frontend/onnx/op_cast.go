@@ -12,8 +12,8 @@ func castOperators() []operator {
 	return []operator{
 		{"BitCast", 26, bitCast},
 		{"Cast", 1, castByName},
-		{"Cast", 6, func(n *node) *tensor { return n.cast(n.in(0), n.elementType("to", dtype.Invalid)) }},
-		{"CastLike", 15, func(n *node) *tensor { return n.cast(n.in(0), n.in(1).DType) }},
+		{"Cast", 6, func(n *node) *tensor { return n.castInput(n.elementType("to", dtype.Invalid)) }},
+		{"CastLike", 15, func(n *node) *tensor { return n.castInput(n.in(1).DType) }},
 	}
 }
 
@@ -28,7 +28,7 @@ func castByName(n *node) *tensor {
 	if err != nil {
 		n.refusef("%w", err)
 	}
-	return n.cast(n.in(0), t)
+	return n.castInput(t)
 }
 
 // cast converts x as the node's attributes say.

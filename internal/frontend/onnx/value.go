@@ -13,6 +13,8 @@ type value struct {
 	tensor   *tensor
 	sequence *sequence
 	present  *tensor // of an optional: a Bool scalar. If it is false, the content is there but means nothing.
+
+	unrounded *tensor // the F32 that a tensor of half precision was rounded from, or nil: see half.go
 }
 
 func (v value) omitted() bool { return v.tensor == nil && v.sequence == nil }
@@ -34,6 +36,7 @@ type kind struct {
 	optional, sequence bool
 	element            dtype.Type
 	sizes              dim.Shape // each a constant, or varies
+	unrounded          bool      // a tensor of half precision is packed as an F32; only an If sets it
 	anyRank            bool      // of an empty list and of an optional that is known to be empty
 }
 
@@ -106,6 +109,9 @@ func (im *importer) pack(v value, k kind) []*tensor {
 			v = im.absent(k)
 		}
 		tensors = append(tensors, v.present)
+	}
+	if k.unrounded {
+		return append(tensors, im.inFull(v))
 	}
 	if !k.sequence {
 		return append(tensors, v.tensor)

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// smallBytes is the size up to which a constant is made even if it is larger than what it is made from.
-	smallBytes = 4 << 10
+	// SmallBytes is the size up to which a constant is made even if it is larger than what it is made from.
+	SmallBytes = 4 << 10
 	// maxFoldWork bounds the elements that folding one value may visit, beyond those of its constants.
 	maxFoldWork = 1 << 22
 	// maxViewDepth bounds the search for a constant under views.
@@ -61,14 +61,14 @@ func foldConstant(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 		if count > hlo.MaxSizes || !v.DType.Is(dtype.Integer|dtype.Boolean) {
 			return nil
 		}
-	case size > smallBytes && (size > source || v.Op.Is(hlo.View) && v.Op != hlo.Concat && v.Op != hlo.Reshape):
+	case size > SmallBytes && (size > source || v.Op.Is(hlo.View) && v.Op != hlo.Concat && v.Op != hlo.Reshape):
 		return nil
-	case size > smallBytes && v.Op == hlo.Reshape && v.Args[0].Op != hlo.Const:
+	case size > SmallBytes && v.Op == hlo.Reshape && v.Args[0].Op != hlo.Const:
 		return nil
-	case size > smallBytes && v.Op.Is(hlo.Elementwise) && v.Args[0].DType.Bits() < v.DType.Bits() && v.Op != hlo.Select:
+	case size > SmallBytes && v.Op.Is(hlo.Elementwise) && v.Args[0].DType.Bits() < v.DType.Bits() && v.Op != hlo.Select:
 		return nil
 	}
-	if max(work, size) > smallBytes && !b.MayFold(work, size) {
+	if max(work, size) > SmallBytes && !b.MayFold(work, size) {
 		return nil
 	}
 	if x, ok := eval.Constant(v); ok {

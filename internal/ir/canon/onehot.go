@@ -21,7 +21,7 @@ func oneHotAsGather(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	sides := hot.Args[0].Args
 	for i, ids := range sides {
 		if ids.Op != hlo.Broadcast || slices.Contains(ids.Axes(), last) || !countsAlong(sides[1-i], last) ||
-			table.Shape[0] == dim.Zero || !finite(table.Literal()) {
+			table.Shape[0] == dim.Zero || !Finite(table.Literal()) {
 			continue
 		}
 		ids = b.Convert(b.Broadcast(ids.Args[0], v.Shape[:last], ids.Axes()), dtype.I64)
@@ -51,8 +51,8 @@ func countsAlong(v *hlo.Value, axis int) bool {
 	return true
 }
 
-// finite reports whether x is real, and holds no infinity or NaN.
-func finite(x *literal.Tensor) bool {
+// Finite reports whether x is real, and holds no infinity or NaN.
+func Finite(x *literal.Tensor) bool {
 	if !x.DType.Is(dtype.Real) {
 		return false
 	}

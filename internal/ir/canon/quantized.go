@@ -31,6 +31,7 @@ func multiplyIntegers(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 			return nil
 		}
 	}
+	attr.Narrow = dtype.Invalid
 	y := b.Convert(b.Emit(hlo.Dot, hlo.Type{DType: dtype.I32, Shape: v.Shape}, attr, sides[0].integers, sides[1].integers), v.DType)
 	spread := func(i int) *hlo.Value {
 		return b.Broadcast(sides[i].Factors, v.Shape, hlo.Pick(labels[i], sides[i].Axes))

@@ -3,6 +3,7 @@ package canon
 import (
 	"slices"
 
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
@@ -197,6 +198,17 @@ func convertBeforeWindow(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 		return b.Emit(hlo.Window, v.Type, x.Attr, b.Convert(x.Args[0], v.DType))
 	}
 	return nil
+}
+
+// widenWeightsLast rearranges or gathers narrow float weights before it widens them. A product then finds a conversion
+// of weights, which it can pack, and a lookup converts only the rows that it takes.
+func widenWeightsLast(b *hlo.Builder, v *hlo.Value) *hlo.Value {
+	x := v.Args[0]
+	if x.Op != hlo.Convert || x.DType != dtype.F32 || !x.Args[0].DType.IsNarrowFloat() || !IsWeights(x.Args[0]) {
+		return nil
+	}
+	narrow := hlo.Type{DType: x.Args[0].DType, Shape: v.Shape}
+	return b.Convert(b.Emit(v.Op, narrow, v.Attr, slices.Concat(x.Args, v.Args[1:])...), v.DType)
 }
 
 func allBroadcast(values []*hlo.Value) bool {

@@ -1,6 +1,7 @@
 package hlo
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -46,9 +47,19 @@ const None = -1
 // DotAttr labels each axis of the arguments, as einsum does. A label below the result's rank is that axis of the
 // result. Any other is on both sides and is summed over. No argument has a label twice.
 //
-// The arguments keep their own element types, which may differ. Each is converted to the result's, in which the products
-// are summed.
-type DotAttr struct{ Left, Right []int }
+// The arguments keep their own element type, which is converted to the result's before it is multiplied.
+type DotAttr struct {
+	Left, Right []int
+	// Narrow is a type that a machine may round both factors to first, as tensor cores need, or zero for none.
+	Narrow dtype.Type
+}
+
+func (a DotAttr) String() string {
+	if a.Narrow == dtype.Invalid {
+		return fmt.Sprintf("{%v %v}", a.Left, a.Right)
+	}
+	return fmt.Sprintf("{%v %v narrow %v}", a.Left, a.Right, a.Narrow)
+}
 
 // Labels returns Left for side 0, and Right for side 1.
 func (a DotAttr) Labels(side int) []int { return [][]int{a.Left, a.Right}[side] }

@@ -183,7 +183,10 @@ func (b *Builder) Dot(t dtype.Type, rank int, left *Value, leftLabels []int, rig
 	if left.DType != right.DType {
 		b.Failf("cannot multiply %v by %v, whose element types differ", left.Type, right.Type)
 	}
-	attr := DotAttr{leftLabels, rightLabels}
+	attr := DotAttr{Left: leftLabels, Right: rightLabels}
+	if t == dtype.F32 {
+		attr.Narrow = b.Narrow
+	}
 	sizes := attr.Sizes(left.Shape, right.Shape)
 	for axis, label := range rightLabels {
 		size := right.Shape[axis]

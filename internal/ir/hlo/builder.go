@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/literal"
 )
@@ -16,7 +17,8 @@ type Rule func(b *Builder, v *Value) *Value
 // Builder adds values to a function. It checks their types, merges those that are the same, and adds a Check for
 // whatever about their sizes it cannot prove. Its methods report errors by Failf, so call them under Catch.
 type Builder struct {
-	Loc *Loc // given to each new value
+	Loc    *Loc       // given to each new value
+	Narrow dtype.Type // given to each F32 product that Dot makes: see DotAttr
 
 	fn     *Func
 	rule   Rule
@@ -86,6 +88,11 @@ func (b *Builder) Block(params []Type, body func(params []*Value) []*Value) *Blo
 	}
 	block.Results = body(slices.Clone(block.Params))
 	return block
+}
+
+// Adopt moves into the open block the values of one that has no parameters, was built at this place, and is not used.
+func (b *Builder) Adopt(block *Block) {
+	b.current().block.Values = append(b.current().block.Values, block.Values...)
 }
 
 // NewSymbol returns a symbol with the given inclusive bounds that the function does not have yet.

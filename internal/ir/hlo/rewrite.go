@@ -58,6 +58,8 @@ func (r *Rewriter) Inline(block *Block, params []*Value) []*Value {
 		r.Define(p, params[i])
 	}
 	for _, v := range block.Values {
+		dot, _ := v.Attr.(DotAttr)
+		r.Narrow = dot.Narrow // The products that replace one may round as it may.
 		if r.Loc = v.Loc; r.replace != nil && r.copies[v.ID] == nil {
 			r.copies[v.ID] = r.replace(r, v)
 		}

@@ -33,7 +33,7 @@ type productFolder struct{ *hlo.Rewriter }
 func (p productFolder) relabel(dot *hlo.Value, order []int) *hlo.Value {
 	attr := dot.Attr.(hlo.DotAttr)
 	labels := append(hlo.Inverse(order), hlo.Range(len(attr.Left) + len(attr.Right))[dot.Rank():]...)
-	attr = hlo.DotAttr{Left: hlo.Pick(labels, attr.Left), Right: hlo.Pick(labels, attr.Right)}
+	attr.Left, attr.Right = hlo.Pick(labels, attr.Left), hlo.Pick(labels, attr.Right)
 	p.Loc = dot.Loc
 	return p.Emit(hlo.Dot, hlo.Type{DType: dot.DType, Shape: dot.Shape.Pick(order)}, attr, dot.Args...)
 }
