@@ -125,7 +125,22 @@ func (c chooser) vectorise(axes []loops.Axis) {
 		axes[len(axes)-2].Unroll = evenUnroll(axes[len(axes)-2].Extent, most)
 		return
 	}
-	last.Unroll = evenUnroll(last.Extent.Div(dim.Const(c.s.Lanes)), most)
+	if !hasOpenStride(reduction, *last) {
+		last.Unroll = evenUnroll(last.Extent.Div(dim.Const(c.s.Lanes)), most)
+	}
+}
+
+// hasOpenStride reports whether a reduction loads along an axis with a stride that depends on sizes. Each lane is then a
+// scalar load with an address of its own, and unrolling makes thousands of those, which LLVM takes seconds over.
+func hasOpenStride(reduction *formula.Node, a loops.Axis) bool {
+	for n := range formula.Walk(reduction) {
+		if n.Kind == formula.Load {
+			if step, isLinear := n.Exprs[0].Stride(a.Vars[len(a.Vars)-1]); isLinear && !step.IsConst() && !step.Within(dim.Const(2)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isCostlyChain reports whether the region is a map of costly arithmetic, with no loops or branches within.
