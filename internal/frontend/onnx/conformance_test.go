@@ -86,7 +86,7 @@ func readDataSet(t *testing.T, path, set string) (*onnxpb.Model, map[string]onnx
 func runDataSet(t *testing.T, path, set string) {
 	t.Helper()
 	model, inputs := readDataSet(t, path, set)
-	outputs, params, err := execute(model, filepath.Dir(path), inputs)
+	outputs, params, err := execute(model, path, inputs)
 	if knownRefusals.MatchString(fmt.Sprint(err)) {
 		t.Skip(err)
 	} else if err != nil {

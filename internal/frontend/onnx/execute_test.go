@@ -18,8 +18,8 @@ import (
 )
 
 // execute imports a model and evaluates it.
-func execute(model *onnxpb.Model, folder string, inputs map[string]onnxpb.Value) ([]onnxpb.Value, []format.Param, error) {
-	m, err := specialised(model, folder, inputs)
+func execute(model *onnxpb.Model, path string, inputs map[string]onnxpb.Value) ([]onnxpb.Value, []format.Param, error) {
+	m, err := specialised(model, path, inputs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -28,12 +28,12 @@ func execute(model *onnxpb.Model, folder string, inputs map[string]onnxpb.Value)
 }
 
 // specialised imports a model as the command line does: specialised on the inputs that the importer asks for.
-func specialised(model *onnxpb.Model, folder string, inputs map[string]onnxpb.Value) (*hlo.Module, error) {
+func specialised(model *onnxpb.Model, path string, inputs map[string]onnxpb.Value) (*hlo.Module, error) {
 	opts := frontend.Options{Consts: map[string]*literal.Tensor{}, Shapes: map[string][]int{}}
 	for {
 		var needsConst *frontend.NeedsConstError
 		var needsShape *frontend.NeedsShapeError
-		m, err := importModel(model, folder, opts)
+		m, err := importModel(model, path, opts)
 		switch {
 		case errors.As(err, &needsConst):
 			opts.Consts[needsConst.Input] = inputs[needsConst.Input].Tensors[0]

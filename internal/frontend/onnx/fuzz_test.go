@@ -43,7 +43,7 @@ func FuzzImport(f *testing.F) {
 				e.edit(model.Graph)
 			}
 		}
-		if m, err := importModel(&model, "testdata", frontend.Options{}); err == nil {
+		if m, err := importModel(&model, "testdata/errors.txt", frontend.Options{}); err == nil {
 			if err := hostile.DryRun(t.Context(), m); err != nil {
 				t.Error(err)
 			}

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -43,7 +42,7 @@ func Import(path string, opts frontend.Options) (*hlo.Module, error) {
 	if model.GetIrVersion() >= 3 && len(model.OpsetImport) == 0 {
 		return nil, fmt.Errorf("%s is cut short or damaged: it does not list its opsets", path)
 	}
-	return importModel(&model, filepath.Dir(path), opts)
+	return importModel(&model, path, opts)
 }
 
 // An importer holds what all the nodes of one model share.
@@ -57,12 +56,12 @@ type importer struct {
 	effort     *frontend.Effort
 }
 
-func importModel(model *onnxpb.Model, folder string, opts frontend.Options) (*hlo.Module, error) {
+func importModel(model *onnxpb.Model, path string, opts frontend.Options) (*hlo.Module, error) {
 	b := hlo.NewBuilder("main", canon.Rule)
 	im := &importer{
 		Builder:    b,
 		NumPy:      compose.NewNumPy(b),
-		weights:    newWeights(folder),
+		weights:    newWeights(path),
 		functions:  map[functionID]*onnxpb.Function{},
 		custom:     opts.Custom,
 		inputNames: map[*hlo.Value]string{},

@@ -3,8 +3,6 @@ package onnx
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -19,14 +17,14 @@ import (
 
 // weights decodes the tensors of a model, each once.
 type weights struct {
-	folder  string
+	model   string // the path of its file
 	files   map[string][]byte
 	decoded map[proto.Message]*literal.Tensor
 	filled  int // the bytes of the sparse ones
 }
 
-func newWeights(folder string) *weights {
-	return &weights{folder: folder, files: map[string][]byte{}, decoded: map[proto.Message]*literal.Tensor{}}
+func newWeights(model string) *weights {
+	return &weights{model: model, files: map[string][]byte{}, decoded: map[proto.Message]*literal.Tensor{}}
 }
 
 func (w *weights) dense(t *onnxpb.Tensor) (*literal.Tensor, error) {
@@ -80,19 +78,16 @@ func (w *weights) decode(t *onnxpb.Tensor) (*literal.Tensor, error) {
 	return (&onnxpb.Tensor{Dims: t.Dims, DataType: t.DataType, RawData: file[offset : offset+size : offset+size]}).Literal()
 }
 
-// file maps a file of external data. Neither its name nor a link may lead out of the model's folder.
+// file maps a file of external data.
 func (w *weights) file(location string) ([]byte, error) {
 	if data, ok := w.files[location]; ok {
 		return data, nil
 	}
-	f, err := os.OpenInRoot(w.folder, filepath.FromSlash(location))
+	f, err := OpenExternal(w.model, location)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, errors.New("that is not a plain file")
-	}
 	data, _, err := mem.MapFile(f.Name())
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protorange"
 
 	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/frontend/onnx"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 )
 
@@ -35,10 +35,7 @@ func Identify(w io.Writer, path string, options frontend.Options) error {
 	}
 	for _, name := range externalFiles(model) {
 		// What cannot be read is left for Import to explain.
-		if info, err := os.Stat(filepath.Join(filepath.Dir(path), name)); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		if f, err := os.OpenInRoot(filepath.Dir(path), name); err == nil {
+		if f, err := onnx.OpenExternal(path, name); err == nil {
 			n, _ := io.Copy(w, f)
 			fmt.Fprintln(w, n, f.Close())
 		}
