@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -11,17 +12,34 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
-// This file imports If. The IR's branches must give tensors of one rank, but exporters write
-// "if size == 1 then Squeeze else Identity". So the nodes after such an If are imported once for each branch, until
-// the ranks agree again or one branch turns out ill-typed.
+// This file imports a node that needs the answer to a condition which only the running program knows: an If, a Squeeze
+// with no axes, or a Loop whose first step changes a rank. The node is imported once for each answer, as the arms of a Case.
+//
+// The arms must give tensors of one rank, but exporters write "if size == 1 then Squeeze else Identity". So the nodes that
+// follow go into the arms too, until the ranks agree again or one arm turns out ill-typed. To find that place, probes
+// import ever longer heads of the remaining nodes. If no probe succeeds, the arms take all that remain.
+//
+// Arms hold further forks, and n of those could make 2ⁿ paths. Two limits keep the work polynomial.
+const (
+	// maxProbeDepth is how many forks may be open at once within a probe.
+	maxProbeDepth = 3
+	// maxSplits is how many nested forks may each take all the remaining nodes into both arms. Any further one takes its usual
+	// answer, or that of the arm that it lies in, and the other is an error at run time.
+	maxSplits = 32
+)
 
 // A nodeRun is a list of nodes in order, and the names that are needed after it.
 type nodeRun struct {
 	nodes   []*onnxpb.Node
 	results []string
-	partial bool // it could be made longer
 
-	lastUses map[string]int // for each name, how many nodes follow the last that needs it; nil until an If asks
+	lastUses map[string]int // for each name, how many nodes follow the last that needs it; nil until a fork asks
+
+	// These describe the arm that the run lies in, if any.
+	answer bool
+	probe  bool // the run could be made longer
+	depth  int  // of a probe: how many more forks may open within it
+	splits *int // how many of maxSplits are spent
 }
 
 func (r *nodeRun) findLastUses() {
@@ -36,53 +54,139 @@ func (r *nodeRun) findLastUses() {
 	}
 }
 
-// errUnsettled asks for a partial run to be tried again with more nodes.
-var errUnsettled = errors.New("the branches of an If have yet to agree")
+// The ways in which a probe fails.
+var (
+	errUnsettled = errors.New("the branches have yet to agree")      // a longer one may succeed
+	errTooDeep   = errors.New("too many branches have yet to agree") // no longer one will
+)
 
-// A fork is an If whose branches are being imported.
-type fork struct {
-	*node
-	nodeRun // from the If on
+// A question is a condition that a node needs the answer to.
+type question struct {
+	condition *tensor // a Bool scalar
+	// usual is the answer to keep where the two give the model's outputs different ranks, and unusual is the error for the
+	// other. If unusual is empty, the ranks that the model declares decide.
+	usual   bool
+	unusual string
+
+	id any // identifies a condition that building the node again may compute anew; otherwise nil
 }
 
-// branch imports the If that a run starts with, and returns how many nodes went with it.
-func (im *importer) branch(s *scope, run nodeRun) int {
-	f := fork{im.newNode(s, run.nodes[0]), run}
-	condition := f.Convert(f.Reshape(f.in(0), nil), dtype.Bool)
-	f.refuseUnread()
-	if known := folded(condition); known != nil {
-		f.take(s, known.Int(0) != 0)
-		return 1
+// key is the same for conditions that are the same formula of sizes.
+func (q question) key() any {
+	if exprs, ok := q.condition.Exprs(); ok {
+		return exprs[0]
 	}
-	for count := 1; ; count = min(2*count, len(run.nodes)) {
-		last, head := count == len(run.nodes), f.head(count)
+	return cmp.Or(q.id, any(q.condition))
+}
+
+// ask returns the answer to a question, if it is constant or the node lies in an arm that has it. Otherwise the operator
+// must return at once, and is built again for each answer.
+func (n *node) ask(q question) (answer, ok bool) {
+	if known := folded(q.condition); known != nil {
+		return known.Int(0) != 0, true
+	}
+	for s := n.scope; s != nil; s = s.parent {
+		if answer, ok := s.answers[q.key()]; ok {
+			return answer, true
+		}
+	}
+	n.open = &q
+	return false, false
+}
+
+// A fork is a node whose question is being answered both ways.
+type fork struct {
+	*node
+	question
+	nodeRun // from the node on
+}
+
+// An arm is the outcome of importing some nodes for one answer, into a block of its own.
+type arm struct {
+	block  *hlo.Block
+	values []value
+	err    error
+}
+
+func (a arm) illTyped() bool {
+	return a.err != nil && !errors.Is(a.err, errUnsettled) && !errors.Is(a.err, errTooDeep)
+}
+
+// branch imports the first node of a run, which has an open question, and returns how many nodes went with it. That is 0
+// if it has only settled the answer.
+func (n *node) branch(run nodeRun) int {
+	f := fork{n, *n.open, run}
+	if f.splits == nil {
+		f.splits = new(int)
+	}
+	spent := *f.splits >= maxSplits
+	if !f.probe && !spent {
+		f.depth = maxProbeDepth
+	} else if !f.probe {
+		f.depth = 1
+	}
+	for count := 1; ; count = min(2*count, len(f.nodes)) {
+		head, last := f.head(count), count == len(f.nodes)
+		switch {
+		case count == 1:
+		case f.probe && f.depth == 0:
+			f.Failf("%w", errTooDeep)
+		case head.probe:
+		case spent:
+			answer := f.answer
+			if f.unusual != "" {
+				answer = f.usual
+			}
+			f.assume(answer, "too many ranks depend on sizes: compile with the sizes fixed by --dim or --shape")
+			return 0
+		default:
+			*f.splits++
+		}
 		yes, no := f.attempt(true, head), f.attempt(false, head)
 		kinds, agree := joinKinds(yes.values, no.values)
 		switch {
 		case yes.illTyped() && no.illTyped():
-			panic(yes.err)
+			panic(f.likelier(yes, no).err)
 		case yes.illTyped():
-			f.insist(condition, false, "the branch that it takes cannot run: "+yes.err.Error())
+			return f.keep(false, no, head, "the branch that it takes cannot run: "+yes.err.Error())
 		case no.illTyped():
-			f.insist(condition, true, "the branch that it takes cannot run: "+no.err.Error())
+			return f.keep(true, yes, head, "the branch that it takes cannot run: "+no.err.Error())
 		case yes.err == nil && no.err == nil && agree && (count == 1 || last || !constantsDiffer(yes.values, no.values)):
-			f.merge(condition, head, kinds, yes, no)
+			f.merge(head, kinds, yes, no)
 			return count
+		case errors.Is(errors.Join(yes.err, no.err), errTooDeep):
+			if f.probe {
+				f.Failf("%w", errTooDeep)
+			}
+			count = len(f.nodes)
 		case !last:
-			continue
-		case run.partial:
+		case f.probe:
 			f.Failf("%w", errUnsettled)
+		case f.unusual != "":
+			return f.keep(f.usual, f.likelier(yes, no), head, f.unusual)
+		case f.fitsDeclaration(head.results, yes.values) || !f.fitsDeclaration(head.results, no.values):
+			return f.keep(true, yes, head, changesOutput)
 		default:
-			f.insist(condition, f.fitsDeclaration(head.results, yes.values) || !f.fitsDeclaration(head.results, no.values),
-				"the branch that it takes changes the type or rank of an output: compile with the sizes fixed by --dim or --shape")
+			return f.keep(false, no, head, changesOutput)
 		}
-		return 1
 	}
+}
+
+const changesOutput = "the branch that it takes changes the type or rank of an output: compile with the sizes fixed by --dim or --shape"
+
+func (f fork) likelier(yes, no arm) arm {
+	if f.usual {
+		return yes
+	}
+	return no
 }
 
 // head returns the first nodes of the run, with the names that they define and the others need.
 func (f fork) head(count int) nodeRun {
-	head := nodeRun{nodes: f.nodes[:count], partial: f.partial || count < len(f.nodes)}
+	head := nodeRun{nodes: f.nodes[:count], probe: f.probe || count < len(f.nodes), depth: f.depth - 1, splits: f.splits}
+	if count == 1 {
+		head.depth = max(f.depth, 1) // A node may have several questions.
+	}
 	for _, p := range head.nodes {
 		for _, name := range p.Output {
 			if after, used := f.lastUses[name]; name != "" && used && after < len(f.nodes)-count {
@@ -93,51 +197,36 @@ func (f fork) head(count int) nodeRun {
 	return head
 }
 
-// take imports one branch, and gives the If's outputs their values in s.
-func (f fork) take(s *scope, which bool) {
-	name := "else_branch"
-	if which {
-		name = "then_branch"
-	}
-	values := f.call(f.subgraph(name), nil)
-	f.requireLength("outputs of "+name, len(values), len(f.proto.Output))
-	s.bind(f.proto.Output, values)
-}
-
-// insist imports one branch in line, and makes the other an error at run time.
-func (f fork) insist(condition *tensor, which bool, message string) {
-	f.Check(f.eq(condition, f.boolean(which)), strings.ReplaceAll(message, "{}", "{ }"))
-	f.take(f.scope, which)
-}
-
-// follow imports one branch and the rest of head after it.
-func (f fork) follow(which bool, head nodeRun) []value {
+func (f fork) attempt(answer bool, head nodeRun) (a arm) {
 	s := newScope(f.scope, f.scope.frame, nil)
-	f.take(s, which)
-	head.nodes = head.nodes[1:]
-	return f.run(s, head)
-}
-
-// An arm is the outcome of importing one branch into a block of its own.
-type arm struct {
-	block  *hlo.Block
-	values []value
-	err    error
-}
-
-func (a arm) illTyped() bool { return a.err != nil && !errors.Is(a.err, errUnsettled) }
-
-func (f fork) attempt(which bool, head nodeRun) (a arm) {
+	s.answers[f.key()], head.answer = answer, answer
 	a.err = hlo.Catch(func() {
 		a.block = f.Block(nil, func([]*tensor) []*tensor {
-			a.values = f.follow(which, head)
+			a.values = f.run(s, head)
 			return nil
 		})
 	})
-	if errors.As(a.err, new(refusal)) {
+	// What the importer lacks for an unusual answer does not keep it from the usual one.
+	if errors.As(a.err, new(refusal)) && (f.unusual == "" || answer == f.usual) {
 		panic(a.err)
 	}
 	return a
+}
+
+// assume settles the answer for the rest of the scope, and makes the other an error at run time.
+func (f fork) assume(answer bool, message string) {
+	f.Check(f.eq(f.condition, f.boolean(answer)), strings.ReplaceAll(message, "{}", "{ }"))
+	f.scope.answers[f.key()] = answer
+}
+
+// keep is assume for an answer whose arm has been attempted. It returns how many nodes that spares importing again.
+func (f fork) keep(answer bool, a arm, head nodeRun, message string) int {
+	if f.assume(answer, message); a.err != nil || len(head.nodes) < len(f.nodes) {
+		return 0
+	}
+	f.Adopt(a.block)
+	f.scope.bind(head.results, a.values)
+	return len(head.nodes)
 }
 
 func joinKinds(xs, ys []value) ([]kind, bool) {
@@ -188,7 +277,7 @@ func (f fork) fitsDeclaration(names []string, values []value) bool {
 }
 
 // merge joins two arms in a Case.
-func (f fork) merge(condition *tensor, head nodeRun, kinds []kind, yes, no arm) {
+func (f fork) merge(head nodeRun, kinds []kind, yes, no arm) {
 	for i, k := range kinds {
 		kinds[i].unrounded = !k.optional && (yes.values[i].unrounded != nil || no.values[i].unrounded != nil)
 	}
@@ -199,7 +288,7 @@ func (f fork) merge(condition *tensor, head nodeRun, kinds []kind, yes, no arm) 
 			return f.packAll(a.values, kinds)
 		}))
 	}
-	values, _ := unpack(f.CaseOf(f.Convert(condition, dtype.I32), blocks), kinds)
+	values, _ := unpack(f.CaseOf(f.Convert(f.condition, dtype.I32), blocks), kinds)
 	for i, v := range yes.values {
 		if kinds[i].unrounded {
 			values[i] = f.halfOf(values[i].tensor, kinds[i].element)

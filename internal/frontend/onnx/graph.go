@@ -17,11 +17,13 @@ type scope struct {
 	values map[string]value
 	dense  map[string]*onnxpb.Tensor // initialisers, which are decoded when first used
 	sparse map[string]*onnxpb.SparseTensor
+
+	answers map[any]bool // to the questions that are settled here, by their keys: see branch.go
 }
 
 // newScope returns a scope that has the initialisers of g, which may be nil.
 func newScope(parent *scope, f *frame, g *onnxpb.Graph) *scope {
-	s := &scope{f, parent, g, map[string]value{}, map[string]*onnxpb.Tensor{}, map[string]*onnxpb.SparseTensor{}}
+	s := &scope{f, parent, g, map[string]value{}, map[string]*onnxpb.Tensor{}, map[string]*onnxpb.SparseTensor{}, map[any]bool{}}
 	for _, t := range g.GetInitializer() {
 		s.dense[t.GetName()] = t
 	}
@@ -133,14 +135,12 @@ func (im *importer) run(s *scope, r nodeRun) []value {
 	}
 	defer im.effort.Leave()
 	for len(r.nodes) > 0 {
-		count := 1
-		if op, _ := im.resolve(r.nodes[0], s.opsets); op != nil && op.name == "If" {
+		n, count := im.newNode(s, r.nodes[0]), 1
+		if n.build(); n.open != nil {
 			if r.lastUses == nil {
 				r.findLastUses()
 			}
-			count = im.branch(s, r)
-		} else {
-			im.newNode(s, r.nodes[0]).build()
+			count = n.branch(r)
 		}
 		r.nodes = r.nodes[count:]
 	}

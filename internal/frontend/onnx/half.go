@@ -34,7 +34,7 @@ func (op *operator) halfPolicy() halfPolicy {
 		"Size", "Slice", "SpaceToDepth", "Split", "Squeeze", "TensorScatter", "Tile", "Transpose", "Trilu", "Unsqueeze", "Where":
 		return moves
 	case "", // A custom operator has no name here.
-		"BitCast", "IsInf", "Loop", "Optional", "OptionalGetElement", "RandomNormalLike", "RandomUniformLike", "Scan",
+		"BitCast", "If", "IsInf", "Loop", "Optional", "OptionalGetElement", "RandomNormalLike", "RandomUniformLike", "Scan",
 		"SequenceConstruct", "SequenceInsert", "SequenceMap", "SplitToSequence":
 		return rounds
 	case "Cast", "CastLike":

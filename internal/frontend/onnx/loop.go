@@ -14,6 +14,8 @@ type loop struct {
 	condition *tensor // whether to take the first step, or nil if only trips ends the loop
 	carried   []value
 	body      func(i *tensor, carried []value) step // it is imported several times
+
+	onRankChange func() step // stands for the loop if a step changes the rank of a carried tensor; may be nil
 }
 
 // A step is what the body of a loop gives.
@@ -32,6 +34,9 @@ func (im *importer) repeat(l loop) step {
 		return last
 	}
 	plan := im.planLoop(l)
+	if plan == nil {
+		return l.onRankChange()
+	}
 	if plan.ragged {
 		return im.repeatRagged(plan.loop, plan.scanned)
 	}
@@ -109,7 +114,8 @@ func (p *loopPlan) header() int {
 	return 2
 }
 
-// planLoop imports the body into blocks that are thrown away, widening the types until a step keeps them.
+// planLoop imports the body into blocks that are thrown away, widening the types until a step keeps them. It returns
+// nil for a loop that is left to its onRankChange.
 func (im *importer) planLoop(l loop) *loopPlan {
 	p := &loopPlan{loop: l, open: map[[2]int]bool{}}
 	p.carried = slices.Clone(l.carried)
@@ -128,6 +134,9 @@ func (im *importer) planLoop(l loop) *loopPlan {
 			return im.packAll(next.carried, kinds)
 		})
 		if !slices.EqualFunc(kinds, p.kinds, kind.equal) {
+			if l.onRankChange != nil && changesRank(p.kinds, next.carried) {
+				return nil
+			}
 			im.widenKinds(p, next.carried)
 			continue
 		}
@@ -180,6 +189,12 @@ func joinCarried(kinds []kind, next []value) (joined []kind, misfit int) {
 		joined = append(joined, k)
 	}
 	return joined, -1
+}
+
+// changesRank reports whether a step gives a carried tensor another rank.
+func changesRank(kinds []kind, next []value) bool {
+	_, i := joinCarried(kinds, next)
+	return i >= 0 && !kinds[i].sequence && next[i].tensor != nil && next[i].tensor.Rank() != len(kinds[i].sizes)
 }
 
 func (im *importer) widenKinds(p *loopPlan, next []value) {

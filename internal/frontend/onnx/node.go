@@ -21,7 +21,8 @@ type node struct {
 	outputs    []value
 	attributes map[string]*onnxpb.Attribute
 
-	widened        bool // see inF32
+	open           *question // what it must know before it can be built: see ask
+	widened        bool      // see inF32
 	readInputs     map[int]bool
 	readAttributes map[string]bool
 }
@@ -56,7 +57,9 @@ func (n *node) build() {
 		if n.opset == 0 && domainOf(n.proto.GetDomain()) == "" {
 			n.refusef("the model does not say which opset of the default domain it uses")
 		}
-		n.apply(op)
+		if n.apply(op); n.open != nil {
+			return
+		}
 		n.refuseUnread()
 	}
 	for i, name := range n.proto.Output {

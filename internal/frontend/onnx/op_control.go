@@ -10,7 +10,7 @@ import (
 
 func controlOperators() []operator {
 	return []operator{
-		{"If", 1, nil}, // It may take the nodes after it along: see branch.go.
+		{"If", 1, ifOperator},
 		{"Loop", 1, loopOperator},
 		{"Scan", 8, scanBatches},
 		{"Scan", 9, scan},
@@ -60,6 +60,22 @@ func (n *node) finish(last step) *tensor {
 	return nil
 }
 
+// ifOperator imports the branch that is taken. Where that is not known, branch.go has it import each.
+func ifOperator(n *node) *tensor {
+	taken, ok := n.ask(question{condition: n.Convert(n.Reshape(n.in(0), nil), dtype.Bool), usual: true})
+	if !ok {
+		return nil
+	}
+	name := "else_branch"
+	if taken {
+		name = "then_branch"
+	}
+	values := n.call(n.subgraph(name), nil)
+	n.requireLength("outputs of "+name, len(values), len(n.outputs))
+	n.outputs = values
+	return nil
+}
+
 func loopOperator(n *node) *tensor {
 	g := n.subgraph("body")
 	l := loop{trips: n.scalar(0), condition: n.scalar(1)}
@@ -88,7 +104,7 @@ func loopOperator(n *node) *tensor {
 		again := n.Convert(n.Reshape(n.tensors(results[:1])[0], nil), dtype.Bool)
 		return step{again, results[1 : 1+len(carried)], n.tensors(results[1+len(carried):])}
 	}
-	return n.finish(n.repeat(l))
+	return n.finish(n.repeatPeeling(l, maxPeeled))
 }
 
 // scanInputs splits a Scan's inputs from the given one on into its states and the tensors that it walks along.

@@ -29,15 +29,6 @@ func shapeOperators() []operator {
 	}
 }
 
-func (n *node) concat(xs []*tensor, axis int64) *tensor {
-	// PyTorch lets a tensor of shape [0] join tensors of any shape.
-	isPlaceholder := func(x *tensor) bool { return x.Shape.Equal(dim.Static(0)) }
-	if rest := slices.DeleteFunc(slices.Clone(xs), isPlaceholder); len(rest) > 0 {
-		xs = rest
-	}
-	return n.Concat(n.axis(axis, xs[0].Rank()), xs...)
-}
-
 func depthToSpace(n *node) *tensor {
 	x, block := n.ranked(0, 4), dim.Const(n.count("blocksize", 0))
 	channels := x.Shape[1].Div(block).Div(block)
@@ -79,73 +70,6 @@ func flatten(n *node) *tensor {
 	return n.reshape(x, x.Shape[:axis].Count(), x.Shape[axis:].Count())
 }
 
-func reshape(n *node) *tensor {
-	x, target := n.in(0), n.in(1)
-	shape, allowZero := n.read(target, dim.Const(-2)), n.flag("allowzero")
-	// Only an entry that comes from data may turn out to be a 0 that copies a size, or a -1.
-	var fromData []int
-	for axis, size := range shape {
-		if _, isSymbol := size.Name(); isSymbol && !size.NonNegative() {
-			fromData = append(fromData, axis)
-		}
-	}
-	if len(fromData) == 0 {
-		return n.reshapeTo(x, shape, allowZero)
-	}
-	shape = n.copyZeros(x, shape, allowZero)
-	given := dim.One
-	for axis, size := range shape {
-		if slices.Contains(fromData, axis) && !allowZero && axis < x.Rank() {
-			shape[axis] = dim.Select(dim.Equal(size, dim.Zero), x.Shape[axis], size)
-		}
-		n.Require(dim.LessEq(minusOne, size), "a size of the new shape is below -1")
-		given = n.symbol(given.Mul(dim.Max(shape[axis], shape[axis].Neg())))
-	}
-	rest, open := x.Shape.Count().Div(dim.Max(given, dim.One)), dim.Zero
-	for axis, size := range shape {
-		if !size.NonNegative() {
-			open = open.Add(dim.Less(size, dim.Zero))
-			shape[axis] = n.symbol(dim.Select(dim.Less(size, dim.Zero), rest, size))
-		}
-	}
-	n.Require(dim.LessEq(open, dim.One), "more than one size of the new shape is -1")
-	return n.Reshape(x, shape)
-}
-
-func (n *node) copyZeros(x *tensor, shape dim.Shape, allowZero bool) dim.Shape {
-	for axis, size := range shape {
-		if size == dim.Zero && !allowZero {
-			shape = shape.With(axis, x.Shape[n.axis(int64(axis), x.Rank())])
-		}
-	}
-	return shape
-}
-
-// reshapeTo reshapes x to a shape in which 0 copies a size, and one -1 takes what is left.
-func (n *node) reshapeTo(x *tensor, shape dim.Shape, allowZero bool) *tensor {
-	shape = n.copyZeros(x, shape, allowZero)
-	open := slices.Index(shape, minusOne)
-	if open < 0 {
-		return n.Reshape(x, shape)
-	}
-	// Sizes that both shapes have cancel first, which keeps the quotient plain, and defined where they are 0.
-	from, to := slices.Clone(x.Shape), dim.Shape{}
-	for _, size := range shape.Drop([]int{open}) {
-		if size == minusOne {
-			n.Failf("more than one size of the shape %v is -1", shape)
-		}
-		if i := slices.Index(from, size); i >= 0 {
-			from = slices.Delete(from, i, i+1)
-		} else {
-			to = append(to, size)
-		}
-	}
-	if n.RequireShape(to); to.Count() == dim.Zero {
-		n.Failf("cannot tell what -1 stands for in the shape %v", shape)
-	}
-	return n.Reshape(x, shape.With(open, from.Count().Div(to.Count())))
-}
-
 func shapeOf(n *node) *tensor {
 	shape := n.in(0).Shape
 	rank := int64(len(shape))
@@ -164,11 +88,15 @@ func squeeze(n *node) *tensor {
 	axes := n.axes(n.axesFrom(13), x.Rank())
 	if len(axes) == 0 && !n.has(1) {
 		for axis, size := range x.Shape {
-			if size == dim.One {
+			isUnit, ok := n.ask(question{
+				condition: n.Size(dtype.Bool, dim.Equal(size, dim.One)),
+				unusual:   fmt.Sprintf("axis %d has size 1, which changes the rank of an output: compile with that size fixed by --dim or --shape", axis),
+			})
+			if !ok {
+				return nil
+			}
+			if isUnit {
 				axes = append(axes, axis)
-			} else {
-				n.Require(dim.Not(dim.Equal(size, dim.One)),
-					fmt.Sprintf("axis %d has size 1, which changes the rank of the result: compile with that size fixed by --dim or --shape", axis))
 			}
 		}
 	}
