@@ -90,8 +90,9 @@ func (c *checker) agree(group []axis, values []*Tensor) error {
 		case first == nil:
 			first = &group[i]
 		case size(a) != size(*first):
-			return fmt.Errorf("size %q is %d on axis %d of %s but %d on axis %d of %s: they must be equal",
-				c.params[a.param].Dims[a.index].Name, size(*first), first.index, c.name(first.param), size(a), a.index, c.name(a.param))
+			name := c.params[a.param].Dims[a.index].Name
+			return fmt.Errorf("size %q is %d on axis %d of %s but %d on axis %d of %s: they must be equal, unless an ONNX model is compiled with --untie %s",
+				name, size(*first), first.index, c.name(first.param), size(a), a.index, c.name(a.param), format.Printable(name))
 		}
 	}
 	return nil

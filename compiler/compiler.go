@@ -56,6 +56,11 @@ type Options struct {
 	// Consts fixes the values of inputs, which leave the signature. An input that decides a rank or an axis
 	// must be here.
 	Consts map[string]*tenon.Tensor
+	// Untie lists named sizes of an ONNX model that need not be equal: each axis with such a name gets a size of its own.
+	Untie []string
+	// KeepInputs lists initialisers of an ONNX model that callers pass as inputs, in place of the model's values. Those that
+	// the model does not list among its inputs come last, in this order.
+	KeepInputs []string
 
 	// Link names files of C or LLVM IR. Each function that they define stands for the custom_call, the function with no body
 	// or the custom ONNX operator of its name, on the CPU. docs/custom-kernels.md says how it is called.
@@ -104,6 +109,7 @@ func Compile(ctx context.Context, path string, options Options) (*Module, error)
 	}
 	m, err := source.Import(path, frontend.Options{
 		Dims: options.Dims, Shapes: options.Shapes, Consts: consts, Custom: frontend.Linked(linked.Functions()),
+		Untie: options.Untie, KeepInputs: options.KeepInputs,
 	})
 	if err != nil {
 		return nil, err

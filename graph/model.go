@@ -114,6 +114,10 @@ func (s *scope) importModel(path string, args []term) (*hlo.Module, []term) {
 		if err == nil {
 			return m, hlo.Pick(args, passed)
 		}
+		if tied, ok := errors.AsType[*frontend.TiedSizeError](err); ok && !slices.Contains(options.Untie, tied.Name) {
+			options.Untie = append(options.Untie, tied.Name)
+			continue
+		}
 		needs, needsConst := errors.AsType[*frontend.NeedsConstError](err)
 		model, hasInputs := errors.AsType[*frontend.InputsError](err)
 		if hasInputs && len(model.Inputs) != len(args) {

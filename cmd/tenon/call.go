@@ -62,23 +62,28 @@ func (c *callFlags) prepare(cmd *cobra.Command, path string, options ...tenon.Op
 			return nil, err
 		}
 	}
-	fixed := frontend.Options{Consts: map[string]*literal.Tensor{}, Shapes: map[string][]int{}}
-	module, rest, err := c.load(cmd, path, fixed, append(options, c.options()...))
+	var given []tensorfile.Input
+	for _, arg := range c.inputs {
+		given = append(given, tensorfile.Expand(arg)...)
+	}
+	options = append(options, c.options()...)
+	prepared, err := c.open(cmd, path, frontend.Options{}, given, options)
+	// Adapting reads the model once more, so it waits until the inputs turn out not to fit.
+	if err != nil || !prepared.fits() {
+		if adapted, needed := adapt(path, given); needed {
+			if err == nil {
+				_ = prepared.module.Close() // It has not been called.
+			}
+			prepared, err = c.open(cmd, path, adapted, given, options)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	prepared := &call{module: module, function: module.Functions()[0], fixed: fixed}
-	if c.function != "" {
-		prepared.function, err = module.Function(c.function)
-	}
-	if err == nil {
-		prepared.inputs, err = readInputs(prepared.function.Signature().Inputs, rest)
-	}
-	if err == nil && c.inventor != nil {
-		prepared.invented, err = c.inventor.fill(prepared.function.Signature().Inputs, prepared.inputs)
-	}
-	if err != nil {
-		return nil, errors.Join(err, module.Close())
+	if c.inventor != nil {
+		if prepared.invented, err = c.inventor.fill(prepared.function.Signature().Inputs, prepared.inputs); err != nil {
+			return nil, errors.Join(err, prepared.module.Close())
+		}
 	}
 	if prepared.invented != "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), "made up", prepared.invented)
@@ -86,12 +91,28 @@ func (c *callFlags) prepare(cmd *cobra.Command, path string, options ...tenon.Op
 	return prepared, nil
 }
 
-// load also returns the inputs that are left to pass. A model is specialised on those that it needs, which join fixed.
-func (c *callFlags) load(cmd *cobra.Command, path string, fixed frontend.Options, options []tenon.Option) (*tenon.Module, []tensorfile.Input, error) {
-	var given []tensorfile.Input
-	for _, arg := range c.inputs {
-		given = append(given, tensorfile.Expand(arg)...)
+// open loads a model or a module, and reads the inputs that are given.
+func (c *callFlags) open(cmd *cobra.Command, path string, fixed frontend.Options, given []tensorfile.Input, options []tenon.Option) (*call, error) {
+	fixed.Consts, fixed.Shapes = map[string]*literal.Tensor{}, map[string][]int{}
+	module, rest, err := c.load(cmd, path, fixed, slices.Clone(given), options)
+	if err != nil {
+		return nil, err
 	}
+	opened := &call{module: module, function: module.Functions()[0], fixed: fixed}
+	if c.function != "" {
+		opened.function, err = module.Function(c.function)
+	}
+	if err == nil {
+		opened.inputs, err = readInputs(opened.function.Signature().Inputs, rest)
+	}
+	if err != nil {
+		return nil, errors.Join(err, module.Close())
+	}
+	return opened, nil
+}
+
+// load also returns the inputs that are left to pass. A model is specialised on those that it needs, which join fixed.
+func (c *callFlags) load(cmd *cobra.Command, path string, fixed frontend.Options, given []tensorfile.Input, options []tenon.Option) (*tenon.Module, []tensorfile.Input, error) {
 	kind, err := source.Detect(path)
 	switch {
 	case err != nil:

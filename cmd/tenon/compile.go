@@ -52,6 +52,8 @@ func (c *compileCommand) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&c.dimArgs, "dim", nil, "fix a named size, as `NAME=N`")
 	flags.StringArrayVar(&c.shapeArgs, "shape", nil, "fix an input's shape, as `INPUT=1x3x224x224`")
 	flags.StringArrayVar(&c.consts, "const", nil, "fix an input's value, as `INPUT=VALUE`")
+	flags.StringArrayVar(&c.options.Untie, "untie", nil, "let the axes that share a size's `NAME` differ")
+	flags.StringArrayVar(&c.options.KeepInputs, "keep-input", nil, "make the initialiser of this `NAME` an input")
 	flags.StringArrayVar(&c.options.Link, "link", nil, "link the functions of a C or LLVM IR `FILE`, for the model's custom calls")
 	flags.StringVar(&c.options.DumpIR, "dump-ir", "", "write the IR after each pass into `DIR`")
 	flags.BoolVar(&c.timePasses, "time-passes", false, "say where compile time went")

@@ -13,6 +13,10 @@ type Options struct {
 	Dims   map[string]int             // fixes named sizes
 	Shapes map[string][]int           // fixes the shapes of inputs
 	Consts map[string]*literal.Tensor // fixes the values of inputs, which leave the signature
+	// Untie lists named sizes of an ONNX model. Each axis that has such a name gets a size of its own.
+	Untie []string
+	// KeepInputs lists initialisers of an ONNX model that callers pass as inputs.
+	KeepInputs []string
 	// ShapesInOrder is Shapes for the first inputs of the default function, by position. No other function is then imported.
 	ShapesInOrder [][]int
 	// Custom supplies operators by name, such as "com.example.Swish". The model need not use them.
@@ -46,6 +50,17 @@ type NeedsShapeError struct{ Input string }
 
 func (e *NeedsShapeError) Error() string {
 	return fmt.Sprintf("the model does not say what shape input %q has: pass --shape %s=SHAPE", e.Input, e.Input)
+}
+
+// TiedSizeError says that the shapes given to a model's inputs make a named size two numbers.
+type TiedSizeError struct {
+	Name  string
+	Sizes [2]int
+}
+
+func (e *TiedSizeError) Error() string {
+	return fmt.Sprintf("size %q is both %d and %d: if the model gives one name to sizes that differ, pass --untie %s",
+		e.Name, e.Sizes[0], e.Sizes[1], format.Printable(e.Name))
 }
 
 // InputsError adds to an error, such as a NeedsConstError, all of the model's inputs in order, those in

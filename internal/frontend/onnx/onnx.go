@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -27,6 +28,30 @@ import (
 //
 // Files of external data stay mapped until the process ends, since the module's constants point into them.
 func Import(path string, opts frontend.Options) (*hlo.Module, error) {
+	model, err := readModel(path)
+	if err != nil {
+		return nil, err
+	}
+	m, err := importModel(model, path, opts)
+	if err != nil {
+		return nil, suggestUntying(model, path, opts, err)
+	}
+	return m, nil
+}
+
+// Inputs returns the inputs that a model file declares, without importing it. Of the names in opts.KeepInputs it heeds,
+// and returns, those of initialisers.
+func Inputs(path string, opts frontend.Options) (inputs []format.Param, kept []string, err error) {
+	model, err := readModel(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := newScope(nil, nil, model.Graph)
+	kept = slices.DeleteFunc(slices.Clone(opts.KeepInputs), func(name string) bool { return !s.hasInitializer(name) })
+	return inputsOf(model.Graph, opts), kept, nil
+}
+
+func readModel(path string) (*onnxpb.Model, error) {
 	data, free, err := mem.MapFile(path)
 	if err != nil {
 		return nil, err
@@ -42,7 +67,7 @@ func Import(path string, opts frontend.Options) (*hlo.Module, error) {
 	if model.GetIrVersion() >= 3 && len(model.OpsetImport) == 0 {
 		return nil, fmt.Errorf("%s is cut short or damaged: it does not list its opsets", path)
 	}
-	return importModel(&model, path, opts)
+	return &model, nil
 }
 
 // An importer holds what all the nodes of one model share.
@@ -81,7 +106,7 @@ func importModel(model *onnxpb.Model, path string, opts frontend.Options) (*hlo.
 	var main *hlo.Func
 	err = hlo.Catch(func() {
 		s := newScope(nil, top, model.Graph)
-		inputs := im.declareInputs(s, model.Graph, opts.For(inputsOf(s, model.Graph)))
+		inputs := im.declareInputs(s, model.Graph, opts.For(inputsOf(model.Graph, opts)))
 		outputs, results := im.declareOutputs(model.Graph, im.evaluate(s, model.Graph))
 		main = im.Finish(results...)
 		main.Signature = &format.Signature{Inputs: inputs, Outputs: outputs}
@@ -94,7 +119,7 @@ func importModel(model *onnxpb.Model, path string, opts frontend.Options) (*hlo.
 		if errors.Is(err, fs.ErrNotExist) { // The user may be asking before downloading the weights.
 			err = fmt.Errorf("%w (all of the model's operators are supported)", err)
 		}
-		return nil, &frontend.InputsError{Err: err, Inputs: inputsOf(newScope(nil, top, model.Graph), model.Graph)}
+		return nil, &frontend.InputsError{Err: err, Inputs: inputsOf(model.Graph, opts)}
 	}
 	return &hlo.Module{Funcs: []*hlo.Func{main}, Metadata: metadata(model)}, nil
 }

@@ -15,18 +15,19 @@ import (
 
 // declareInputs gives the inputs of the model their values in s, and returns those that callers pass.
 func (im *importer) declareInputs(s *scope, g *onnxpb.Graph, opts frontend.Options) []format.Param {
-	im.requireNames(g, opts)
+	im.requireNames(s, g, opts)
 	var inputs []format.Param
 	fixed := maps.Collect(maps.All(opts.Dims))
-	for _, info := range g.Input {
+	for _, info := range withKept(s, g, opts.KeepInputs) {
 		name := info.GetName()
 		known := opts.Consts[name]
-		if known == nil && s.hasInitializer(name) {
+		if known == nil && s.hasInitializer(name) && !slices.Contains(opts.KeepInputs, name) {
 			continue
 		}
 		im.Loc = &hlo.Loc{Op: "input", Name: name}
 		p, ranked := im.paramOf(info.Type)
 		p.Name = name
+		untie(p.Dims, opts.Untie)
 		shape, given := opts.Shapes[name]
 		if known != nil {
 			if known.DType != p.DType || p.Sequence {
@@ -55,21 +56,63 @@ func (im *importer) declareInputs(s *scope, g *onnxpb.Graph, opts frontend.Optio
 	return inputs
 }
 
-// inputsOf lists the inputs of the model without their shapes, even where those cannot be imported.
-func inputsOf(s *scope, g *onnxpb.Graph) (inputs []format.Param) {
-	for _, info := range g.Input {
-		if !s.hasInitializer(info.GetName()) {
-			t, optional, sequence := tensorTypeOf(info.Type)
-			element, _ := onnxpb.ElementType(int64(t.GetElemType()))
-			inputs = append(inputs, format.Param{Name: info.GetName(), DType: element, Optional: optional, Sequence: sequence})
+// withKept returns the inputs that a graph lists, and after them the initialisers to keep as inputs that it does not list.
+func withKept(s *scope, g *onnxpb.Graph, keep []string) []*onnxpb.ValueInfo {
+	infos := slices.Clone(g.Input)
+	for _, name := range keep {
+		if !s.hasInitializer(name) || slices.Contains(namesOf(infos), name) {
+			continue
 		}
+		t, sizes := s.dense[name], s.dense[name].GetDims()
+		if t == nil {
+			t, sizes = s.sparse[name].Values, s.sparse[name].Dims
+		}
+		shape := &onnxpb.Shape{}
+		for _, size := range sizes {
+			shape.Dim = append(shape.Dim, &onnxpb.Shape_Dim{DimValue: &size})
+		}
+		declared := &onnxpb.Type_Tensor{ElemType: new(t.GetDataType()), Shape: shape}
+		infos = append(infos, &onnxpb.ValueInfo{Name: &name, Type: &onnxpb.Type{TensorType: declared}})
+	}
+	return infos
+}
+
+// untie takes some names away from the sizes that have them.
+func untie(dims []format.Dim, names []string) {
+	for axis, d := range dims {
+		if slices.Contains(names, d.Name) {
+			dims[axis].Name = ""
+		}
+	}
+}
+
+// inputsOf lists the inputs of the model as it declares them, even where those cannot be imported.
+func inputsOf(g *onnxpb.Graph, opts frontend.Options) (inputs []format.Param) {
+	s := newScope(nil, nil, g)
+	for _, info := range withKept(s, g, opts.KeepInputs) {
+		if s.hasInitializer(info.GetName()) && !slices.Contains(opts.KeepInputs, info.GetName()) {
+			continue
+		}
+		t, optional, sequence := tensorTypeOf(info.Type)
+		element, _ := onnxpb.ElementType(int64(t.GetElemType()))
+		p := format.Param{Name: info.GetName(), DType: element, Optional: optional, Sequence: sequence}
+		for _, d := range t.GetShape().GetDim() {
+			p.Dims = append(p.Dims, dimOf(d))
+		}
+		untie(p.Dims, opts.Untie)
+		inputs = append(inputs, p)
 	}
 	return inputs
 }
 
 // requireNames makes sure that the options name only what the model has.
-func (im *importer) requireNames(g *onnxpb.Graph, opts frontend.Options) {
-	inputs := namesOf(g.Input)
+func (im *importer) requireNames(s *scope, g *onnxpb.Graph, opts frontend.Options) {
+	for _, name := range opts.KeepInputs {
+		if !s.hasInitializer(name) {
+			im.Failf("the model has no initialiser named %q to keep as an input", name)
+		}
+	}
+	inputs := namesOf(withKept(s, g, opts.KeepInputs))
 	var sizes []string
 	seen := map[string]bool{"": true}
 	for _, info := range g.Input {
@@ -85,9 +128,12 @@ func (im *importer) requireNames(g *onnxpb.Graph, opts frontend.Options) {
 			im.Failf("the model has no input named %q; its inputs are %q", name, inputs)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(opts.Dims)) {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(opts.Dims)), opts.Untie) {
 		if !slices.Contains(sizes, name) {
 			im.Failf("the model has no size named %q; its named sizes are %q", name, sizes)
+		}
+		if _, fixed := opts.Dims[name]; fixed && slices.Contains(opts.Untie, name) {
+			im.Failf("the size %q cannot be both fixed and untied: fix the axes that have it with --shape", name)
 		}
 		if opts.Dims[name] < 0 {
 			im.Failf("the size %q cannot be %d", name, opts.Dims[name])
@@ -147,11 +193,12 @@ func (im *importer) fixShape(declared []format.Dim, ranked bool, shape []int, fi
 	}
 	for axis, size := range shape {
 		d := declared[axis]
-		if before, ok := fixed[d.Name]; ok {
-			d.Size = int64(before)
-		}
 		if size < 0 {
 			continue
+		}
+		if before, ok := fixed[d.Name]; ok && before != size {
+			im.Failf("the shape %v was given, but axis %d must have size %d; %w", shape, axis, before,
+				&frontend.TiedSizeError{Name: d.Name, Sizes: [2]int{before, size}})
 		}
 		if d.Size != format.Dynamic && d.Size != int64(size) {
 			im.Failf("the shape %v was given, but axis %d must have size %d", shape, axis, d.Size)

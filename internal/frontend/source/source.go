@@ -75,6 +75,8 @@ func Import(path string, options frontend.Options) (*hlo.Module, error) {
 		return nil, err
 	case kind == ONNX:
 		return onnx.Import(path, options)
+	case kind == StableHLO && len(options.Untie)+len(options.KeepInputs) > 0:
+		return nil, errors.New("--untie and --keep-input are for ONNX models, and " + path + " is a StableHLO program")
 	case kind == StableHLO:
 		return stablehlo.Import(path, options)
 	}
