@@ -34,7 +34,12 @@ func arrays(archive *zip.Reader) (members []*zip.File, names []string) {
 // gives each of its arrays under the array's own.
 func Expand(text string) []Input {
 	var whole Input
-	if whole.Name, whole.Value = Split(text); whole.Name != "" || !isPlainFile(whole.Value) {
+	whole.Name, whole.Value = Split(text)
+	plain := isPlainFile(whole.Value)
+	if !plain && !isLiteral(whole.Value) {
+		whole.piped = &pipedValue{}
+	}
+	if whole.Name != "" || !plain {
 		return []Input{whole}
 	}
 	archive, err := zip.OpenReader(whole.Value)

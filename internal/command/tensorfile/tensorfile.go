@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
@@ -29,12 +30,25 @@ type Input struct {
 	Name  string // may be empty
 	Value string // a literal or a path
 	Array string // which array of a .npz file; if empty, the one with the input's name or else the only one
+
+	piped *pipedValue // set if Value is neither a literal nor a plain file
+}
+
+// A pipedValue is what a pipe held, for an input that is read more than once.
+type pipedValue struct {
+	once   sync.Once
+	tensor *tenon.Tensor
+	err    error
 }
 
 // Read returns the input's value.
 func (in Input) Read(want tenon.Param) (*tenon.Tensor, error) {
 	want.Name = cmp.Or(in.Array, want.Name)
-	return Read(in.Value, want)
+	if in.piped == nil {
+		return Read(in.Value, want)
+	}
+	in.piped.once.Do(func() { in.piped.tensor, in.piped.err = Read(in.Value, want) })
+	return in.piped.tensor, in.piped.err
 }
 
 // isPlainFile tells a file from a pipe, which can be read only once.

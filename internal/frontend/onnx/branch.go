@@ -19,13 +19,16 @@ import (
 // follow go into the arms too, until the ranks agree again or one arm turns out ill-typed. To find that place, probes
 // import ever longer heads of the remaining nodes. If no probe succeeds, the arms take all that remain.
 //
-// Arms hold further forks, and n of those could make 2ⁿ paths. Two limits keep the work polynomial.
+// Arms hold further forks, and n of those could make 2ⁿ paths. Three limits keep the work polynomial.
 const (
 	// maxProbeDepth is how many forks may be open at once within a probe.
 	maxProbeDepth = 3
 	// maxSplits is how many nested forks may each take all the remaining nodes into both arms. Any further one takes its usual
 	// answer, or that of the arm that it lies in, and the other is an error at run time.
 	maxSplits = 32
+	// maxDropped is how many arms may be imported to the end only to be dropped, for the ranks that they give the outputs.
+	// After that, a fork whose first arm gives the declared ranks keeps that one.
+	maxDropped = 8
 )
 
 // A nodeRun is a list of nodes in order, and the names that are needed after it.
@@ -39,7 +42,14 @@ type nodeRun struct {
 	answer bool
 	probe  bool // the run could be made longer
 	depth  int  // of a probe: how many more forks may open within it
-	splits *int // how many of maxSplits are spent
+	search *search
+}
+
+// A search is what an outermost fork shares with all those in its arms.
+type search struct {
+	splits  int                   // how many of maxSplits are spent
+	dropped int                   // likewise of maxDropped
+	tooDeep map[*onnxpb.Node]bool // the forks that were open in a probe that went too deep, and get only shallow ones
 }
 
 func (r *nodeRun) findLastUses() {
@@ -116,33 +126,39 @@ func (a arm) illTyped() bool {
 // if it has only settled the answer.
 func (n *node) branch(run nodeRun) int {
 	f := fork{n, *n.open, run}
-	if f.splits == nil {
-		f.splits = new(int)
+	if f.search == nil {
+		f.search = &search{tooDeep: map[*onnxpb.Node]bool{}}
 	}
-	spent := *f.splits >= maxSplits
-	if !f.probe && !spent {
-		f.depth = maxProbeDepth
-	} else if !f.probe {
-		f.depth = 1
+	spent := f.search.splits >= maxSplits
+	if !f.probe {
+		if f.depth = maxProbeDepth; spent || f.search.tooDeep[f.proto] {
+			f.depth = 1
+		}
 	}
 	for count := 1; ; count = min(2*count, len(f.nodes)) {
 		head, last := f.head(count), count == len(f.nodes)
 		switch {
 		case count == 1:
-		case f.probe && f.depth == 0:
-			f.Failf("%w", errTooDeep)
+		case f.probe && f.depth <= 0:
+			f.abandonProbe()
 		case head.probe:
 		case spent:
 			answer := f.answer
 			if f.unusual != "" {
 				answer = f.usual
 			}
-			f.assume(answer, "too many ranks depend on sizes: compile with the sizes fixed by --dim or --shape")
+			f.assume(answer, tooManyRanks)
 			return 0
 		default:
-			*f.splits++
+			f.search.splits++
 		}
-		yes, no := f.attempt(true, head), f.attempt(false, head)
+		yes, no := f.attempt(true, head), arm{err: errTooDeep}
+		if !head.probe && count > 1 && f.search.dropped >= maxDropped && f.unusual == "" && yes.err == nil && f.fitsDeclaration(head.results, yes.values) {
+			return f.keep(true, yes, head, tooManyRanks)
+		}
+		if !errors.Is(yes.err, errTooDeep) {
+			no = f.attempt(false, head)
+		}
 		kinds, agree := joinKinds(yes.values, no.values)
 		switch {
 		case yes.illTyped() && no.illTyped():
@@ -156,23 +172,39 @@ func (n *node) branch(run nodeRun) int {
 			return count
 		case errors.Is(errors.Join(yes.err, no.err), errTooDeep):
 			if f.probe {
-				f.Failf("%w", errTooDeep)
+				f.abandonProbe()
 			}
 			count = len(f.nodes)
 		case !last:
 		case f.probe:
 			f.Failf("%w", errUnsettled)
-		case f.unusual != "":
-			return f.keep(f.usual, f.likelier(yes, no), head, f.unusual)
-		case f.fitsDeclaration(head.results, yes.values) || !f.fitsDeclaration(head.results, no.values):
-			return f.keep(true, yes, head, changesOutput)
 		default:
-			return f.keep(false, no, head, changesOutput)
+			return f.dropOne(head, yes, no)
 		}
 	}
 }
 
-const changesOutput = "the branch that it takes changes the type or rank of an output: compile with the sizes fixed by --dim or --shape"
+const (
+	changesOutput = "the branch that it takes changes the type or rank of an output: compile with the sizes fixed by --dim or --shape"
+	tooManyRanks  = "too many ranks depend on sizes: compile with the sizes fixed by --dim or --shape"
+)
+
+// dropOne keeps one of two arms that still disagree at the end of the graph.
+func (f fork) dropOne(head nodeRun, yes, no arm) int {
+	f.search.dropped++
+	switch {
+	case f.unusual != "":
+		return f.keep(f.usual, f.likelier(yes, no), head, f.unusual)
+	case f.fitsDeclaration(head.results, yes.values) || !f.fitsDeclaration(head.results, no.values):
+		return f.keep(true, yes, head, changesOutput)
+	}
+	return f.keep(false, no, head, changesOutput)
+}
+
+func (f fork) abandonProbe() {
+	f.search.tooDeep[f.proto] = true
+	f.Failf("%w", errTooDeep)
+}
 
 func (f fork) likelier(yes, no arm) arm {
 	if f.usual {
@@ -183,7 +215,7 @@ func (f fork) likelier(yes, no arm) arm {
 
 // head returns the first nodes of the run, with the names that they define and the others need.
 func (f fork) head(count int) nodeRun {
-	head := nodeRun{nodes: f.nodes[:count], probe: f.probe || count < len(f.nodes), depth: f.depth - 1, splits: f.splits}
+	head := nodeRun{nodes: f.nodes[:count], probe: f.probe || count < len(f.nodes), depth: f.depth - 1, search: f.search}
 	if count == 1 {
 		head.depth = max(f.depth, 1) // A node may have several questions.
 	}

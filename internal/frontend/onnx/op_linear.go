@@ -19,7 +19,12 @@ func linearOperators() []operator {
 }
 
 func gemm(n *node) *tensor {
-	a, b := n.ranked(0, 2), n.ranked(1, 2)
+	a, b := n.in(0), n.ranked(1, 2)
+	if a.Rank() == 1 {
+		a = n.Unsqueeze(a, 0) // as in ONNX Runtime, for a batch of 1 that a Squeeze with no axes has dropped
+	} else {
+		a = n.ranked(0, 2)
+	}
 	left, right := []int{0, 2}, []int{2, 1}
 	if n.flag("transA") {
 		slices.Reverse(left)
