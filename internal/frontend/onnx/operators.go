@@ -108,8 +108,8 @@ func opsetsOf(list []*onnxpb.Opset, inherited map[string]int) map[string]int {
 	return opsets
 }
 
-// inF32 has an operator of many steps compute in F32 where its first input is a narrower float, so that each
-// output is rounded once.
+// inF32 has an operator of many steps take its inputs as F32 where the first is a narrower float, and gives its outputs
+// that float's type. The other inputs may then have either type, and weights that are folded round once.
 func inF32(build builder) builder {
 	return func(n *node) *tensor {
 		narrow := n.in(0).DType

@@ -74,6 +74,20 @@ func TestSizesStayPlain(t *testing.T) {
 	}
 }
 
+// PyTorch writes the length of x[:, 2:] as n-2, which is 0 or -1 only where the slice is empty.
+func TestReshapeTakesOwnSizesPlainly(t *testing.T) {
+	m, err := importModel(parseModel(`
+		x = f32[n,4] 0 0 0 0; const two = i64[1] 2; const end = i64[1] 9223372036854775807; const rest = i64[2] -1 2
+		a = Slice(x, two, end); size = Shape(x) end=1; less = Sub(size, two); shape = Concat(less, rest) axis=0
+		y = Reshape(a, shape); want y = f32[0]`, symbolic).Model, ".", frontend.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := m.Funcs[0].Body.Results[0].Shape[0]; got != dim.Size("n").Plus(-2) || count(m, hlo.Read) > 0 {
+		t.Errorf("want n-2 rows with nothing read back:\n%v", m)
+	}
+}
+
 func TestSizesStayShortAlongAChain(t *testing.T) {
 	text := "x = f32[n] " + strings.Repeat("0 ", 100) + "1 2; const one = i64[1] 1; const end = i64[1] 999; y0 = Identity(x)"
 	for i := range 100 {

@@ -38,17 +38,47 @@ func orIfZero(size, other dim.Expr) dim.Expr {
 	return size.Add(copied)
 }
 
-// isOwnSize reports whether an entry can be taken as a plain size of a tensor of the given shape. A factor of the number
-// of elements can, since it is 0 only if there are none. So can a quotient or a bound of the tensor's sizes, such as its
-// number of windows: if that is 0 while there are elements, the reshape fails.
+// isOwnSize reports whether an entry can be taken as a plain size of a tensor of the given shape. One that is positive
+// whenever the tensor has elements can. So can a quotient or a bound of the tensor's sizes, such as its number of windows: if
+// that is 0 while there are elements, the reshape fails.
 func isOwnSize(size dim.Expr, shape dim.Shape) bool {
 	count := shape.Count()
-	if slices.Contains(shape, size) || size.NonNegative() && count.Mod(size) == dim.Zero {
+	if slices.Contains(shape, size) {
 		return true
 	}
-	isFormula := func(atom dim.Expr) bool { _, isSymbol := atom.Name(); return !isSymbol }
-	return slices.ContainsFunc(size.Terms(), func(t dim.Term) bool { return slices.ContainsFunc(t.Atoms, isFormula) }) &&
-		size.NonNegative() && !slices.ContainsFunc(size.Symbols(), func(s dim.Expr) bool { return !count.Mentions(s) })
+	if slices.ContainsFunc(size.Symbols(), func(s dim.Expr) bool { return !count.Mentions(s) }) {
+		return false
+	}
+	if hasAtom(size, dim.Quotient) || size.NonNegative() && (hasAtom(size, dim.Minimum) || hasAtom(size, dim.Maximum) || count.Mod(size) == dim.Zero) {
+		return true
+	}
+	return dim.One.AtMost(size.Substitute(whereNotEmpty(count, size.Symbols())))
+}
+
+// hasAtom reports whether a term of e has a factor of the given kind.
+func hasAtom(e dim.Expr, kind dim.Kind) bool {
+	for _, t := range e.Terms() {
+		for _, atom := range t.Atoms {
+			if k, _, _ := atom.Atom(); k == kind {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// whereNotEmpty shifts each of some symbols, so that its range starts past the values that make a count of elements 0.
+func whereNotEmpty(count dim.Expr, symbols []dim.Expr) dim.Bindings {
+	const maxRaise = 64
+	raised := dim.Bindings{}
+	for _, s := range symbols {
+		least := int64(0)
+		for s.NonNegative() && least < maxRaise && count.Substitute(dim.Bindings{s: dim.Const(least)}) == dim.Zero {
+			least++
+		}
+		raised[s] = s.Plus(least)
+	}
+	return raised
 }
 
 // inferAtRunTime returns the new shape of x, where only the running program knows which entry is -1, if any.
