@@ -206,3 +206,19 @@ func TestLink(t *testing.T) {
 	err = g.Save(t.Context(), write(t, "out.tenon", ""), compiler.Options{Targets: []string{"vulkan"}})
 	expectError(t, err, `^Kernel "double" at .*"Scale" can run only on a CPU`)
 }
+
+func TestCallUntiesFixedSizes(t *testing.T) {
+	const float = 1
+	n := &onnxpb.Shape_Dim{DimParam: new("n")}
+	path := write(t, "model.onnx", string(must(proto.Marshal(&onnxpb.Model{
+		OpsetImport: []*onnxpb.Opset{{Version: new(int64(18))}},
+		Graph: &onnxpb.Graph{
+			Input:  []*onnxpb.ValueInfo{tensorInfo("x", float, n), tensorInfo("y", float, n)},
+			Output: []*onnxpb.ValueInfo{{Name: new("z")}},
+			Node:   []*onnxpb.Node{{OpType: new("Sub"), Input: []string{"x", "y"}, Output: []string{"z"}}},
+		},
+	}))(t)))
+	g := graph.New()
+	g.Output("z", g.Call(path, g.Input("x", tenon.Float32, 2), g.Input("y", tenon.Float32, 1)).At(0))
+	expect(t, compile(t, g, device(t, "cpu")), []string{"2xf32=5,7", "1xf32=1"}, "f32[2] 4 6")
+}
