@@ -68,3 +68,20 @@ func TestOnlyProductsOfHalvesMayRound(t *testing.T) {
 		t.Errorf("the products may round to %v", got)
 	}
 }
+
+func TestAttentionOfHalvesMayRound(t *testing.T) {
+	for _, nodes := range []string{"y = Attention(x, x, x)", "t = Transpose(x) perm=[0,1,3,2]; s = MatMul(x, t); p = Softmax(s); y = MatMul(p, x)"} {
+		m, err := importModel(parseModel("x = f16[1,2,n,8]"+counting(32)+"; "+nodes+"; want y = f16[0]", symbolic).Model, ".", frontend.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		f, found := simplify.FindAttention(m.Funcs[0]), false
+		for v := range f.Body.All() {
+			attr, _ := v.Attr.(hlo.AttentionAttr)
+			found = found || attr.Narrow == dtype.F16
+		}
+		if !found {
+			t.Errorf("%s: no attention may round to F16:\n%v", nodes, f)
+		}
+	}
+}

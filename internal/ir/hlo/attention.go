@@ -35,6 +35,7 @@ type AttentionArgs struct {
 type AttentionAttr struct {
 	First, End, Sink bool
 	Masked           MaskedQuery
+	Narrow           dtype.Type // for both products, as in DotAttr
 }
 
 // MaskedQuery is the result for a query whose scores are all -∞. With no keys at all, the result is always zero.
@@ -57,6 +58,9 @@ func (a AttentionAttr) String() string {
 		if has {
 			text += ", " + [...]string{"first", "end", "sink"}[i]
 		}
+	}
+	if a.Narrow != dtype.Invalid {
+		text += ", narrow " + a.Narrow.String()
 	}
 	return "{" + text + "}"
 }
@@ -105,7 +109,7 @@ func (b *Builder) Attention(t dtype.Type, a AttentionArgs, masked MaskedQuery, s
 	args := slices.DeleteFunc([]*Value{a.Query, a.Key, a.Value, a.First, a.End, a.Sink}, func(x *Value) bool { return x == nil })
 	return b.Insert(&Value{
 		Op: Attention, Type: Type{t, a.Query.Shape.With(last, a.Value.Shape[last])}, Args: append(args, a.Inputs...),
-		Attr: AttentionAttr{a.First != nil, a.End != nil, a.Sink != nil, masked}, Blocks: []*Block{block},
+		Attr: AttentionAttr{a.First != nil, a.End != nil, a.Sink != nil, masked, b.Narrow}, Blocks: []*Block{block},
 	})
 }
 

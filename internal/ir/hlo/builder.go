@@ -18,7 +18,7 @@ type Rule func(b *Builder, v *Value) *Value
 // whatever about their sizes it cannot prove. Its methods report errors by Failf, so call them under Catch.
 type Builder struct {
 	Loc    *Loc       // given to each new value
-	Narrow dtype.Type // given to each F32 product that Dot makes: see DotAttr
+	Narrow dtype.Type // given to each F32 product that Dot or Attention makes: see DotAttr
 
 	fn     *Func
 	rule   Rule
