@@ -10,15 +10,20 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/passes/lower"
 	"github.com/tenon/tenon/internal/passes/pack"
 	"github.com/tenon/tenon/internal/passes/partition"
 )
 
 // ForGPUs returns the Compilation for some families of GPUs, which are all of one kind.
 func ForGPUs(name string, opts Options, machines []machine.GPU, build func(context.Context, []*Kernel) ([]format.Variant, error)) Compilation {
+	var dots machine.Dots
+	for _, m := range machines {
+		dots = append(dots, m.Dots...)
+	}
 	return func(*hlo.Module) []Lowering {
 		return []Lowering{{
-			Name: name, Partition: partition.Policy{StagesFactors: true},
+			Name: name, Passes: []Pass{{"select-dots", lower.ForTensorCores(dots)}}, Partition: partition.Policy{StagesFactors: true},
 			// Rows of weights are read whole, by neighbouring invocations, 16 bytes each.
 			Pack:     pack.Policy{RowAlignment: 8},
 			Schedule: func(kernels []*Kernel) []string { return scheduleGPUs(kernels, machines, opts.Sizes) }, Build: build,

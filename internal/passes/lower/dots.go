@@ -128,3 +128,14 @@ func (p product) withOtherSign(d *machine.Dot) *hlo.Value {
 	})
 	return b.Sub(p.withTypes(d.Left, d.Right), b.Mul(b.Int(p.dot.DType, to-from), sums))
 }
+
+// ForTensorCores returns the pass that rounds the factors of each F32 Dot to its Narrow type, if one of the given instructions
+// takes that. What lies between products stays in F32.
+func ForTensorCores(dots machine.Dots) func(*hlo.Func) *hlo.Func {
+	return eachDot(func(p product) *hlo.Value {
+		if t := p.dot.Attr.(hlo.DotAttr).Narrow; dots.Find(t, t, p.dot.DType) != nil {
+			return p.withTypes(t, t)
+		}
+		return nil
+	})
+}

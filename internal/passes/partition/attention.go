@@ -24,6 +24,22 @@ func attentionLoops(v *hlo.Value) *product {
 	return d
 }
 
+// layOutScoreInputs puts the keys innermost in each bias or mask that the program computes, should that be stored, since an
+// attention's kernel reads it along them.
+func (p *partitioner) layOutScoreInputs(v *hlo.Value) {
+	for _, x := range v.AttentionArgs().Inputs {
+		index := new(region).everyElement(x.Type, hlo.Range(x.Rank())).index
+		key := index[len(index)-1]
+		for ; x.IsPlainView(); x = x.Args[0] {
+			index = x.SourceIndex(index)
+		}
+		axis := slices.IndexFunc(index, func(e dim.Expr) bool { return !key.IsConst() && e.Mentions(key) })
+		if info := p.of(x); axis >= 0 && !info.rowMajor && x.Op.Is(hlo.Elementwise) {
+			info.order = append(hlo.Others(x.Rank(), []int{axis}), axis)
+		}
+	}
+}
+
 // attend computes the element of an Attention that its epilogue is at.
 func (p *partitioner) attend(v *hlo.Value) thunk {
 	e, args, last := p.of(v).epilogue, v.AttentionArgs(), v.Rank()-1

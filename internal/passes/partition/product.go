@@ -100,6 +100,8 @@ func (p *partitioner) markOperands(v *hlo.Value) {
 		if d := p.of(v).product; d.tiled && !p.StagesFactors {
 			p.markScalarFactor(d)
 		}
+	case hlo.Attention:
+		p.layOutScoreInputs(v)
 	case hlo.Scatter, hlo.Update:
 		// What is read from the tensor that is written must be read first, or the tensor could not be reused.
 		base := v.Args[0]
