@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
@@ -200,7 +201,8 @@ func (a *attention) step(p loops.Point, panel, nth, start, length dim.Expr) {
 func (a *attention) exponentiate(p loops.Point, panel, nth, start, length dim.Expr) (scales []*kernel.Value) {
 	softmax, greatest := make([]loops.Softmax, a.vectors), make([]kernel.Variable, a.vectors)
 	for j := range greatest {
-		greatest[j] = a.B.Variable(a.Load(a.maxima, a.slot(nth, j), nil))
+		// Were it the running maximum itself, which lives through the exponentials, it would be spilled in this loop too.
+		greatest[j] = a.B.Variable(a.constant(math.Inf(-1)))
 	}
 	a.eachForm(a.Queries, panel, p, func(queries []loops.Point) {
 		a.For(length, func(key dim.Expr) {
@@ -215,7 +217,7 @@ func (a *attention) exponentiate(p loops.Point, panel, nth, start, length dim.Ex
 	})
 	for j := range softmax {
 		softmax[j] = a.ResumeSoftmax(a.Load(a.maxima, a.slot(nth, j), nil), a.Load(a.sums, a.slot(nth, j), nil))
-		scales = append(scales, softmax[j].Raise(greatest[j].Get()))
+		scales = append(scales, softmax[j].Raise(greatest[j].Get().Max(softmax[j].Max.Get())))
 	}
 	weigh := func(first dim.Expr, keys int) {
 		weights := make([]*kernel.Value, keys*a.vectors)

@@ -23,23 +23,33 @@ func (a *attention) keysOfPanel(queries []loops.Point) (from, to *kernel.Value) 
 }
 
 // trimMasked lowers the end of a panel's range of keys past those that are masked from all its queries, to within a vector.
-// A query that a finite mask hides from every key weighs them all equally, so it keeps the whole range.
+// A query that a finite mask hides from every key weighs them all equally, so then the panel keeps the whole range.
 func (a *attention) trimMasked(p loops.Point, panel dim.Expr, from, to *kernel.Value) *kernel.Value {
 	b, lanes, needed := a.B, a.B.Index(a.Lanes), a.B.Variable(to)
 	top := panel.Times(int64(a.width()))
-	// Each query searches back from the end, a vector of keys at a time, for the last that it sees.
-	search := func(i dim.Expr) {
-		query, end := p.With(a.Queries.Vars, a.Materialize(top.Add(i), a.Queries.Extent)), b.Variable(to)
+	eachQuery := func(body func(loops.Point)) {
+		a.For(dim.Min(a.Queries.Extent.Sub(top), dim.Const(a.width())), func(i dim.Expr) {
+			body(p.With(a.Queries.Vars, a.Materialize(top.Add(i), a.Queries.Extent)))
+		})
+	}
+	// search lowers end by a vector of keys at a time, until one of some queries sees one of those keys.
+	search := func(end kernel.Variable, queries func(func(loops.Point))) {
 		a.While(func() *kernel.Value {
 			first := a.Symbol(end.Get().Sub(lanes).Max(from), dim.Zero, a.Keys.Extent.Plus(int64(-a.Lanes)))
-			seen := a.IsMasked(a.Attention.Attention, query.With(a.Keys.Vars, first.Add(a.Lane))).Not()
-			return from.Lt(end.Get()).And(loops.AnyLane(seen).Not())
+			hidden := b.Variable(b.Int(kernel.Type{Elem: dtype.Bool, Lanes: a.Lanes}, 1))
+			queries(func(query loops.Point) {
+				hidden.Set(hidden.Get().And(a.IsMasked(a.Attention.Attention, query.With(a.Keys.Vars, first.Add(a.Lane)))))
+			})
+			return from.Lt(end.Get()).And(loops.AnyLane(hidden.Get().Not()).Not())
 		}, func() { end.Set(end.Get().Sub(lanes)) })
-		needed.Set(needed.Get().Max(from.Lt(end.Get()).Select(end.Get(), to)))
 	}
 	b.If(from.Add(lanes).Lt(to), a.Scoped(func() {
-		needed.Set(from)
-		a.For(dim.Min(a.Queries.Extent.Sub(top), dim.Const(a.width())), search)
+		search(needed, eachQuery)
+		eachQuery(func(query loops.Point) {
+			own := b.Variable(needed.Get())
+			search(own, func(body func(loops.Point)) { body(query) })
+			needed.Set(from.Lt(own.Get()).Select(needed.Get(), to))
+		})
 	}), nil)
 	return needed.Get()
 }
