@@ -178,15 +178,13 @@ func (a *attention) step(p loops.Point, panel, nth, start, length dim.Expr) {
 	scales := a.exponentiate(p, panel, nth, start, length)
 
 	addValues := func(top dim.Expr, height int) {
-		base, sums := nth.Times(int64(a.columns)).Add(top), make([]*kernel.Value, height*a.vectors)
-		for i := range sums {
-			sums[i] = a.Load(a.totals, a.slot(base, i), nil).Mul(scales[i%a.vectors])
-		}
+		// A chunk is summed by itself, so that the error of many keys does not build up in one register.
+		base, sums := nth.Times(int64(a.columns)).Add(top), slices.Repeat([]*kernel.Value{a.constant(0)}, height*a.vectors)
 		a.multiply(sums, length, a.values, func(row int, j dim.Expr) dim.Expr {
 			return j.Times(int64(a.columns)).Add(top).Plus(int64(row))
 		}, a.weights, dim.Zero)
 		for i, sum := range sums {
-			a.Store(a.totals, a.slot(base, i), sum, nil)
+			a.Store(a.totals, a.slot(base, i), a.Load(a.totals, a.slot(base, i), nil).MulAdd(scales[i%a.vectors], sum), nil)
 		}
 	}
 	// Tiles of two heights that differ by one, so that none is too short to hide the latency of its sums.

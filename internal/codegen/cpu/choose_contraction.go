@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/machine"
 )
 
@@ -19,6 +20,8 @@ const (
 	depthUnroll = 4
 	// maxUnrolledDepth is the depth up to which a tile has no inner loop at all.
 	maxUnrolledDepth = 32
+	// maxPlainDepth is the depth up to which floats are summed with no blocks, and depthBlock the steps of a block beyond that.
+	maxPlainDepth, depthBlock = 4096, 256
 	// minPrefetchBytes is the size of weights that are not expected to stay in cache.
 	minPrefetchBytes = 128 << 10
 	// streams is how many places in memory a core must read from at once to get all of its bandwidth.
@@ -62,6 +65,9 @@ type Tile struct {
 	// Chunk, unless it is 0, says that Right is computed into a panel on the stack, so many steps of depth at a time.
 	Chunk      int
 	WholeDepth bool // one chunk holds all of the depth
+
+	// Blocks cuts a long depth. If there are several chunks, each is a block.
+	Blocks loops.Blocks
 
 	Unroll      int64 // the steps in an iteration of the inner loop
 	UnrollDepth bool  // there is no inner loop, but for the one that Region.RolledDepth asks for
@@ -160,6 +166,9 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 		}
 	}
 	c.unrollDepth(s, &t)
+	if loops.IsSumOfFloats(hlo.Add, r.Product.DType) && !r.Product.Length().AtMost(dim.Const(maxPlainDepth)) && !t.UnrollDepth {
+		t.Blocks = loops.CutLoops(loops.Extents(s.Depth), depthBlock)
+	}
 
 	depth, epilogue := c.sizes.IfSeveral(r.Product.Length()), loops.Instructions(r.Body, r.Product)
 	if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.

@@ -32,12 +32,17 @@ type Map struct {
 
 // Reduction is the schedule of a Reduce node.
 type Reduction struct {
-	Node *formula.Node
-	// Serial and Taps combine the elements in order, for each lane by itself. The loop over Taps is unrolled.
-	Serial []loops.Axis
-	Taps   loops.Axis
+	Node   *formula.Node
+	Serial loops.Serial // for each lane by itself
 	// Vector, if set, is used wherever all lanes would have the same result. Lanes then run along its last axis.
-	Vector []loops.Axis
+	Vector       []loops.Axis
+	VectorBlocks loops.Blocks
+}
+
+// vectorCounts returns the iterations of each loop of Vector.
+func (s Reduction) vectorCounts() dim.Shape {
+	last := len(s.Vector) - 1
+	return loops.Extents(s.Vector).With(last, s.Vector[last].Tiles())
 }
 
 func (c chooser) mapLoops() *Map {
@@ -56,8 +61,8 @@ func (c chooser) mapLoops() *Map {
 }
 
 func (c chooser) reduction(n *formula.Node) Reduction {
-	s := Reduction{Node: n}
-	if s.Serial, s.Taps = loops.SerialLoops(n); !n.VectorisesWithin() {
+	s := Reduction{Node: n, Serial: loops.SerialLoops(n)}
+	if !n.VectorisesWithin() {
 		return s
 	}
 	roots := []*formula.Node{n.Args[0]}
@@ -69,6 +74,7 @@ func (c chooser) reduction(n *formula.Node) Reduction {
 	if inner.Lanes, inner.Unroll = c.s.Lanes, accumulators; inner.Extent.AtMost(dim.Const(accumulators*c.s.Lanes - 1)) {
 		inner.Unroll = 1
 	}
+	s.VectorBlocks = loops.SumBlocks(n.Op, n.DType, s.vectorCounts()...)
 	return s
 }
 

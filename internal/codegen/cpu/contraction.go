@@ -15,8 +15,9 @@ type contraction struct {
 	*Contraction
 	*Tile
 
-	sums  *kernel.Memory // the tile, or the block's tiles if there are several chunks
-	panel *kernel.Memory // nil if Right is read where it lies
+	sums    *kernel.Memory // the tile, or the block's tiles if there are several chunks
+	carried *kernel.Memory // beside sums, those of earlier blocks, if there are Blocks
+	panel   *kernel.Memory // nil if Right is read where it lies
 }
 
 func (g *emitter) contraction(s *Contraction) {
@@ -39,6 +40,9 @@ func (c *contraction) emit() {
 		c.panel = c.B.Local(c.laneType(), c.Chunk*c.width())
 	}
 	c.sums = c.B.Local(c.Region.Product.DType, kept*c.Height*c.width())
+	if c.Blocks.Steps > 0 {
+		c.carried = c.B.Local(c.sums.Elem, c.sums.Len)
+	}
 
 	tiles := c.Rows.Extent.CeilDiv(dim.Const(c.Height))
 	blocks := tiles.CeilDiv(dim.Const(c.BlockTiles))

@@ -15,14 +15,25 @@ const cacheLineBytes = 64
 // accumulate writes the inner loop over one chunk, and returns the tile's sums, row by row. They start from those of the
 // chunks before, which are in c.sums from the row base on. The tile is the nth of its block.
 func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr) []*kernel.Value {
-	sums := make([]kernel.Variable, len(rows)*c.vectors)
-	for i := range sums {
-		sums[i] = c.B.Variable(c.B.Int(kernel.Type{Elem: c.sums.Elem, Lanes: c.Lanes}, 0))
+	zero := c.B.Int(kernel.Type{Elem: c.sums.Elem, Lanes: c.Lanes}, 0)
+	sums := c.NewVariables(slices.Repeat([]*kernel.Value{zero}, len(rows)*c.vectors))
+	eachCarried := func(body func(sum kernel.Variable, slot dim.Expr)) {
+		for i := 0; c.carried != nil && i < len(sums); i++ {
+			body(sums[i], c.slot(base, i))
+		}
 	}
-	c.If(k.first, func() {}, func() {
+	carry := func() {
+		eachCarried(func(sum kernel.Variable, slot dim.Expr) {
+			total, residue := loops.TwoSum(c.Load(c.carried, slot, nil), sum.Get())
+			c.Store(c.carried, slot, total, nil)
+			sum.Set(residue)
+		})
+	}
+	c.If(k.first, func() { eachCarried(func(_ kernel.Variable, slot dim.Expr) { c.Store(c.carried, slot, zero, nil) }) }, func() {
 		for i, sum := range sums {
 			sum.Set(c.Load(c.sums, c.slot(base, i), nil))
 		}
+		carry()
 	})
 	columns := c.anyPanel(c.Columns, k.panel, k.Point)
 	if c.Right.Interleave > 0 {
@@ -30,7 +41,7 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 			columns[j].Mask = nil
 		}
 	}
-	c.depthLoops(k, slices.Concat(rows, columns), nth, func(points []loops.Point, i dim.Expr) {
+	c.depthLoops(k, slices.Concat(rows, columns), nth, carry, func(points []loops.Point, i dim.Expr) {
 		vectors := make([]*kernel.Value, c.vectors)
 		for j, p := range points[len(rows):] {
 			if c.panel != nil {
@@ -49,15 +60,17 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 	if c.Region.Corrections != nil {
 		c.correctOverflows(sums, rows, columns)
 	}
-	values := make([]*kernel.Value, len(sums))
-	for i, sum := range sums {
-		values[i] = sum.Get()
+	if c.carried != nil {
+		c.If(k.last, func() {
+			eachCarried(func(sum kernel.Variable, slot dim.Expr) { sum.Set(c.Load(c.carried, slot, nil).Add(sum.Get())) })
+		}, nil)
 	}
-	return values
+	return sums.Get()
 }
 
-// depthLoops runs step for each step of a chunk, with the outer axes of depth bound in the points.
-func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, step func(points []loops.Point, i dim.Expr)) {
+// depthLoops runs step for each step of a chunk, with the outer axes of depth bound in the points. Between
+// blocks, it runs carry.
+func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, carry func(), step func(points []loops.Point, i dim.Expr)) {
 	looped, outer := k.outer[:0], []dim.Expr(nil)
 	if c.Region.RolledDepth {
 		looped = k.outer[:min(len(k.outer), 1)]
@@ -75,11 +88,24 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, st
 		})
 		return
 	}
-	c.Nest(k.outer, points, func(points []loops.Point) {
-		c.unrolled(k.length, c.Unroll,
-			func(i dim.Expr) { c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(i), 0), nth) },
-			func(i dim.Expr) { step(points, i) })
-	})
+	steps := func(points []loops.Point, from, to dim.Expr) {
+		c.unrolled(to.Sub(from), c.Unroll,
+			func(i dim.Expr) {
+				c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(from).Add(i), 0), nth)
+			},
+			func(i dim.Expr) { step(points, from.Add(i)) })
+	}
+	blocks := c.Blocks
+	if c.chunked() {
+		blocks = loops.Blocks{}
+	}
+	if counts := loops.Extents(k.outer); blocks.Steps > 0 && blocks.Loop == len(k.outer) {
+		c.ForBlocks(append(counts, k.length), blocks, carry, func(index []dim.Expr, from, to dim.Expr) {
+			steps(loops.BindAll(k.outer, points, index), from, to)
+		})
+	} else {
+		c.NestInBlocks(counts, blocks, carry, func(index []dim.Expr) { steps(loops.BindAll(k.outer, points, index), dim.Zero, k.length) })
+	}
 }
 
 // prefetch has the first tiles of a block fetch the next panel of weights, a little in each iteration of the inner loop, so

@@ -25,13 +25,14 @@ func (g *emitter) reduce(n *formula.Node, points []loops.Point) {
 
 // reduceInOrder keeps one total for each point, and for each lane.
 func (g *emitter) reduceInOrder(s Reduction, points []loops.Point) {
-	n, axes, unrolled := s.Node, s.Serial, s.Taps
-	totals := make([]kernel.Variable, len(points))
+	n, unrolled := s.Node, s.Serial.Taps
+	initial := make([]*kernel.Value, len(points))
 	for i, p := range points {
-		totals[i] = g.B.Variable(g.Identity(n.Op, n.DType).Splat(g.Zero(n, p).Type.Lanes))
+		initial[i] = g.Identity(n.Op, n.DType).Splat(g.Zero(n, p).Type.Lanes)
 	}
+	totals := g.NewTotals(s.Serial.Blocks, initial)
 	taps, _ := unrolled.Extent.Value()
-	g.Nest(axes, points, func(points []loops.Point) {
+	g.NestSum(s.Serial, totals, points, func(points []loops.Point) {
 		var elements []loops.Point
 		for _, p := range points {
 			for tap := range taps {
@@ -40,13 +41,13 @@ func (g *emitter) reduceInOrder(s Reduction, points []loops.Point) {
 		}
 		g.unswitch(elements, func() {
 			for i, p := range elements {
-				total := totals[i/int(taps)]
+				total := totals.Running[i/int(taps)]
 				total.Set(g.Accumulate(n, p, total.Get()))
 			}
 		}, n.Args[0])
 	})
-	for i, p := range points {
-		g.Define(n, p, totals[i].Get())
+	for i, total := range totals.Get() {
+		g.Define(n, points[i], total)
 	}
 }
 
@@ -77,23 +78,19 @@ func (g *emitter) unswitch(points []loops.Point, body func(), roots ...*formula.
 func (g *emitter) reduceInLanes(s Reduction, p loops.Point) *kernel.Value {
 	n, axes := s.Node, s.Vector
 	inner, caches := axes[len(axes)-1], g.schedule.Map != nil && n == g.schedule.Map.CachedBy
-	totals := make([]kernel.Variable, inner.Unroll)
-	for i := range totals {
-		totals[i] = g.B.Variable(g.Identity(n.Op, n.DType).Splat(g.Lanes))
-	}
-	g.Nest(axes[:len(axes)-1], []loops.Point{p}, func(points []loops.Point) {
-		g.For(inner.Tiles(), func(tile dim.Expr) {
-			g.tile(inner, tile, points, func(points []loops.Point) {
-				g.B.Interleave(len(points), func(i int) {
-					p, old := points[i], totals[i].Get()
-					total := g.Accumulate(n, p, old)
-					if p.Mask != nil {
-						total = p.Mask.Select(total, old)
-					}
-					if totals[i].Set(total); caches {
-						g.StoreResult(p, g.Eval(g.schedule.Map.Cached, p))
-					}
-				})
+	totals := g.NewTotals(s.VectorBlocks, slices.Repeat([]*kernel.Value{g.Identity(n.Op, n.DType).Splat(g.Lanes)}, inner.Unroll))
+	g.NestInBlocks(s.vectorCounts(), s.VectorBlocks, totals.Carry, func(index []dim.Expr) {
+		last := len(index) - 1
+		g.tile(inner, index[last], loops.BindAll(axes, []loops.Point{p}, index[:last]), func(points []loops.Point) {
+			g.B.Interleave(len(points), func(i int) {
+				p, old := points[i], totals.Running[i].Get()
+				total := g.Accumulate(n, p, old)
+				if p.Mask != nil {
+					total = p.Mask.Select(total, old)
+				}
+				if totals.Running[i].Set(total); caches {
+					g.StoreResult(p, g.Eval(g.schedule.Map.Cached, p))
+				}
 			})
 		})
 	})
@@ -101,9 +98,10 @@ func (g *emitter) reduceInLanes(s Reduction, p loops.Point) *kernel.Value {
 		g.Replace(g.schedule.Map.Cached, g.Region.Target)
 	}
 	combine := func(x, y *kernel.Value) *kernel.Value { return maths.Apply(n.Op, n.DType, n.DType, x, y) }
-	total := totals[0].Get()
-	for _, partial := range totals[1:] {
-		total = combine(total, partial.Get())
+	partials := totals.Get()
+	total := partials[0]
+	for _, partial := range partials[1:] {
+		total = combine(total, partial)
 	}
 	return total.FoldLanes(combine)
 }

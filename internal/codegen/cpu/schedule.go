@@ -32,8 +32,9 @@ type Schedule struct {
 
 // Rows is the schedule of a Prefix or a Sort. Threads share the rows, and each row is scalar code.
 type Rows struct {
-	Outer []loops.Axis
-	Along loops.Axis
+	Outer  []loops.Axis
+	Along  loops.Axis
+	Blocks loops.Blocks // of a Prefix
 }
 
 // Choose returns the schedule of a region whose weights are packed. It is a pure function.
@@ -54,6 +55,9 @@ func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates) *Schedule {
 	case formula.Prefix, formula.Sort:
 		c.s.Rows = new(Rows)
 		c.s.Rows.Outer, c.s.Rows.Along = loops.RowLoops(r)
+		if r.Kind == formula.Prefix {
+			c.s.Rows.Blocks = loops.SumBlocks(r.Combine, r.Body.DType, c.s.Rows.Along.Extent)
+		}
 	default:
 		c.s.Map = c.mapLoops()
 		c.s.KeepOrder = isCostlyChain(r) && loops.Instructions(r.Body, nil) > 5*loops.CostlyInstructions
@@ -103,7 +107,7 @@ func Emit(name string, r *formula.Region, s *Schedule) *kernel.Func {
 	case formula.Attention:
 		g.attention(s.Attention)
 	case formula.Prefix:
-		g.parallelPoints(s.Rows.Outer, func(p loops.Point) { g.PrefixRow(p, s.Rows.Along) })
+		g.parallelPoints(s.Rows.Outer, func(p loops.Point) { g.PrefixRow(p, s.Rows.Along, s.Rows.Blocks) })
 	case formula.Sort:
 		g.sort(s.Rows)
 	default:

@@ -136,7 +136,7 @@ func (a *attention) needsBlock(s *queryShare, p loops.Point, top, first dim.Expr
 
 // scoreBlock fills the weights with the scores of a block of keys.
 func (a *attention) scoreBlock(s *queryShare, p loops.Point, top, first dim.Expr) {
-	products := a.multiplyTile(a.multiplier(a.Scoring), p, first, top)
+	products := a.multiplyTile(loops.Blocks{}, a.multiplier(a.Scoring), p, first, top)
 	a.eachSum(a.ScoreEpilogue, products, func(key, query dim.Expr, values []*kernel.Value) {
 		for i, x := range values {
 			values[i] = a.scoreAt(p, top.Add(query).Plus(int64(i)), first.Add(key), x)

@@ -8,11 +8,16 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
 )
 
 const (
+	// maxSumBytes bounds the registers that an invocation's sums take.
+	maxSumBytes = 256
+	// maxPlainDepth is the depth up to which floats are summed with no blocks, and depthBlock that of a block beyond it.
+	maxPlainDepth, depthBlock = 1 << 14, 256
 	// maxFewRows is the number of rows up to which a product is bound by reading its second factor.
 	maxFewRows = 4
 	// maxTinyProduct is the number of multiplications up to which tiles would be mostly empty.
@@ -29,6 +34,7 @@ type Contraction struct {
 	Batch, Rows, Columns []loops.Axis
 	FewRows              int // up to so many rows, the schedule's Map or Rows does the product instead
 	Multiply
+	Blocks   loops.Blocks // in stages
 	Epilogue Epilogue
 }
 
@@ -101,8 +107,16 @@ func (c chooser) contraction() {
 	if s.Multiply, ok = c.onTensorCores(p); !ok {
 		s.Multiply = c.onPlainCores(p)
 	}
+	if c.isDeep() {
+		s.Blocks.Steps = int64(depthBlock / s.Tile.K)
+	}
 	s.Epilogue = s.Multiply.epilogue(loops.Instructions(r.Body, r.Product)+usualVector, s.Columns)
 	c.s.Contraction, c.s.Threads = s, s.Multiply.threads()
+}
+
+// isDeep reports whether the product is summed in blocks, which takes twice the registers.
+func (c chooser) isDeep() bool {
+	return loops.IsSumOfFloats(hlo.Add, c.r.Product.DType) && !atMost(c.r.Product.Length(), maxPlainDepth)
 }
 
 func (m Multiply) threads() int {
@@ -147,8 +161,12 @@ func (c chooser) onPlainCores(p problem) Multiply {
 	if t.Bits() < 32 {
 		t = dtype.I32 // which wraps to the same
 	}
+	sumBytes := maxSumBytes
+	if c.isDeep() {
+		sumBytes /= 2
+	}
 	tile := c.cheapest(p, slices.DeleteFunc(slices.Clone(plainTiles), func(tile Tile) bool {
-		return tile.parts() > c.m.Threads || tile.sharedBytes(t.Size()) > c.m.SharedBytes || tile.Height*tile.Width*t.Size() > 256
+		return tile.parts() > c.m.Threads || tile.sharedBytes(t.Size()) > c.m.SharedBytes || tile.Height*tile.Width*t.Size() > sumBytes
 	}))
 	return Multiply{
 		Tile: tile,
@@ -173,6 +191,9 @@ func (c chooser) onTensorCores(p problem) (Multiply, bool) {
 		}
 	}
 	tile := c.cheapest(p, tensorCoreTiles)
+	if c.isDeep() {
+		tile = tensorCoreTiles[len(tensorCoreTiles)-1]
+	}
 	tile.K = stageBytes / x.DType.Size()
 	return Multiply{tile, d, tensorCoreStaging(x, p.rows, p.depth, tile.M, tile.K), tensorCoreStaging(y, p.columns, p.depth, tile.N, tile.K)}, true
 }

@@ -40,15 +40,16 @@ type Reduction struct {
 	Loops  []loops.Axis
 	Vector int
 	Alone  bool
-	// Serial and Taps serve an invocation that has several results in hand. The loop over Taps is unrolled.
-	Serial []loops.Axis
-	Taps   loops.Axis
+	Blocks loops.Blocks // of each invocation's share
+	// Serial serves an invocation that has several results in hand.
+	Serial loops.Serial
 }
 
 func chooseReduction(n *formula.Node) Reduction {
 	s := Reduction{Node: n, Loops: loops.Coalesce(n.Vars, n.Args[0]), Alone: n.Length().Mod(dim.Const(usualVector)) == dim.Zero}
 	s.Vector = vectorLength(usualVector, s.Loops, n.Args[0])
-	s.Serial, s.Taps = loops.SerialLoops(n)
+	s.Serial = loops.SerialLoops(n)
+	s.Blocks = loops.SumBlocks(n.Op, n.DType, vectorsOf(s.Loops, s.Vector).Count(), dim.Const(s.Vector))
 	return s
 }
 

@@ -9,8 +9,9 @@ import (
 
 // Prefix is the schedule of a Prefix region.
 type Prefix struct {
-	Outer []loops.Axis
-	Along loops.Axis
+	Outer  []loops.Axis
+	Along  loops.Axis
+	Blocks loops.Blocks // of each invocation's steps
 	// Chunks is how many workgroups share a row, or 0 if each row is for one invocation. If Chunked says that there may be
 	// several, a first pass leaves the total of each chunk in the scratch.
 	Chunks  dim.Expr
@@ -20,6 +21,7 @@ type Prefix struct {
 func choosePrefix(r *formula.Region) *Prefix {
 	s := new(Prefix)
 	s.Outer, s.Along = loops.RowLoops(r)
+	s.Blocks = loops.SumBlocks(r.Combine, r.Body.DType, s.Along.Extent)
 	switch chunks, rows := s.Along.Extent.Div(dim.Const(chunkElements)), count(s.Outer); {
 	case atMost(s.Along.Extent, maxSerialRow), atLeast(rows, manyOutputs/8) && loops.Contiguous(r.Target, s.Outer):
 	case atMost(chunks, 1), atLeast(rows, manyGroups/4):

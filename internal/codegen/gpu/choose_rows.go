@@ -17,9 +17,8 @@ const (
 	maxChunks     = 256
 
 	// Where neighbouring invocations would read neighbouring elements, each does a reduction of up to maxSerialDepth alone, or
-	// of up to maxSerialColumn if it is not a product's. Such a sum keeps the source's order. That matters to a variance that is
-	// computed as E[x²] - E[x]², where a peer's result depends on how the sums round.
-	maxSerialDepth, maxSerialColumn = 128, 512
+	// of up to loops.MaxPlainSum if it is not a product's, which keeps the source's order.
+	maxSerialDepth = 128
 )
 
 // Rows has the invocations of a workgroup share the long reductions of a map:
@@ -107,7 +106,7 @@ func chooseRows(r *formula.Region) *Rows {
 	case across <= along && (along > 0 || !atLeast(count(w.Axes), manyOutputs)):
 		return w
 	case atLeast(count(w.Axes), manyOutputs) || atMost(w.Reductions[0].Length(), maxSerialDepth),
-		r.Kind == formula.Map && atMost(w.Reductions[0].Length(), maxSerialColumn):
+		r.Kind == formula.Map && atMost(w.Reductions[0].Length(), loops.MaxPlainSum):
 		return nil
 	}
 	if divides(usualVector, w.Axes) && !w.folds() && r.Target.DType.Size() <= 4 {

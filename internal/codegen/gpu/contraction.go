@@ -48,14 +48,22 @@ func (g *emitter) tiles(c *Contraction, m *multiplier) {
 	g.eachGroup(tiles.Count(), func(i dim.Expr) {
 		index := g.Delinearize(tiles, i)
 		p, top, left := g.locateOnce(loops.Point{}, batch, index[0]), index[1].Times(int64(c.Tile.M)), index[2].Times(int64(c.Tile.N))
-		s := g.multiplyTile(m, p, top, left)
+		s := g.multiplyTile(c.Blocks, m, p, top, left)
 		g.finishTile(c.Epilogue, s, p, rows, columns, top, left)
 	})
 }
 
-func (g *emitter) multiplyTile(m *multiplier, p loops.Point, top, left dim.Expr) sums {
+func (g *emitter) multiplyTile(b loops.Blocks, m *multiplier, p loops.Point, top, left dim.Expr) sums {
 	s, fetchers := m.newSums(), slices.Concat(g.fetchers(m.first, p, top), g.fetchers(m.second, p, left))
-	g.pipeline(fetchers, dim.Zero, count(m.first.Depth).CeilDiv(dim.Const(m.first.K)), func(stage, _ dim.Expr) { m.multiply(s, stage, stage) })
+	totals := g.NewTotals(b, s.Get())
+	s.Variables = totals.Running
+	g.pipeline(fetchers, dim.Zero, count(m.first.Depth).CeilDiv(dim.Const(m.first.K)), func(stage, step dim.Expr) {
+		if b.Steps > 0 {
+			g.If([]dim.Expr{step.Mod(dim.Const(b.Steps)).Neg()}, totals.Carry, nil)
+		}
+		m.multiply(s, stage, stage)
+	})
+	s.Set(totals.Get())
 	return s
 }
 

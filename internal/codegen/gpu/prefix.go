@@ -12,13 +12,15 @@ func (g *emitter) prefix(s *Prefix) {
 	r, t, chunks := g.Region, g.Region.Body.DType, s.Chunks
 	outer, along := s.Outer, s.Along
 	if chunks == dim.Zero {
-		g.eachThread(count(outer), func(i dim.Expr) { g.PrefixRow(g.locateOnce(loops.Point{}, outer, i), along) })
+		g.eachThread(count(outer), func(i dim.Expr) { g.PrefixRow(g.locateOnce(loops.Point{}, outer, i), along, s.Blocks) })
 		return
 	}
 	totalOf := func(count dim.Expr, element func(i dim.Expr) *kernel.Value) *kernel.Value {
-		total := g.B.Variable(g.Identity(r.Combine, t))
-		g.stride(g.everyThread(), count, func(i dim.Expr) { total.Set(maths.Apply(r.Combine, t, t, total.Get(), element(i))) })
-		return g.combine(1, r.Combine, t, total.Get())[0]
+		totals := g.NewTotals(s.Blocks, []*kernel.Value{g.Identity(r.Combine, t)})
+		g.strideSum(g.everyThread(), count, s.Blocks, totals, func(i dim.Expr) {
+			totals.Running[0].Set(maths.Apply(r.Combine, t, t, totals.Running[0].Get(), element(i)))
+		})
+		return g.combine(1, r.Combine, t, totals.Get()...)[0]
 	}
 	work := dim.Shape{count(outer), chunks}
 	g.eachGroup(work.Count(), func(i dim.Expr) {
@@ -27,7 +29,7 @@ func (g *emitter) prefix(s *Prefix) {
 		elements := g.Materialize(dim.Clamp(along.Extent.Sub(start), dim.Zero, span), span.Plus(1))
 		at := func(j dim.Expr) loops.Point { return row.With(along.Vars, start.Add(j)) }
 		if !s.Chunked {
-			g.scan(g.Identity(r.Combine, t), elements, at)
+			g.scan(s, g.Identity(r.Combine, t), elements, at)
 			return
 		}
 		partials := g.Memory[g.Interface.Scratch]
@@ -35,18 +37,22 @@ func (g *emitter) prefix(s *Prefix) {
 			total := totalOf(elements, func(j dim.Expr) *kernel.Value { return g.Eval(r.Body, at(j)) })
 			g.first(g.everyThread(), func() { g.Store(partials, i, total, nil) })
 		}, func() {
-			g.scan(totalOf(index[1], func(j dim.Expr) *kernel.Value { return g.Load(partials, index[0].Mul(chunks).Add(j), nil) }), elements, at)
+			g.scan(s, totalOf(index[1], func(j dim.Expr) *kernel.Value { return g.Load(partials, index[0].Mul(chunks).Add(j), nil) }), elements, at)
 		})
 	})
 }
 
 // scan stores the prefixes of some elements, after a total of those before them. A workgroup takes one element for each
 // invocation at a time, and doubles the distance that each has combined, after Hillis and Steele.
-func (g *emitter) scan(before *kernel.Value, elements dim.Expr, at func(i dim.Expr) loops.Point) {
+func (g *emitter) scan(s *Prefix, before *kernel.Value, elements dim.Expr, at func(i dim.Expr) loops.Point) {
 	r, b, t := g.Region, g.B, g.Region.Body.DType
 	combine := func(x, y *kernel.Value) *kernel.Value { return maths.Apply(r.Combine, t, t, x, y) }
-	m, carry, thread := g.shared(t, 0, g.size), b.Variable(before), g.Index(g.thread)
+	m, thread := g.shared(t, 0, g.size), g.Index(g.thread)
+	earlier := g.NewTotals(s.Blocks, []*kernel.Value{g.Identity(r.Combine, t)}) // Each tile is a block.
+	running := earlier.Running[0]
+	running.Set(before)
 	g.For(elements.CeilDiv(dim.Const(g.size)), func(tile dim.Expr) {
+		earlier.Carry()
 		i := tile.Times(int64(g.size)).Add(g.thread)
 		inside, x := []dim.Expr{elements.Plus(-1).Sub(i)}, b.Variable(g.Identity(r.Combine, t))
 		g.If(inside, func() { x.Set(g.Eval(r.Body, at(i))) }, nil)
@@ -61,8 +67,8 @@ func (g *emitter) scan(before *kernel.Value, elements dim.Expr, at func(i dim.Ex
 			b.Barrier()
 			distance.Set(d.Add(d))
 		})
-		g.If(inside, func() { g.StoreResult(at(i), combine(carry.Get(), x.Get())) }, nil)
-		carry.Set(combine(carry.Get(), b.Load(m, b.Index(g.size-1), 1, nil)))
+		g.If(inside, func() { g.StoreResult(at(i), combine(earlier.Get()[0], x.Get())) }, nil)
+		running.Set(combine(running.Get(), b.Load(m, b.Index(g.size-1), 1, nil)))
 		b.Barrier()
 	})
 }

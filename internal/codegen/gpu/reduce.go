@@ -41,7 +41,7 @@ func (g *emitter) reduceRows(w *Rows) {
 				totals := g.combine(w.Width, n.Op, n.DType, g.reduceShare(n, points, everyChunk)...)
 				g.first(parts, func() { g.storeVector(partials, slot(chunk), totals) })
 			}, func() {
-				totals := g.totals(n, w.Vector)
+				totals := g.totals(n, loops.Blocks{}, w.Vector).Running
 				g.stride(parts, w.Chunks, func(chunk dim.Expr) {
 					for j, x := range g.loadVector(partials, slot(chunk), w.Vector) {
 						totals[j].Set(maths.Apply(n.Op, n.DType, n.DType, totals[j].Get(), x))
@@ -102,34 +102,34 @@ func (g *emitter) defineAll(n *formula.Node, points []loops.Point, values []*ker
 	}
 }
 
-func (g *emitter) totals(n *formula.Node, count int) loops.Variables {
-	return g.NewVariables(slices.Repeat([]*kernel.Value{g.Identity(n.Op, n.DType)}, count))
+func (g *emitter) totals(n *formula.Node, b loops.Blocks, count int) loops.Totals {
+	return g.NewTotals(b, slices.Repeat([]*kernel.Value{g.Identity(n.Op, n.DType)}, count))
 }
 
 // reduceShare combines, for each of some neighbouring rows, the elements that fall to this member of a team.
 func (g *emitter) reduceShare(n *formula.Node, rows []loops.Point, t team) []*kernel.Value {
 	s := g.reduction(n)
-	element, totals, axes := n.Args[0], g.totals(n, len(rows)), s.Loops
+	element, totals, axes := n.Args[0], g.totals(n, s.Blocks, len(rows)), s.Loops
 	outside := make([]loops.Point, len(rows))
 	for i, p := range rows {
 		outside[i] = p.Only(n.Free)
 	}
 	g.HoistReductions(element, outside)
-	// add takes a run along the rows, or along the one row.
+	// add takes a vector along the rows, or along the one row.
 	add := func(points []loops.Point) {
 		g.HoistReductions(element, points)
 		g.loadVectors(element, points)
 		for i, p := range points {
-			total := totals[i%len(totals)]
+			total := totals.Running[i%len(rows)]
 			total.Set(g.Accumulate(n, p, total.Get()))
 		}
 	}
 	if len(rows) == 1 {
 		count, do := g.vectors(outside[0], axes, s.Vector, add)
-		g.stride(t, count, do)
+		g.strideSum(t, count, s.Blocks, totals, do)
 		return totals.Get()
 	}
-	g.stride(t, count(axes), func(i dim.Expr) {
+	g.strideSum(t, count(axes), s.Blocks, totals, func(i dim.Expr) {
 		points := make([]loops.Point, len(rows))
 		for j, p := range outside {
 			points[j] = locate(p, axes, i)
@@ -139,6 +139,23 @@ func (g *emitter) reduceShare(n *formula.Node, rows []loops.Point, t team) []*ke
 	return totals.Get()
 }
 
+// strideSum is stride for the terms of a reduction. Each member carries its totals after every block of its own steps.
+func (g *emitter) strideSum(t team, count dim.Expr, b loops.Blocks, totals loops.Totals, body func(i dim.Expr)) {
+	if b.Steps == 0 || count.AtMost(t.size.Times(b.Steps)) {
+		g.stride(t, count, body)
+		return
+	}
+	steps := g.B.Variable(g.B.Index(0))
+	g.stride(t, count, func(i dim.Expr) {
+		g.B.If(steps.Get().Eq(g.B.Index(int(b.Steps))), func() {
+			totals.Carry()
+			steps.Set(g.B.Index(0))
+		}, nil)
+		body(i)
+		steps.Set(steps.Get().Add(g.B.Index(1)))
+	})
+}
+
 // reduceSerially is loops.Config.Reduce. It takes no help from other invocations.
 func (g *emitter) reduceSerially(n *formula.Node, points []loops.Point) {
 	s := g.reduction(n)
@@ -146,17 +163,17 @@ func (g *emitter) reduceSerially(n *formula.Node, points []loops.Point) {
 		g.defineAll(n, points, g.reduceShare(n, points, team{dim.Zero, dim.One}))
 		return
 	}
-	totals := g.totals(n, len(points))
+	totals := g.totals(n, s.Serial.Blocks, len(points))
 	add := func(points []loops.Point) {
 		g.loadVectors(n.Args[0], points)
 		for i, p := range points {
-			totals[i].Set(g.Accumulate(n, p, totals[i].Get()))
+			totals.Running[i].Set(g.Accumulate(n, p, totals.Running[i].Get()))
 		}
 	}
-	taps, _ := s.Taps.Extent.Value()
-	g.Nest(s.Serial, points, func(points []loops.Point) {
+	taps, _ := s.Serial.Taps.Extent.Value()
+	g.NestSum(s.Serial, totals, points, func(points []loops.Point) {
 		for tap := range taps {
-			add(s.Taps.Bind(points, dim.Const(tap)))
+			add(s.Serial.Taps.Bind(points, dim.Const(tap)))
 		}
 	})
 	g.defineAll(n, points, totals.Get())

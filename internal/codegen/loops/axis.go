@@ -48,6 +48,14 @@ func (a Axis) Bind(points []Point, positions ...dim.Expr) []Point {
 	return bound
 }
 
+// BindAll returns the points at the given positions along the first axes.
+func BindAll(axes []Axis, points []Point, positions []dim.Expr) []Point {
+	for i, position := range positions {
+		points = axes[i].Bind(points, position)
+	}
+	return points
+}
+
 // Coalesce makes axes of variables. Neighbouring variables share an axis if every position under the roots treats them as
 // the digits of one number, so that looping over that number takes no division.
 func Coalesce(vars []dim.Expr, roots ...*formula.Node) []Axis {

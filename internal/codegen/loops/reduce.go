@@ -15,14 +15,27 @@ import (
 // they load.
 const MaxTaps = 7
 
-// SerialLoops returns the loops of a Reduce that combines its elements in order. Taps has the innermost variable if that is
-// to be unrolled, as the taps of a small window are, and otherwise no variable.
-func SerialLoops(n *formula.Node) (looped []Axis, taps Axis) {
+// Serial is the loops of a Reduce that combines its elements in order.
+type Serial struct {
+	Loops  []Axis
+	Taps   Axis // the innermost variable if that is unrolled, as the taps of a small window are, and otherwise no variable
+	Blocks Blocks
+}
+
+// SerialLoops returns the Serial of a Reduce.
+func SerialLoops(n *formula.Node) Serial {
 	last, element := len(n.Vars)-1, n.Args[0]
+	s := Serial{Loops: Coalesce(n.Vars, element), Taps: NewAxis()}
 	if extent := n.Vars[last].Extent(); extent.IsConst() && IsWindow(n) && !element.HasLoops() {
-		return Coalesce(n.Vars[:last], element), NewAxis(n.Vars[last])
+		s.Loops, s.Taps = Coalesce(n.Vars[:last], element), NewAxis(n.Vars[last])
 	}
-	return Coalesce(n.Vars, element), NewAxis()
+	s.Blocks = SumBlocks(n.Op, n.DType, append(Extents(s.Loops), s.Taps.Extent)...)
+	return s
+}
+
+// NestSum is Nest for the loops of a reduction, which carries its totals between blocks.
+func (g *Generator) NestSum(s Serial, totals Totals, points []Point, body func([]Point)) {
+	g.NestInBlocks(Extents(s.Loops), s.Blocks, totals.Carry, func(index []dim.Expr) { body(BindAll(s.Loops, points, index)) })
 }
 
 // IsWindow reports whether the innermost loop of a reduction is as short as that of a convolution's or a pool's window.
@@ -150,12 +163,12 @@ func (g *Generator) EvalAll(nodes []*formula.Node, p Point) []*kernel.Value {
 }
 
 // PrefixRow stores one row of a Prefix region, element by element.
-func (g *Generator) PrefixRow(p Point, along Axis) {
+func (g *Generator) PrefixRow(p Point, along Axis, blocks Blocks) {
 	r, t := g.Region, g.Region.Body.DType
-	total := g.B.Variable(g.Identity(r.Combine, t))
-	g.For(along.Extent, func(i dim.Expr) {
-		p := p.With(along.Vars, i)
+	totals := g.NewTotals(blocks, []*kernel.Value{g.Identity(r.Combine, t)})
+	g.NestSum(Serial{Loops: []Axis{along}, Blocks: blocks}, totals, []Point{p}, func(points []Point) {
+		p, total := points[0], totals.Running[0]
 		total.Set(maths.Apply(r.Combine, t, t, total.Get(), g.Eval(r.Body, p)))
-		g.StoreResult(p, total.Get())
+		g.StoreResult(p, totals.Get()[0])
 	})
 }
