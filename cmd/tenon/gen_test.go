@@ -92,7 +92,7 @@ input Arg0: a tensor of type f32[2,2] has 4 values, and 3 were given
 }
 
 func TestVersionAndCompletion(t *testing.T) {
-	wantOutput(t, "version", "tenon ", ", module format 1, go1.")
+	wantOutput(t, "version", "tenon ", ", module format 2, go1.")
 	wantOutput(t, "--version", "tenon "+version()+"\n")
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 		wantOutput(t, "completion "+shell, "__complete")

@@ -79,7 +79,8 @@ func TestPageOfALargeModel(t *testing.T) {
 		say($("#found").textContent, all("#steps li:not(.missed)").length, row.top > view.top && row.bottom < view.bottom);
 		say(texts("#detail li"), all("#edges .selected").length, all("#memory .selected").length);
 		document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowUp", bubbles: true}));
-		say(texts("#detail li"), all("#detail pre")[0].textContent.includes("tanh"), /\tret|needs objdump/.test(all("#detail pre")[1].textContent));
+		say(texts("#detail li"), all("#detail pre")[0].textContent.includes("tanh"), /\tret|needs objdump/.test(all("#detail pre")[2].textContent));
+		say(/Contraction[^]*Height=\d/.test(all("#detail pre")[1].textContent));
 		$("#steps li").click();
 		say(texts("#detail li"));
 		say(texts("#sizes label"), $("#sizes input").value, $("#peak").textContent);
@@ -92,6 +93,7 @@ func TestPageOfALargeModel(t *testing.T) {
 		"1 found 1 true",
 		`Softmax "layer400/softmax"|Add "layer400/add" 3 3`,
 		`MatMul "layer400/product"|Tanh "layer400/tanh" true true`,
+		"true",
 		`MatMul "layer0/product"|Tanh "layer0/tanh"`,
 		markup+" 5 at most 960 B at once, in 1,000 buffers",
 		"at most 192 kB at once, in 1,000 buffers 0")

@@ -33,7 +33,9 @@ func sample() *Module {
 				{Op: OpOutput, Imm: 4, I: []int32{0}, B: []int32{2}},
 				{Op: OpDispatch, I: []int32{0, 0}, B: []int32{0, 1, 2}},
 				{Op: OpReturn, I: []int32{0}, B: []int32{2}, Loc: NoLoc},
-			}}, {Name: "scale.flops", Ints: 1, IntArgs: 1, Code: []Instr{{Op: OpReturn, I: []int32{0}, Loc: NoLoc}}}},
+			}}, {Name: "scale.flops", Ints: 1, IntArgs: 1, Code: []Instr{{Op: OpReturn, I: []int32{0}, Loc: NoLoc}}},
+				{Name: "derive", Buffers: 2, BufferArgs: 2, Code: []Instr{{Op: OpReturn, Loc: NoLoc}}}},
+			Derived: []Derived{{Function: 2, Sources: []int{0}, Size: 20}},
 		}},
 	}
 }
@@ -67,6 +69,16 @@ func TestRoundTrip(t *testing.T) {
 	for _, constant := range []string{"first", "third"} {
 		if at := bytes.Index(data, []byte(constant)); at%ConstantAlignment != 0 {
 			t.Errorf("constant %q is at %d", constant, at)
+		}
+	}
+}
+
+func TestDerivedWeightsAreVerified(t *testing.T) {
+	for _, d := range []Derived{{0, []int{0}, 20}, {3, []int{0}, 20}, {2, []int{3}, 20}, {2, []int{0, 2}, 20}, {2, []int{0}, -1}} {
+		m := sample()
+		m.Programs[0].Derived[0] = d
+		if err := m.Verify(); err == nil || !strings.Contains(err.Error(), "derived weights 0") {
+			t.Errorf("%v gives %v", d, err)
 		}
 	}
 }
@@ -161,6 +173,9 @@ func TestDisassemble(t *testing.T) {
 
 func scale.flops: takes 1 integers and 0 buffers of 1 integers and 0 buffers
     0 return       i0
+
+func derive: takes 0 integers and 2 buffers of 0 integers and 2 buffers
+    0 return
 `
 	m := sample()
 	if got := m.Disassemble(&m.Programs[0]); got != want {

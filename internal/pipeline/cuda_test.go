@@ -123,21 +123,31 @@ func TestOneModuleForEveryTarget(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for device, prepare := range map[string]func(t *testing.T){
-		"cpu": func(*testing.T) {}, "vulkan": func(t *testing.T) { t.Helper(); vulkantest.Open(t) }, "cuda": func(t *testing.T) { t.Helper(); cudatest.UseStandIn(t) },
-	} {
-		t.Run(device, func(t *testing.T) {
-			prepare(t)
-			loaded := load(t, compiled, tenon.WithDevice(device))
-			for range 3 { // A GPU replays the later calls.
-				got, err := run(t, loaded, inputs[0])
-				if err != nil {
-					t.Fatal(err)
-				}
-				if problem := differ(got[0], wanted[0][0]); problem != "" {
-					t.Fatal(problem)
-				}
+	onEachDevice(t, compiled, func(t *testing.T, loaded *tenon.Module) {
+		for range 3 { // A GPU replays the later calls.
+			got, err := run(t, loaded, inputs[0])
+			if err != nil {
+				t.Fatal(err)
 			}
+			if problem := differ(got[0], wanted[0][0]); problem != "" {
+				t.Fatal(problem)
+			}
+		}
+	})
+}
+
+// onEachDevice loads a module of every target on the CPU, on Vulkan and on the stand-in for CUDA.
+func onEachDevice(t *testing.T, compiled *format.Module, test func(*testing.T, *tenon.Module)) {
+	t.Helper()
+	for _, device := range []string{"cpu", "vulkan", "cuda"} {
+		t.Run(device, func(t *testing.T) {
+			switch device {
+			case "vulkan":
+				vulkantest.Open(t)
+			case "cuda":
+				cudatest.UseStandIn(t)
+			}
+			test(t, load(t, compiled, tenon.WithDevice(device)))
 		})
 	}
 }

@@ -20,16 +20,11 @@ import (
 	"github.com/tenon/tenon/internal/passes/simplify"
 	"github.com/tenon/tenon/internal/target"
 
+	// The back ends register themselves.
 	_ "github.com/tenon/tenon/internal/target/cpu"
-
-	// registers itself
 	_ "github.com/tenon/tenon/internal/target/cuda"
-
-	// likewise
 	_ "github.com/tenon/tenon/internal/target/vulkan"
 )
-
-// likewise
 
 // passes rewrite the tensor IR in order, before a target is known. Each back end has its own list after that.
 var passes = []target.Pass{

@@ -92,8 +92,7 @@ func requireLegal(t *testing.T, name string, f *hlo.Func) {
 			legal = false
 		case v.Op == hlo.Select || v.Op == hlo.Convert || v.Op == hlo.Bitcast:
 		case v.Op == hlo.Dot:
-			factor := v.Args[0].DType
-			legal = !isNarrow(v) && v.DType != dtype.Bool && (v.DType == factor || v.DType == dtype.I32 && factor == dtype.I16)
+			legal = !isNarrow(v) && v.DType != dtype.Bool && v.DType.Holds(v.Args[0].DType) && v.DType.Holds(v.Args[1].DType)
 		case v.Op.Is(hlo.Elementwise) || v.Op == hlo.Reduce || v.Op == hlo.Prefix:
 			legal = !isNarrow(v.Args[0])
 		}

@@ -14,8 +14,11 @@ import (
 	"github.com/tenon/tenon/internal/ir/literal"
 )
 
-// M and N are the symbolic sizes of every graph.
-var M, N = m, n
+// The symbolic sizes of every graph.
+var (
+	M = m
+	N = n
+)
 
 var (
 	m, n = dim.Size("m"), dim.Size("n")

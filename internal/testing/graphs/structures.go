@@ -76,6 +76,18 @@ var layers = []Structure{
 		x := g.Sub(g.Convert(g.Input(dtype.U8, m, c(136)), dtype.I16), g.Builder.Int(dtype.I16, 131))
 		return g.MatMul(dtype.I32, x, g.Convert(g.Weights(dtype.I8, c(136), c(75)), dtype.I16))
 	}, "map contraction", At(0, 0, 1, 0, 2, 0, 13, 0)},
+	{"the greatest bytes, by weights with a few neighbours that are all extreme", func(g Graph) *hlo.Value {
+		w := literal.Ints(dtype.I8, slices.Repeat([]int64{-20, 3, 5, 24, -9}, 128*64), 128, 320)
+		for k := range 8 {
+			w.SetInt((16+k)*320+7, 127)
+			w.SetInt((40+k)*320+300, -128)
+		}
+		product := func(t dtype.Type, extreme int64) *hlo.Value {
+			x := g.Select(g.Input(dtype.Bool, m, c(128)), g.Builder.Int(t, extreme), g.Builder.Int(t, extreme^1))
+			return g.MatMul(dtype.I32, g.Convert(x, dtype.I16), g.Convert(g.Const(w), dtype.I16))
+		}
+		return g.Sub(product(dtype.U8, 255), product(dtype.I8, -128))
+	}, "map contraction map contraction", At(1, 0, 7, 0)},
 	{"bytes by bytes, neither of them weights", func(g Graph) *hlo.Value {
 		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(70)), dtype.I16), g.Convert(g.Input(dtype.I8, c(70), n), dtype.I16))
 	}, "map contraction", At(0, 3, 1, 1, 7, 9, 13, 35)},
@@ -119,7 +131,7 @@ var layers = []Structure{
 	}, "map contraction", At(1, 1, 5, 7)},
 
 	{"a narrow product of bytes, whose weights are folded", func(g Graph) *hlo.Value {
-		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-128, 3, 5, 127, -9}, 256), 64, 20)))
+		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-60, 3, 5, 64, -9}, 256), 64, 20)))
 	}, "contraction", At(1, 0, 7, 0)},
 
 	{"pooling and joining between quantisers", func(g Graph) *hlo.Value {

@@ -99,7 +99,7 @@ func TestOneModuleRunsAlikeOnEachDevice(t *testing.T) {
 	}
 }
 
-func TestTargetsShareWeightsWhoseLayoutsAgree(t *testing.T) {
+func TestTargetsShareEachWeight(t *testing.T) {
 	table, matrix := make([]byte, 4*100*64), make([]byte, 4*64*64)
 	for i := range table {
 		table[i], matrix[i%len(matrix)] = byte(i%61), byte(i%59)
@@ -114,8 +114,7 @@ func.func @main(%%row: tensor<i32>, %%x: tensor<8x64xf32>) -> (tensor<1x64xf32>,
   return %%found, %%y : tensor<1x64xf32>, tensor<8x64xf32>
 }`, table, matrix)))))(t)
 	total := len(slices.Concat(m.Constants...))
-	// All three read the table as it is. The CPU may pack the matrix otherwise than the two GPU targets do.
-	if len(m.Programs) != 3 || total < len(table)+len(matrix) || total > len(table)+2*len(matrix) {
+	if len(m.Programs) != 3 || total != len(table)+len(matrix) {
 		t.Errorf("%d programs have %d bytes of weights, for a table of %d and a matrix of %d", len(m.Programs), total, len(table), len(matrix))
 	}
 }

@@ -189,7 +189,7 @@ func TestANewerFormatIsNamed(t *testing.T) {
 	body := file[:len(file)-4]
 	copy(body[24:], bytes.Repeat([]byte{0xff}, len(body)))
 	_, err := tenon.Load(binary.LittleEndian.AppendUint32(body, crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))))
-	want := fmt.Sprintf("the module has format version %d, and this Tenon reads version %d: use a newer Tenon", format.Version+1, format.Version)
+	want := fmt.Sprintf("the module has format version %d, and this Tenon reads up to version %d: use a newer Tenon", format.Version+1, format.Version)
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
