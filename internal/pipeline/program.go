@@ -125,9 +125,9 @@ func (l *lowering) schedule() {
 	l.machines = l.Schedule(l.kernels)
 	for i, r := range l.regions {
 		k := l.kernels[ordinals[i]]
-		face := k.Interface(r)
-		if l.dispatches[r] = (sequencer.Dispatch{Kernel: ordinals[i], Interface: face}); r == k.Region {
-			l.out.Kernels = append(l.out.Kernels, format.Kernel{Name: k.Name, Buffers: len(face.Buffers), Sizes: face.Sizes()})
+		iface := k.Interface(r)
+		if l.dispatches[r] = (sequencer.Dispatch{Kernel: ordinals[i], Interface: iface}); r == k.Region {
+			l.out.Kernels = append(l.out.Kernels, format.Kernel{Name: k.Name, Buffers: len(iface.Buffers), Sizes: iface.Sizes()})
 		}
 	}
 }

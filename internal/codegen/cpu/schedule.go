@@ -80,11 +80,11 @@ type chooser struct {
 
 // Interface says how the host program calls a region's kernel, on any CPU.
 func Interface(r *formula.Region) *formula.Interface {
-	face := r.Interface()
-	if face.Work = work(r); r.Kind == formula.Sort && !r.TopK {
-		face.AddScratch(new(*r.Output())) // for the merges
+	iface := r.Interface()
+	if iface.Work = work(r); r.Kind == formula.Sort && !r.TopK {
+		iface.AddScratch(new(*r.Output())) // for the merges
 	}
-	return face
+	return iface
 }
 
 // An emitter writes the kernel that a Schedule describes.

@@ -13,49 +13,49 @@ const maxGroups = 1<<16 - 1
 // Code is a region's kernel for each of several GPUs. They take the same arguments, so one host program serves them all.
 type Code struct {
 	Funcs []*kernel.Func
-	face  *formula.Interface
+	iface *formula.Interface
 }
 
 // Emit writes a region's kernel as each of some schedules says. It changes neither region nor schedules.
 func Emit(name string, r *formula.Region, schedules []*Schedule) *Code {
-	first, face := schedules[0], r.Interface()
-	code, host := &Code{face: face}, &hostSizes{face: face, reach: bound{}}
-	if face.AddScratch(first.Scratch); first.Passes != dim.Zero {
-		face.Symbols, face.Passes = append(face.Symbols, formula.Pass), first.Passes
+	first, iface := schedules[0], r.Interface()
+	code, host := &Code{iface: iface}, &hostSizes{iface: iface, reach: bound{}}
+	if iface.AddScratch(first.Scratch); first.Passes != dim.Zero {
+		iface.Symbols, iface.Passes = append(iface.Symbols, formula.Pass), first.Passes
 	}
 	for i, s := range schedules {
 		b := kernel.NewGPUBuilder(name, s.Features, s.Threads)
 		if r.Kind == formula.Custom {
 			code.Funcs = append(code.Funcs, emitCustom(r.Call, b, s.Threads))
 			host.reach.cover(r.Call.Grid.Count())
-			face.Work = dim.Min(r.Call.Grid.Count().CeilDiv(dim.Const(s.Threads)), dim.Const(maxGroups))
+			iface.Work = dim.Min(r.Call.Grid.Count().CeilDiv(dim.Const(s.Threads)), dim.Const(maxGroups))
 			continue
 		}
 		g := &emitter{schedule: s, size: s.Threads, arrays: map[sharedKey]*kernel.Memory{}}
-		g.Generator = loops.New(b, loops.Config{Region: r, Interface: face, Lanes: 1, Reduce: g.reduceSerially, Host: host})
+		g.Generator = loops.New(b, loops.Config{Region: r, Interface: iface, Lanes: 1, Reduce: g.reduceSerially, Host: host})
 		g.thread = g.Symbol(b.Builtin(kernel.Thread), dim.Zero, dim.Const(g.size-1))
 		g.emit()
 		if code.Funcs = append(code.Funcs, b.Finish()); i == 0 {
-			face.Work = dim.Clamp(g.groups, dim.One, dim.Const(maxGroups)).Mul(dim.Min(formula.Extents(r.Loops).Count(), dim.One))
+			iface.Work = dim.Clamp(g.groups, dim.One, dim.Const(maxGroups)).Mul(dim.Min(formula.Extents(r.Loops).Count(), dim.One))
 		}
 	}
-	face.Reach = host.reach.total()
+	iface.Reach = host.reach.total()
 	return code
 }
 
 // Interface says how the host program calls the kernel for r, which has the Key of the region that it was written for.
 // Its Work is a number of workgroups.
 func (c *Code) Interface(r *formula.Region) *formula.Interface {
-	face, own, reach := *c.face, r.Interface(), bound{}
-	face.Buffers, face.Scalars = own.Buffers, own.Scalars
+	iface, own, reach := *c.iface, r.Interface(), bound{}
+	iface.Buffers, iface.Scalars = own.Buffers, own.Scalars
 	_, scratch := passesOf(r)
-	face.AddScratch(scratch)
-	reach.cover(face.Reach)
-	for _, t := range face.Buffers {
+	iface.AddScratch(scratch)
+	reach.cover(iface.Reach)
+	for _, t := range iface.Buffers {
 		reach.cover(stored(t))
 	}
-	face.Reach = reach.total()
-	return &face
+	iface.Reach = reach.total()
+	return &iface
 }
 
 // An emitter writes what one invocation of a workgroup does.

@@ -13,7 +13,7 @@ import (
 
 // hostSizes is the loops.Host of a kernel. It collects what the kernel's variants ask of the host program.
 type hostSizes struct {
-	face  *formula.Interface
+	iface *formula.Interface
 	reach bound
 }
 
@@ -28,18 +28,18 @@ func (h *hostSizes) Bound(e dim.Expr) { h.reach.cover(h.magnitude(e)) }
 
 // invariant reports whether the host program can compute e.
 func (h *hostSizes) invariant(e dim.Expr) bool {
-	return !slices.ContainsFunc(e.Symbols(), func(s dim.Expr) bool { return s == formula.Pass || !slices.Contains(h.face.Symbols, s) })
+	return !slices.ContainsFunc(e.Symbols(), func(s dim.Expr) bool { return s == formula.Pass || !slices.Contains(h.iface.Symbols, s) })
 }
 
 // size returns the ordinal of the size that holds an invariant.
 func (h *hostSizes) size(e dim.Expr) int {
-	if i := slices.Index(h.face.Symbols, e); i >= 0 {
+	if i := slices.Index(h.iface.Symbols, e); i >= 0 {
 		return i
 	}
-	if !slices.Contains(h.face.Derived, e) {
-		h.face.Derived = append(h.face.Derived, e)
+	if !slices.Contains(h.iface.Derived, e) {
+		h.iface.Derived = append(h.iface.Derived, e)
 	}
-	return len(h.face.Symbols) + len(h.face.Scalars) + slices.Index(h.face.Derived, e)
+	return len(h.iface.Symbols) + len(h.iface.Scalars) + slices.Index(h.iface.Derived, e)
 }
 
 // magnitude returns an invariant that is at least |e|, and has no negative term.

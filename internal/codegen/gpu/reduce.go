@@ -185,18 +185,18 @@ func (g *emitter) foldTogether(n *formula.Node, p loops.Point, width int) *kerne
 	for _, arg := range n.Args {
 		g.HoistReductions(arg, []loops.Point{p})
 	}
-	axes, stretch := loops.Coalesce(n.Vars, f.Elements...), dim.Max(total.CeilDiv(parts.size), dim.One)
+	axes, share := loops.Coalesce(n.Vars, f.Elements...), dim.Max(total.CeilDiv(parts.size), dim.One)
 	elements := func(i dim.Expr) []*kernel.Value { return g.EvalAll(f.Elements, locate(p, axes, i)) }
 	step := func(state, elements []*kernel.Value) []*kernel.Value {
 		return g.FoldStep(f, locate(p, axes, dim.Zero), state, elements)
 	}
 
-	first, start := g.EvalAll(f.First, p), parts.member.Mul(stretch)
+	first, start := g.EvalAll(f.First, p), parts.member.Mul(share)
 	state := g.NewVariables(first)
 	g.If([]dim.Expr{total.Plus(-1).Sub(start)}, func() {
 		state.Set(elements(g.Materialize(start, total)))
-		g.ForRange(start.Plus(1), dim.Min(start.Add(stretch), total), total, func(i dim.Expr) { state.Set(step(state.Get(), elements(i))) })
+		g.ForRange(start.Plus(1), dim.Min(start.Add(share), total), total, func(i dim.Expr) { state.Set(step(state.Get(), elements(i))) })
 	}, nil)
-	all := g.tree(width, state.Get(), total.CeilDiv(stretch), step)
+	all := g.tree(width, state.Get(), total.CeilDiv(share), step)
 	return g.either([]dim.Expr{total.Plus(-1)}, first, func() []*kernel.Value { return step(first, all) }, nil)[n.Bits]
 }

@@ -56,7 +56,7 @@ func roundToTF32(x *kernel.Value) *kernel.Value {
 // each come in the order of the instruction's registers, which for the second factor has both halves of the depth together.
 func (g *emitter) fragments(f *stages, stage, start dim.Expr, count, k int, second bool) (fragments [][]*kernel.Value) {
 	lane := dim.Static(4, 8).Unflatten(g.thread.Mod(dim.Const(kernel.WarpSize)))
-	quad := dim.Static(8, 4).Unflatten(g.thread.Mod(dim.Const(kernel.WarpSize)))
+	fragmentPlace := dim.Static(8, 4).Unflatten(g.thread.Mod(dim.Const(kernel.WarpSize)))
 	halves := func(quarter dim.Expr) (span, depth dim.Expr) {
 		index := dim.Static(2, 2).Unflatten(quarter)
 		if second {
@@ -69,7 +69,7 @@ func (g *emitter) fragments(f *stages, stage, start dim.Expr, count, k int, seco
 		if f.memory.Elem == dtype.F32 {
 			for j := range words {
 				span, depth := halves(dim.Const(j))
-				position := f.slot(stage, i.Add(quad[0]).Add(span.Times(8)), quad[1].Add(depth.Times(4)).Plus(int64(k)))
+				position := f.slot(stage, i.Add(fragmentPlace[0]).Add(span.Times(8)), fragmentPlace[1].Add(depth.Times(4)).Plus(int64(k)))
 				words[j] = g.Load(f.memory, position, nil).Bitcast(dtype.U32)
 			}
 		} else {

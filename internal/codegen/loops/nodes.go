@@ -166,7 +166,7 @@ func (g *Generator) Predicates(n *formula.Node, p Point) (uniform, varying []dim
 	predicates := g.Exprs(n, p)
 	for i, m := range predicates {
 		if g.variesByLane(m) {
-			predicates[i] = dim.Margin(m)
+			predicates[i] = dim.SimplifyPredicate(m)
 		}
 	}
 	predicates, possible = g.Undecided(predicates)

@@ -72,9 +72,9 @@ func Or(c, d Expr) Expr { return Max(c, d) }
 // Select returns yes where condition holds, and no elsewhere.
 func Select(condition, yes, no Expr) Expr { return no.Add(condition.Mul(yes.Sub(no))) }
 
-// Margin returns an expression that is negative exactly where e is, with as few symbols as can be found.
-// For a lane below 8, the margin of 8*i + lane - 24 is i - 3.
-func Margin(e Expr) Expr {
+// SimplifyPredicate returns an expression that is negative exactly where e is, with as few symbols as can be found.
+// For a lane below 8, it makes i - 3 of 8*i + lane - 24.
+func SimplifyPredicate(e Expr) Expr {
 	for _, t := range e.terms() {
 		if g := max(t.coefficient, -t.coefficient); g > 1 && len(t.factors) > 0 {
 			if q, ok := e.exactQuotient(g); ok {

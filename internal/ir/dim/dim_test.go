@@ -17,8 +17,8 @@ func TestCanonicalForms(t *testing.T) {
 		{i.Mul(w.Add(h)).Add(j).Div(w.Add(h)), i},
 		{Shape{h, w, two}.Flatten(Shape{h, w, two}.Unflatten(j)), j},
 		{i.Times(8).Add(lane).Div(Const(24)), i.Div(Const(3))},
-		{Margin(i.Times(8).Add(lane).Plus(-24)), i.Plus(-3)},
-		{Margin(Const(23).Sub(i.Times(8).Add(lane))), two.Sub(i)},
+		{SimplifyPredicate(i.Times(8).Add(lane).Plus(-24)), i.Plus(-3)},
+		{SimplifyPredicate(Const(23).Sub(i.Times(8).Add(lane))), two.Sub(i)},
 		{Min(h.Mul(w), Const(int64(math.MaxInt64))), h.Mul(w)},
 		{Max(h, Const(int64(math.MinInt64+1))), h},
 		{Min(Min(h, Const(512)), h), Min(h, Const(512))},
@@ -70,7 +70,7 @@ func TestExpressionsKeepTheirValue(t *testing.T) {
 			case op == 5:
 				s = sample{Equal(x.e, y.e), truth[x.n == y.n]}
 			case op == 6:
-				s = sample{Less(Margin(x.e), Zero), truth[x.n < 0]}
+				s = sample{Less(SimplifyPredicate(x.e), Zero), truth[x.n < 0]}
 			case op == 7:
 				s = sample{x.e.Sub(y.e), x.n - y.n}
 			default:

@@ -149,19 +149,20 @@ func (b *Builder) Element(t *Tensor, position, part dim.Expr) *Node {
 	return b.Apply(hlo.Bitcast, t.DType, field)
 }
 
-// Choose returns yes where no margin is negative, and no elsewhere.
-func (b *Builder) Choose(margins []dim.Expr, yes, no *Node) *Node {
-	return b.add(Node{Kind: Choose, DType: yes.DType, Args: []*Node{yes, no}, Exprs: margins})
+// Choose returns yes where all the predicates hold, and no elsewhere. A predicate is an expression, and holds where that
+// is not negative: i < n is n - 1 - i.
+func (b *Builder) Choose(predicates []dim.Expr, yes, no *Node) *Node {
+	return b.add(Node{Kind: Choose, DType: yes.DType, Args: []*Node{yes, no}, Exprs: predicates})
 }
 
-// Guard returns the Bool that no margin is negative.
-func (b *Builder) Guard(margins []dim.Expr) *Node {
-	return b.Choose(margins, b.Int(dtype.Bool, 1), b.Int(dtype.Bool, 0))
+// Guard returns the Bool that all the predicates hold.
+func (b *Builder) Guard(predicates []dim.Expr) *Node {
+	return b.Choose(predicates, b.Int(dtype.Bool, 1), b.Int(dtype.Bool, 0))
 }
 
-// Undecided returns the margins that may be negative, and false if one must be.
-func Undecided(margins []dim.Expr) (open []dim.Expr, possible bool) {
-	for _, m := range margins {
+// Undecided returns the predicates that may fail, and false if one must.
+func Undecided(predicates []dim.Expr) (open []dim.Expr, possible bool) {
+	for _, m := range predicates {
 		switch {
 		case m.NonNegative():
 		case m.AtMost(dim.Const(-1)):

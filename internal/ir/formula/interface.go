@@ -27,12 +27,14 @@ var Pass = dim.Index("$pass", dim.Const(32))
 const MaxReach = 1<<31 - 1<<26
 
 // Sizes is how many sizes the kernel takes.
-func (face *Interface) Sizes() int { return len(face.Symbols) + len(face.Scalars) + len(face.Derived) }
+func (iface *Interface) Sizes() int {
+	return len(iface.Symbols) + len(iface.Scalars) + len(iface.Derived)
+}
 
 // AddScratch gives the kernel a further buffer, unless that is nil.
-func (face *Interface) AddScratch(t *Tensor) {
-	if face.Scratch = t; t != nil {
-		face.Buffers = append(face.Buffers, t)
+func (iface *Interface) AddScratch(t *Tensor) {
+	if iface.Scratch = t; t != nil {
+		iface.Buffers = append(iface.Buffers, t)
 	}
 }
 
@@ -41,9 +43,9 @@ func (r *Region) Interface() *Interface {
 	if r.Kind == Custom {
 		return &Interface{Buffers: slices.Concat(r.Call.Operands, r.Call.Results), Symbols: r.Call.Sizes()}
 	}
-	var face Interface
+	var iface Interface
 	if c := r.Corrections; c != nil {
-		face.Buffers = []*Tensor{c.Starts, c.Steps, c.Weights}
+		iface.Buffers = []*Tensor{c.Starts, c.Steps, c.Weights}
 	}
 	own := slices.Concat(r.Loops, r.Pair[:])
 	var exprs []dim.Expr
@@ -57,21 +59,21 @@ func (r *Region) Interface() *Interface {
 			_, lo, hi := n.Exprs[0].Atom()
 			own, exprs = append(own, n.Exprs[0]), append(exprs, lo, hi)
 		case n.Kind == Scalar:
-			face.Scalars = appendNew(face.Scalars, n.Tensor)
+			iface.Scalars = appendNew(iface.Scalars, n.Tensor)
 		case n.Kind == Load && n.Tensor != r.Output() && !slices.Contains(r.Inline, n.Tensor):
-			face.Buffers = appendNew(face.Buffers, n.Tensor)
+			iface.Buffers = appendNew(iface.Buffers, n.Tensor)
 		}
 		exprs = append(exprs, Extents(n.Vars)...)
 	}
 	for _, e := range append(exprs, Extents(r.Loops)...) {
 		for _, symbol := range e.Symbols() {
 			if !slices.Contains(own, symbol) {
-				face.Symbols = appendNew(face.Symbols, symbol)
+				iface.Symbols = appendNew(iface.Symbols, symbol)
 			}
 		}
 	}
-	face.Buffers, face.Flops = append(face.Buffers, r.Output()), r.flops()
-	return &face
+	iface.Buffers, iface.Flops = append(iface.Buffers, r.Output()), r.flops()
+	return &iface
 }
 
 func appendNew[T comparable](list []T, x T) []T {

@@ -94,11 +94,11 @@ func (r *Region) key(values bool) string {
 	if r.Kind == Custom {
 		return r.Call.Key()
 	}
-	face := r.Interface()
+	iface := r.Interface()
 	leaf := func(n *Node) string {
 		switch t := n.Tensor; {
 		case t != nil && !slices.Contains(r.Inline, t):
-			return fmt.Sprint(t.DType, slices.Index(face.Buffers, t), slices.Index(face.Scalars, t), n.Interleave, r.Corrections != nil, r.RolledDepth)
+			return fmt.Sprint(t.DType, slices.Index(iface.Buffers, t), slices.Index(iface.Scalars, t), n.Interleave, r.Corrections != nil, r.RolledDepth)
 		case values:
 			return fmt.Sprintf("%x", n.Value())
 		}

@@ -30,7 +30,7 @@ func (m *Module) Func(name string) *Func {
 	return nil
 }
 
-// Func is a function. Each size of a parameter is a constant or a lone symbol, which its first mention binds.
+// Func is a function. Each size of a parameter is a constant or a single symbol, which its first mention binds.
 type Func struct {
 	Name string
 	// Signature is what callers see, or nil for a private function. Its tensors match Body's parameters and

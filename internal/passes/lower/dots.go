@@ -130,7 +130,9 @@ func (p product) withOtherSign(d *machine.Dot) *hlo.Value {
 }
 
 // ForTensorCores returns the pass that rounds the factors of each F32 Dot to its Narrow type, if one of the given instructions
-// takes that. What lies between products stays in F32.
+// takes that.
+//
+// It assumes that factors have their narrowest types. What lies between products stays in F32.
 func ForTensorCores(dots machine.Dots) func(*hlo.Func) *hlo.Func {
 	return eachDot(func(p product) *hlo.Value {
 		if t := p.dot.Attr.(hlo.DotAttr).Narrow; dots.Find(t, t, p.dot.DType) != nil {

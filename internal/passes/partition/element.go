@@ -91,14 +91,14 @@ func (r *region) bisect(position dim.Expr, starts []dim.Expr, piece func(i int) 
 }
 
 // choose requests only the sides that can be chosen.
-func (r *region) choose(margins []dim.Expr, yes, no func() thunk) thunk {
-	margins, possible := formula.Undecided(margins)
+func (r *region) choose(predicates []dim.Expr, yes, no func() thunk) thunk {
+	predicates, possible := formula.Undecided(predicates)
 	switch {
 	case !possible:
 		return no()
-	case len(margins) == 0:
+	case len(predicates) == 0:
 		return yes()
 	}
 	first, second := yes(), no()
-	return func() *formula.Node { return r.Choose(margins, first(), second()) }
+	return func() *formula.Node { return r.Choose(predicates, first(), second()) }
 }

@@ -18,7 +18,7 @@ type epilogue struct {
 	region       *region
 	vars         []dim.Expr // by the anchor's axis, or by the label of a Dot
 	index        []dim.Expr // of the root's element
-	margins      []dim.Expr // that say the root has that element
+	predicates   []dim.Expr // that say the root has that element
 }
 
 // growEpilogue takes in the users of an anchor, in order, for as long as they fit.
@@ -54,7 +54,7 @@ func (p *partitioner) growEpilogue(anchor *hlo.Value) {
 		members, indexes[last] = append(members, last), index
 		if crops {
 			for axis, size := range last.Shape {
-				e.margins = append(e.margins, size.Plus(-1).Sub(index[axis]))
+				e.predicates = append(e.predicates, size.Plus(-1).Sub(index[axis]))
 			}
 		}
 		if len(pending) == 0 && (last.Op.Is(hlo.Elementwise) || p.of(last).stored || anchor.Op == hlo.Transform) {

@@ -12,18 +12,18 @@ import (
 // A contraction puts its columns innermost, which for a convolution means channels last. Everything else follows its
 // arguments, so a whole network shares one layout, and a transpose is never a copy in itself.
 type layout struct {
-	order []int // outermost first
-	pull  pull
+	order    []int // outermost first
+	priority priority
 }
 
-// A pull says how much a value gains by having its users follow its order.
-type pull uint8
+// A priority ranks layouts, by how much a value gains by having its users follow its order.
+type priority uint8
 
 const (
-	indifferent pull = iota // a constant, which can be stored in any order
-	repeated                // a broadcast, which is small
-	given                   // an input
-	computed                // the result of a contraction
+	indifferent priority = iota // a constant, which can be stored in any order
+	repeated                    // a broadcast, which is small
+	given                       // an input
+	computed                    // the result of a contraction
 )
 
 func (p *partitioner) chooseLayout(v *hlo.Value) {
@@ -35,7 +35,7 @@ func (p *partitioner) chooseLayout(v *hlo.Value) {
 		info.product = attentionLoops(v)
 	}
 	if info.layout = p.naturalLayout(v); info.rowMajor {
-		info.layout = layout{hlo.Range(v.Rank()), max(info.pull, given)}
+		info.layout = layout{hlo.Range(v.Rank()), max(info.priority, given)}
 	}
 	for _, inner := range v.Blocks {
 		for _, param := range inner.Params {
@@ -48,10 +48,10 @@ func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 	rowMajor := layout{order: hlo.Range(v.Rank())}
 	switch {
 	case v.Op.Is(hlo.Elementwise), v.Op == hlo.Concat:
-		return p.of(slices.MaxFunc(v.Args, func(x, y *hlo.Value) int { return int(p.of(x).pull) - int(p.of(y).pull) })).layout
+		return p.of(slices.MaxFunc(v.Args, func(x, y *hlo.Value) int { return int(p.of(x).priority) - int(p.of(y).priority) })).layout
 	case v.Op == hlo.Result && v.Args[0].Op == hlo.Fold:
 		x := p.of(v.Args[0].Args[0])
-		return layout{dropAxes(x.order, v.Args[0].Attr.([]int)), x.pull}
+		return layout{dropAxes(x.order, v.Args[0].Attr.([]int)), x.priority}
 	case len(v.Args) == 0 || v.Op.Is(hlo.Tuple):
 		return rowMajor
 	}
@@ -60,23 +60,23 @@ func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 	case hlo.Slice, hlo.Pad, hlo.Prefix:
 		return x.layout
 	case hlo.Transpose:
-		return layout{hlo.Pick(hlo.Inverse(v.Axes()), x.order), x.pull}
+		return layout{hlo.Pick(hlo.Inverse(v.Axes()), x.order), x.priority}
 	case hlo.Broadcast:
-		return layout{complete(hlo.Pick(v.Axes(), x.order), v.Rank()), min(x.pull, repeated)}
+		return layout{complete(hlo.Pick(v.Axes(), x.order), v.Rank()), min(x.priority, repeated)}
 	case hlo.Reshape:
-		return layout{reshapedOrder(x.order, v.Args[0].Shape, v.Shape), x.pull}
+		return layout{reshapedOrder(x.order, v.Args[0].Shape, v.Shape), x.priority}
 	case hlo.Window:
 		order := slices.Clone(x.order)
 		for i, s := range v.Attr.(hlo.WindowAttr) {
 			order = slices.Insert(order, slices.Index(order, s.Axis)+1, len(x.order)+i)
 		}
-		return layout{order, x.pull}
+		return layout{order, x.priority}
 	case hlo.Gather:
-		return layout{gatheredOrder(x.order, v), max(x.pull, given)}
+		return layout{gatheredOrder(x.order, v), max(x.priority, given)}
 	case hlo.Reduce:
-		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.pull}
+		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.priority}
 	case hlo.Transform:
-		return layout{transformedOrder(x.order, v.Attr.(hlo.TransformAttr).Axis), x.pull}
+		return layout{transformedOrder(x.order, v.Attr.(hlo.TransformAttr).Axis), x.priority}
 	case hlo.Dot, hlo.Attention:
 		return layout{p.of(v).product.order, computed}
 	}

@@ -3,6 +3,9 @@
 // It takes tensor IR whose element types are legal, and gives a list of steps: dispatches of regions, and the host
 // program's own work. Going forwards it chooses layouts and gives each contraction its epilogue. Going backwards it
 // then fuses each value into its users, where that repeats no work, and otherwise starts a region for it.
+//
+// Afterwards each value that a step reads has been stored by an earlier one, inputs, outputs and what loops carry are row-major,
+// and each region passes Verify. No result changes.
 package partition
 
 import (

@@ -73,11 +73,11 @@ func (p *partitioner) scatter(v *hlo.Value, r *region) func() *formula.Region {
 	return func() *formula.Region {
 		region := a.store(formula.Scatter, p.tensor(v), index, nil)
 		region.Body = combine(region.Target, update.node())[0]
-		var margins []dim.Expr
+		var predicates []dim.Expr
 		for axis, i := range index {
-			margins = append(margins, i, v.Shape[axis].Plus(-1).Sub(i))
+			predicates = append(predicates, i, v.Shape[axis].Plus(-1).Sub(i))
 		}
-		region.Guard = r.Guard(margins)
+		region.Guard = r.Guard(predicates)
 		return region
 	}
 }

@@ -117,8 +117,8 @@ func (p *partitioner) transform(e *epilogue) func() *formula.Region {
 	return func() *formula.Region {
 		region := a.store(formula.Map, p.tensor(e.root), e.index, body())
 		region.Product, region.Unrolled = e.region.product, len(axes)
-		if margins, _ := formula.Undecided(e.margins); len(margins) > 0 {
-			region.Guard = e.region.Guard(margins)
+		if predicates, _ := formula.Undecided(e.predicates); len(predicates) > 0 {
+			region.Guard = e.region.Guard(predicates)
 		}
 		return region
 	}

@@ -27,16 +27,16 @@ func repeatsElements(v *hlo.Value, a *access) bool {
 func (p *partitioner) pad(v *hlo.Value, a *access) thunk {
 	x, attr := v.Args[0], v.Attr.(hlo.PadAttr)
 	inside := a.at(make([]dim.Expr, x.Rank()))
-	var margins []dim.Expr
+	var predicates []dim.Expr
 	for axis, size := range x.Shape {
 		offset, step := a.index[axis].Sub(attr.Low[axis]), attr.Step[axis]
 		if inside.index[axis] = offset.Div(step); size != v.Shape[axis] || offset != a.index[axis] || step != dim.One {
-			margins = append(margins, offset, size.Plus(-1).Sub(inside.index[axis]), offset.Mod(step).Neg())
+			predicates = append(predicates, offset, size.Plus(-1).Sub(inside.index[axis]), offset.Mod(step).Neg())
 		}
 	}
 	outside := a.at(nil)
 	inside.guarded, outside.guarded = true, true
-	return a.region.choose(margins,
+	return a.region.choose(predicates,
 		func() thunk { return p.request(x, inside).node },
 		func() thunk { return p.request(v.Args[1], outside).node })
 }

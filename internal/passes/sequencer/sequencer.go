@@ -1,5 +1,8 @@
 // Package sequencer writes the host program: the bytecode that computes sizes, plans memory and dispatches kernels.
 //
+// It assumes steps whose weights are packed and whose regions each have a kernel. It guarantees that every check on sizes comes
+// before the dispatches that rely on it, and that every buffer is released on each path.
+//
 // The memory plan is the lifetimes. Each temporary is allocated just before the kernel that writes it and released
 // just after the last that reads it, and the runtime finds it a place in the call's arena. An update takes over the
 // buffer of a tensor that dies there, so a loop changes what it carries in place.

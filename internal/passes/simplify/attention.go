@@ -13,7 +13,8 @@ import (
 // FindAttention turns attention that is spelled out into the op: a Dot of values with the softmax of some elementwise function
 // of another Dot, with any reshapes and transposes between them. It leaves one whose scores or weights have other users.
 //
-// The op keeps its weights in F32 or F64, so it does not round them where the source does so to 16 bits.
+// It assumes canonical form, and runs before FoldIntoProducts moves the scale of the scores. The op keeps its weights
+// in F32 or F64, so it does not round them where the source does so to 16 bits.
 func FindAttention(f *hlo.Func) *hlo.Func {
 	uses, home := f.Uses(), map[*hlo.Value]*hlo.Value{} // the value whose block each is in
 	for v := range f.Body.All() {

@@ -8,9 +8,11 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
-// HoistInvariants takes out of each loop the values that it carries unchanged, and the work on
-// tensors of fixed shape that is the same in every step. It also has the matrices that a loop multiplies by laid out
+// HoistInvariants is loop-invariant code motion. It takes out of each loop the values that the loop carries unchanged, and the
+// work on tensors of fixed shape that is the same in every step. It also has the matrices that a loop multiplies by laid out
 // once, ahead of it, as weights are.
+//
+// It assumes canonical form, in which equal values are one. No result changes.
 func HoistInvariants(f *hlo.Func) *hlo.Func {
 	results := map[*hlo.Value][]*hlo.Value{}
 	inPanels := map[*hlo.Value]*hlo.Value{} // by the Dot

@@ -10,7 +10,9 @@ import (
 )
 
 // FoldIntoProducts moves what follows a Dot that has no other user into the Dot: a transpose into its labels, and a
-// constant scale, such as that of a batch norm, into its weights. The latter changes how results round.
+// constant scale, such as that of a batch norm, into its weights.
+//
+// It assumes canonical form, in which weights are constants under views. A folded scale changes how results round.
 func FoldIntoProducts(f *hlo.Func) *hlo.Func {
 	return hlo.Rewrite(f, canon.Rule, func(r *hlo.Rewriter, v *hlo.Value) *hlo.Value {
 		p := productFolder{r}

@@ -65,11 +65,11 @@ func (c *compilation) build(ctx context.Context, kernels []*target.Kernel) ([]fo
 func translate(b *target.Batch) (string, error) {
 	var sizes []int
 	for _, k := range b.Kernels {
-		face := k.Interface(k.Region)
-		if n := len(face.Buffers) + face.Sizes(); n > format.MaxCUDAParams {
+		iface := k.Interface(k.Region)
+		if n := len(iface.Buffers) + iface.Sizes(); n > format.MaxCUDAParams {
 			return "", fmt.Errorf("the kernel %s takes %d tensors and sizes, and CUDA allows %d: use the target cpu", k.Name, n, format.MaxCUDAParams)
 		}
-		sizes = append(sizes, face.Sizes())
+		sizes = append(sizes, iface.Sizes())
 	}
 	return llvm.EmitNVVM(b.Funcs, sizes), nil
 }

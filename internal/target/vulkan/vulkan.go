@@ -46,8 +46,8 @@ func build(ctx context.Context, opts target.Options, kernels []*target.Kernel) (
 }
 
 // estimateBytes returns the likely size of each of a kernel's buffers.
-func estimateBytes(face *formula.Interface, sizes dim.Estimates) (bytes []float64) {
-	for _, t := range face.Buffers {
+func estimateBytes(iface *formula.Interface, sizes dim.Estimates) (bytes []float64) {
+	for _, t := range iface.Buffers {
 		bytes = append(bytes, float64(t.DType.Size())*float64(sizes.Of(t.Shape.Count())))
 	}
 	return bytes
