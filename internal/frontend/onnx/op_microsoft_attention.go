@@ -123,12 +123,11 @@ func multiHeadAttention(n *node) *tensor {
 	a := attention{q: operands[0], k: operands[1], v: operands[2], bias: n.optional(5)}
 	before := n.remember(&a, n.optional(6), n.optional(7))
 	if n.maskKeys(&a, n.optional(4)); n.flag("unidirectional") {
-		// A single query is a step of decoding, and sees every key even if they do not come as a past. For several
-		// queries with more new keys, ONNX Runtime's CPU kernel gives a mask that is not causal.
-		queries, keys := a.q.Shape[2], a.k.Shape[2]
-		n.Require(dim.Or(dim.LessEq(queries, dim.One), dim.LessEq(keys.Sub(before), queries)),
-			"unidirectional is not supported for {} queries with {} new keys: pass the earlier keys as past_key", queries, keys.Sub(before))
-		n.causal(&a, n.Size(dtype.I64, dim.Select(dim.Equal(queries, dim.One), keys, before)))
+		// In ONNX Runtime the last query sees every key, even if there are more new keys than queries. So a step of decoding
+		// works with a cache that does not come as a past.
+		positions := n.queryPositions(&a, n.Size(dtype.I64, before))
+		isLast := n.Map(hlo.Eq, positions, n.Size(dtype.I64, before.Add(a.q.Shape[2]).Plus(-1)))
+		n.hideFrom(&a, n.Select(isLast, n.Size(dtype.I64, a.k.Shape[2]), n.plus(positions, 1)))
 	}
 	n.set(1, a.k)
 	n.set(2, a.v)
