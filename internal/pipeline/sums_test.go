@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"flag"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon"
@@ -53,7 +54,7 @@ func TestLongSums(t *testing.T) {
 			g := graphs.New(1)
 			f := g.Finish(sum.build(g, g.Mul(g.Convert(g.Input(dtype.U8, m, n), f32), g.F32(0.1))))
 			module := graphs.Export(f)
-			hold := func(t *testing.T, loaded *tenon.Module, terms int) {
+			hold := func(t *testing.T, terms int, run func([]*literal.Tensor) ([]*literal.Tensor, error)) {
 				t.Helper()
 				// Equal terms round the same way at each step, and so drift the most.
 				for _, trial := range []struct{ width, spread int }{{1000, 1}, {5, 255}} {
@@ -64,7 +65,7 @@ func TestLongSums(t *testing.T) {
 						want += float64(float32(x.Data[i]) * 0.1)
 					}
 					inputs[0] = x
-					got, err := run(t, loaded, inputs)
+					got, err := run(inputs)
 					check(t, err)
 					for i := range got[0].Len() {
 						want := want
@@ -78,11 +79,20 @@ func TestLongSums(t *testing.T) {
 				}
 			}
 			for _, variant := range variants() {
-				t.Run(variant.Name, func(t *testing.T) { hold(t, load(t, compileFor(t, module, variant)), *cpuTerms) })
+				t.Run(variant.Name, func(t *testing.T) {
+					compiled := compileFor(t, module, variant)
+					hold(t, *cpuTerms, func(inputs []*literal.Tensor) ([]*literal.Tensor, error) {
+						got, err := runOn(t, variant, compiled, 2, [][]*literal.Tensor{inputs})
+						return slices.Concat(got...), err
+					})
+				})
 			}
 			compiled, err := pipeline.Compile(t.Context(), module, pipeline.Options{Targets: []string{"*"}})
 			check(t, err)
-			onEachDevice(t, compiled, func(t *testing.T, loaded *tenon.Module) { t.Helper(); hold(t, loaded, *gpuTerms) })
+			onEachDevice(t, compiled, func(t *testing.T, loaded *tenon.Module) {
+				t.Helper()
+				hold(t, *gpuTerms, func(inputs []*literal.Tensor) ([]*literal.Tensor, error) { return run(t, loaded, inputs) })
+			})
 		})
 	}
 }

@@ -68,6 +68,18 @@ var layers = []Structure{
 		return g.MatMul(f32, g.Input(f32, m, c(288)), g.Transpose(w, 1, 0))
 	}, "contraction", At(1, 0, 2, 0, 7, 0)},
 
+	{"a product that is summed in blocks", func(g Graph) *hlo.Value {
+		return g.MatMul(f32, g.Input(f32, m, c(4999)), g.Weights(f32, c(4999), c(20)))
+	}, "contraction", At(1, 0, 7, 0)},
+	{"a convolution whose taps are summed in blocks", func(g Graph) *hlo.Value {
+		x := g.Transpose(g.Input(f32, c(1), c(2900), c(3)), 0, 2, 1)
+		return g.Conv(f32, x, g.Weights(f32, c(9), c(3), c(1400)), 1, []int64{11}, []int64{2})
+	}, "contraction", At(0, 0)},
+	{"a convolution whose channels are summed in blocks", func(g Graph) *hlo.Value {
+		x := g.Transpose(g.Input(f32, c(1), c(9), c(6), c(500)), 0, 3, 1, 2)
+		return g.Conv(f32, x, g.Weights(f32, c(9), c(500), c(3), c(3)), 1, []int64{2, 2}, []int64{1, 2})
+	}, "contraction", At(0, 0)},
+
 	{"weights in half precision", func(g Graph) *hlo.Value {
 		return g.MatMul(f32, g.Input(f32, m, c(100)), g.Convert(g.Weights(dtype.F16, c(100), c(45)), f32))
 	}, "contraction", At(1, 0, 7, 0)},
