@@ -124,6 +124,7 @@ func TestOneModuleForEveryTarget(t *testing.T) {
 		t.Fatal(err)
 	}
 	onEachDevice(t, compiled, func(t *testing.T, loaded *tenon.Module) {
+		t.Helper()
 		for range 3 { // A GPU replays the later calls.
 			got, err := run(t, loaded, inputs[0])
 			if err != nil {

@@ -41,7 +41,7 @@ func (f *frame) attention(v *hlo.Value, shape []int) *literal.Tensor {
 			for key := first; key < end; key++ {
 				var product float64
 				for i, x := range q[query*features:][:features] {
-					product += float64(x * k[key*features+i]) //nolint:unconvert // as in fourSums
+					product += float64(x * k[key*features+i]) // rounded, and so not fused, on any architecture
 				}
 				scalar.SetFloat(0, product)
 				block.params[0] = load(scalar, 0)
@@ -73,7 +73,7 @@ func weightedMean(scores []float64, sink float64, values []float64, columns int,
 		weight := math.Exp(score - top)
 		sum += weight
 		for i := range totals {
-			totals[i] += float64(weight * values[key*columns+i]) //nolint:unconvert // as in fourSums
+			totals[i] += float64(weight * values[key*columns+i]) // rounded, and so not fused, on any architecture
 		}
 	}
 	if masked != hlo.MaskedIsNaN && sum == 0 || masked == hlo.NaNIsZero && math.IsNaN(sum) {

@@ -69,7 +69,7 @@ const maxScoreOps = 64
 // productsUnder lists the Dots that scores are made from by elementwise ops and views.
 func productsUnder(scores *hlo.Value) (products []*hlo.Value) {
 	values := []*hlo.Value{scores}
-	for i := 0; i < min(len(values), maxScoreOps); i++ {
+	for i := 0; i < len(values) && i < maxScoreOps; i++ {
 		switch v := values[i]; {
 		case v.Op == hlo.Dot:
 			products = append(products, v)

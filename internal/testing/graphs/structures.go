@@ -80,6 +80,12 @@ var layers = []Structure{
 		return g.Conv(f32, x, g.Weights(f32, c(9), c(500), c(3), c(3)), 1, []int64{2, 2}, []int64{1, 2})
 	}, "contraction", At(0, 0)},
 
+	{"attention whose heads are too wide to fuse", func(g Graph) *hlo.Value {
+		return g.attentionOp(f32, f32, hlo.MaskedIsZero, func(a *hlo.AttentionArgs, position *hlo.Value) {
+			a.Value, a.End, a.Sink = g.Input(f32, c(2), c(1), n, c(260)), position, g.Input(f32, c(3), c(1))
+		})
+	}, "contraction reduction contraction", At(5, 0, 1, 9, 7, 6)},
+
 	{"weights in half precision", func(g Graph) *hlo.Value {
 		return g.MatMul(f32, g.Input(f32, m, c(100)), g.Convert(g.Weights(dtype.F16, c(100), c(45)), f32))
 	}, "contraction", At(1, 0, 7, 0)},
