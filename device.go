@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/engine"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 var (
-	errReleased = errors.New("the tensor has been released")
+	errReleased = errkind.Mark(errkind.ErrInvalidInput, errors.New("the tensor has been released"))
 	errNoDevice = errors.New("the reference evaluator has no device to keep tensors on")
 )
 
@@ -29,7 +30,7 @@ func (m *Module) Upload(t *Tensor) (*Tensor, error) {
 	case m.device == nil:
 		return nil, errNoDevice
 	case t == nil || t.IsSequence():
-		return nil, fmt.Errorf("only a plain tensor can stay on a device, and this is %v", t)
+		return nil, errkind.Errorf(errkind.ErrInvalidInput, "only a plain tensor can stay on a device, and this is %v", t)
 	}
 	host, err := t.Download()
 	if err != nil {
@@ -104,7 +105,7 @@ func (f *Function) hold(c *checker, values []*Tensor) error {
 		switch {
 		case t == nil || t.array.Resident == nil:
 		case t.array.Resident.Device != f.module.device:
-			err = fmt.Errorf("%s is on %s, and the module is on %s: move it with Upload or Download", c.name(i), t.Device(), f.module.Device())
+			err = errkind.Errorf(errkind.ErrInvalidInput, "%s is on %s, and the module is on %s: move it with Upload or Download", c.name(i), t.Device(), f.module.Device())
 		case !t.array.Resident.Hold():
 			err = fmt.Errorf("%s: %w", c.name(i), errReleased)
 		}

@@ -162,3 +162,18 @@ func wantError(t testing.TB, err error, want string) {
 		t.Errorf("got the error: %v\nwant one with: %s", err, want)
 	}
 }
+
+// delegator returns what the import "f" makes of its input.
+func delegator() *format.Module {
+	v := params(vector("", ""))
+	m := assemble(v, v, instr(format.OpImport, 0, regs{0, 1}, regs{0, 1}), instr(format.OpReturn, 0, regs{1}, regs{1}))
+	m.Imports = []format.Import{{Name: "f", Signature: format.Signature{Inputs: v, Outputs: v}}}
+	return m
+}
+
+func importing(f func(context.Context, *tenon.Tensor) (*tenon.Tensor, error)) tenon.Option {
+	return tenon.WithImport("f", "(i32[?]) -> (i32[?])", func(ctx context.Context, args []*tenon.Tensor) ([]*tenon.Tensor, error) {
+		y, err := f(ctx, args[0])
+		return []*tenon.Tensor{y}, err
+	})
+}

@@ -2,12 +2,12 @@ package tenon
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/engine"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -59,7 +59,7 @@ func (f *Function) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map
 	params := f.export.Signature.Inputs
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
 		if !slices.ContainsFunc(params, func(p format.Param) bool { return p.Name == name }) {
-			return nil, fmt.Errorf("there is no input %q: the inputs are %s", name, f.inputs)
+			return nil, errkind.Errorf(errkind.ErrInvalidInput, "there is no input %q: the inputs are %s", name, f.inputs)
 		}
 	}
 	outputs, err := f.Run(ctx, convert(params, func(p format.Param) *Tensor { return inputs[p.Name] })...)
@@ -80,19 +80,19 @@ func (f *Function) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map
 func (f *Function) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tensor) error {
 	params := f.export.Signature.Outputs
 	if len(outputs) != len(params) {
-		return fmt.Errorf("%d outputs were given, and there are %d: %s", len(outputs), len(params), f.outputs)
+		return errkind.Errorf(errkind.ErrInvalidInput, "%d outputs were given, and there are %d: %s", len(outputs), len(params), f.outputs)
 	}
 	for i, p := range params {
 		t := outputs[i]
 		switch {
 		case p.Sequence || p.Optional:
-			return fmt.Errorf("output %q is %s, which cannot be filled in place: use Run", p.Name, p.Type())
+			return errkind.Errorf(errkind.ErrInvalidInput, "output %q is %s, which cannot be filled in place: use Run", p.Name, p.Type())
 		case t == nil || t.IsSequence() || !engine.Fits(&t.array, &p):
-			return fmt.Errorf("output %q is %v, and must be %s", p.Name, t, p.Type())
+			return errkind.Errorf(errkind.ErrInvalidInput, "output %q is %v, and must be %s", p.Name, t, p.Type())
 		}
 		for j, earlier := range outputs[:i] {
 			if mem.Overlap(t.Bytes(), earlier.Bytes()) || t.array.Resident != nil && t.array.Resident == earlier.array.Resident {
-				return fmt.Errorf("outputs %q and %q share memory: give each its own", params[j].Name, p.Name)
+				return errkind.Errorf(errkind.ErrInvalidInput, "outputs %q and %q share memory: give each its own", params[j].Name, p.Name)
 			}
 		}
 	}
@@ -111,7 +111,7 @@ func (f *Function) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Te
 // call runs the function. Before it, prepare says where the results go; after it, use sees them. Their slice is then reused.
 func (f *Function) call(ctx context.Context, inputs []*Tensor, prepare func([]engine.Tensor), use func([]engine.Tensor) error) error {
 	if err := f.inputs.check(inputs); err != nil {
-		return err
+		return errkind.Mark(errkind.ErrInvalidInput, err)
 	}
 	if err := f.hold(f.inputs, inputs); err != nil {
 		return err

@@ -32,9 +32,6 @@ import (
 	"github.com/tenon/tenon/internal/runtime/vm"
 )
 
-// ErrClosed is returned by calls to a module that has been closed.
-var ErrClosed = errors.New("the module is closed")
-
 // Module is a loaded program. It is safe for concurrent use.
 type Module struct {
 	functions []*Function

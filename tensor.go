@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/engine"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -24,7 +25,7 @@ type Tensor struct {
 func NewTensor[T Element](values []T, shape ...int) (*Tensor, error) {
 	t := dtypeOf[T]()
 	if size, ok := engine.ByteSize(dtype.Type(t), shape); ok && size != len(mem.Bytes(values)) {
-		return nil, fmt.Errorf("a tensor of type %s has %d values, and %d were given",
+		return nil, errkind.Errorf(errkind.ErrInvalidInput, "a tensor of type %s has %d values, and %d were given",
 			typeText(t, shape), size/dtype.Type(t).Size(), len(values))
 	}
 	return NewTensorFromBytes(t, mem.Bytes(values), shape...)
@@ -35,15 +36,15 @@ func NewTensor[T Element](values []T, shape ...int) (*Tensor, error) {
 func NewTensorFromBytes(t DType, data []byte, shape ...int) (*Tensor, error) {
 	element := dtype.Type(t)
 	if !element.Valid() {
-		return nil, fmt.Errorf("%v is not an element type", t)
+		return nil, errkind.Errorf(errkind.ErrInvalidInput, "%v is not an element type", t)
 	}
 	switch size, ok := engine.ByteSize(element, shape); {
 	case len(shape) > format.MaxRank:
-		return nil, fmt.Errorf("a tensor has at most %d axes, and this shape has %d", format.MaxRank, len(shape))
+		return nil, errkind.Errorf(errkind.ErrInvalidInput, "a tensor has at most %d axes, and this shape has %d", format.MaxRank, len(shape))
 	case !ok:
-		return nil, fmt.Errorf("the shape %v has a size that is negative or too large", shape)
+		return nil, errkind.Errorf(errkind.ErrInvalidInput, "the shape %v has a size that is negative or too large", shape)
 	case size != len(data):
-		return nil, fmt.Errorf("a tensor of type %s has %d bytes, and %d were given", typeText(t, shape), size, len(data))
+		return nil, errkind.Errorf(errkind.ErrInvalidInput, "a tensor of type %s has %d bytes, and %d were given", typeText(t, shape), size, len(data))
 	}
 	if mem.Address(data)%uintptr(min(element.Part().Size(), mem.MaxAlignment)) != 0 {
 		data = mem.Clone(data)
@@ -54,11 +55,11 @@ func NewTensorFromBytes(t DType, data []byte, shape ...int) (*Tensor, error) {
 // NewSequence returns a sequence of tensors, which have the element type t and may differ in shape.
 func NewSequence(t DType, tensors ...*Tensor) (*Tensor, error) {
 	if !dtype.Type(t).Valid() {
-		return nil, fmt.Errorf("%v is not an element type", t)
+		return nil, errkind.Errorf(errkind.ErrInvalidInput, "%v is not an element type", t)
 	}
 	for i, x := range tensors {
 		if x == nil || x.IsSequence() || x.DType() != t || x.array.Resident != nil {
-			return nil, fmt.Errorf("a sequence of %v tensors cannot hold item %d, which is %v", t, i, x)
+			return nil, errkind.Errorf(errkind.ErrInvalidInput, "a sequence of %v tensors cannot hold item %d, which is %v", t, i, x)
 		}
 	}
 	return &Tensor{array: engine.Tensor{DType: dtype.Type(t)}, sequence: append([]*Tensor{}, tensors...)}, nil

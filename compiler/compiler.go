@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/source"
 	"github.com/tenon/tenon/internal/ir/literal"
@@ -24,6 +25,9 @@ import (
 
 // ErrNoToolchain is wrapped by the error for a missing or unusable clang or linker.
 var ErrNoToolchain = toolchain.ErrNoToolchain
+
+// ErrUnsupportedOperator is wrapped by the error for a model with operators that Tenon lacks, which names them all.
+var ErrUnsupportedOperator = errkind.ErrUnsupportedOperator
 
 // Options say what to compile for. The zero value compiles for every CPU of this machine's architecture, and
 // leaves the model's named sizes open.

@@ -3,11 +3,12 @@ package format
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
+
+	"github.com/tenon/tenon/internal/format/errkind"
 )
 
 // A file is a header, the index, the weights and a checksum:
@@ -32,7 +33,7 @@ const (
 )
 
 // ErrDamaged is wrapped by the errors of Read for a module that is not as the compiler wrote it.
-var ErrDamaged = errors.New("damaged module")
+var ErrDamaged = errkind.ErrDamaged
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -70,7 +71,7 @@ func Write(w io.Writer, m *Module) error {
 // Read decodes and verifies a module file. The module's constants and machine code are slices of data.
 func Read(data []byte) (*Module, error) {
 	if !bytes.HasPrefix(data, []byte(Magic)) {
-		return nil, errors.New("not a Tenon module: make one from a model with 'tenon compile MODEL -o OUT.tenon'")
+		return nil, errkind.Errorf(ErrDamaged, "not a Tenon module: make one from a model with 'tenon compile MODEL -o OUT.tenon'")
 	}
 	if len(data) < headerSize+checksumSize {
 		return nil, damaged("it is cut short at %d bytes", len(data))

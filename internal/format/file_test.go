@@ -91,7 +91,7 @@ func TestEveryByteIsCovered(t *testing.T) {
 		}
 		changed := slices.Clone(data)
 		changed[i] ^= 0x10
-		if _, err := Read(changed); err == nil || i >= len(Magic) && !errors.Is(err, ErrDamaged) {
+		if _, err := Read(changed); !errors.Is(err, ErrDamaged) {
 			t.Errorf("byte %d changed: %v", i, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 )
 
@@ -30,6 +31,8 @@ func (e *UnsupportedError) Error() string {
 	}
 	return fmt.Sprintf("unsupported %s: %s (%s)", noun, strings.Join(e.Operators, ", "), advice)
 }
+
+func (*UnsupportedError) Unwrap() error { return errkind.ErrUnsupportedOperator }
 
 // unsupported searches a graph, its subgraphs and the functions that it calls. It returns nil if all is well.
 func (im *importer) unsupported(g *onnxpb.Graph, top *frame) *UnsupportedError {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/stablehlo/mlir"
 	"github.com/tenon/tenon/internal/ir/hlo"
@@ -171,7 +172,7 @@ func (im *importer) requireSupported(source *mlir.Module, roots []*mlir.Func) er
 	if len(names) == 0 {
 		return nil
 	}
-	return &mlir.Error{File: im.file, Pos: first, Err: fmt.Errorf(
+	return &mlir.Error{File: im.file, Pos: first, Err: errkind.Errorf(errkind.ErrUnsupportedOperator,
 		"unsupported operations: %s (docs/stablehlo.md lists what is supported)", strings.Join(names, ", "))}
 }
 

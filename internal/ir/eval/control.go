@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
@@ -164,7 +165,7 @@ func (f *frame) check(message string, args []*literal.Tensor) {
 	for _, x := range args[1:] {
 		message = strings.Replace(message, "{}", x.Format(0), 1)
 	}
-	f.failf("%s", message)
+	f.failf("%w", errkind.Errorf(errkind.ErrInvalidInput, "%s", message))
 }
 
 func (f *frame) sizes(v *hlo.Value, shape []int) *literal.Tensor {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
@@ -144,7 +145,7 @@ func (f *frame) shape(t hlo.Type) []int {
 	for axis, size := range t.Shape {
 		n := f.size(size)
 		if n < 0 || n > min(dim.MaxSize, math.MaxInt) {
-			f.failf("a tensor cannot have an axis of size %d", n)
+			f.failf("%w", errkind.Errorf(errkind.ErrInvalidInput, "a tensor cannot have an axis of size %d", n))
 		}
 		shape[axis] = int(n)
 	}
@@ -158,7 +159,7 @@ func (f *frame) requireRoom(t dtype.Type, shape []int) {
 		bytes *= float64(size)
 	}
 	if bytes > float64(f.limit) {
-		f.failf("out of memory: a tensor of %v%v is over the reference evaluator's limit of %d bytes", t, shape, f.limit)
+		f.failf("%w: a tensor of %v%v is over the reference evaluator's limit of %d bytes", errkind.ErrOutOfMemory, t, shape, f.limit)
 	}
 	f.spend(bytes / float64(t.Size()))
 }

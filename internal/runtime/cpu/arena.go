@@ -1,9 +1,9 @@
 package cpu
 
 import (
-	"fmt"
 	"math"
 
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
@@ -53,7 +53,7 @@ func (a *arena) grow(size int) error {
 		block, err = mem.Map(mem.RoundUp(size, hugePage))
 	}
 	if err != nil {
-		return fmt.Errorf("out of memory: cannot get %d bytes for a tensor: %w", size, err)
+		return errkind.Errorf(errkind.ErrOutOfMemory, "out of memory: cannot get %d bytes for a tensor: %w", size, err)
 	}
 	mem.PreferHugePages(block)
 	a.unused.Give(len(a.blocks), 0, len(block))

@@ -1,10 +1,10 @@
 package cpu
 
 import (
-	"fmt"
 	"runtime"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -32,7 +32,7 @@ func (device) Choose(variants []format.Variant) (*format.Variant, error) { retur
 
 func (device) Allocate(b *hal.Buffer, size int) error {
 	if int64(size) > mem.Installed() {
-		return fmt.Errorf("out of memory: a tensor of %d bytes is over the machine's memory", size)
+		return errkind.Errorf(errkind.ErrOutOfMemory, "out of memory: a tensor of %d bytes is over the machine's memory", size)
 	}
 	*b = outside(mem.Uncleared(size))
 	return nil

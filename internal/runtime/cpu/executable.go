@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -103,7 +104,7 @@ func (e *executable) alignConstants() (err error) {
 	}
 	var copies [][]byte
 	if e.copied, copies, err = mapWeights(sizes); err != nil {
-		return fmt.Errorf("cannot get memory for the module's weights: %w", err)
+		return errkind.Errorf(errkind.ErrOutOfMemory, "cannot get memory for the module's weights: %w", err)
 	}
 	for i, c := range e.constants {
 		copy(copies[i], c)

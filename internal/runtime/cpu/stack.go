@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
@@ -26,7 +27,7 @@ var switcher uintptr
 func mapSwitcher() error {
 	page, err := mem.Map(mem.PageSize)
 	if err != nil {
-		return fmt.Errorf("cannot get a page for code: %w", err)
+		return errkind.Errorf(errkind.ErrOutOfMemory, "cannot get a page for code: %w", err)
 	}
 	copy(page, switchCode)
 	if err := makeExecutable(page); err != nil {
@@ -52,7 +53,7 @@ func getStack() (stack, error) {
 	// The guard is as large as the stack, since a kernel's frame may step over many pages at once.
 	memory, err := mem.Map(2 * format.KernelStack)
 	if err != nil {
-		return 0, fmt.Errorf("cannot get a stack for kernels: %w", err)
+		return 0, errkind.Errorf(errkind.ErrOutOfMemory, "cannot get a stack for kernels: %w", err)
 	}
 	if err := mem.Protect(memory[:format.KernelStack], mem.None); err != nil {
 		return 0, errors.Join(fmt.Errorf("cannot guard a stack for kernels: %w", err), mem.Unmap(memory))

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"structs"
 	"unsafe"
+
+	"github.com/tenon/tenon/internal/format/errkind"
 )
 
 // The types of cuda.h. A test holds these, the constants and the functions to that header.
@@ -116,6 +118,13 @@ var remedies = map[result]string{
 	errorSystemDriverMismatch:  "the driver's library and its kernel module differ: reboot after upgrading the driver",
 }
 
+// contextLost lists the results after which every call fails until the process restarts, by their names less CUDA_ERROR_.
+var contextLost = map[result]string{
+	214: "ECC_UNCORRECTABLE", 220: "NVLINK_UNCORRECTABLE", errorIllegalAddress: "ILLEGAL_ADDRESS", errorLaunchTimeout: "LAUNCH_TIMEOUT",
+	709: "CONTEXT_IS_DESTROYED", 710: "ASSERT", 714: "HARDWARE_STACK_ERROR", 715: "ILLEGAL_INSTRUCTION", 716: "MISALIGNED_ADDRESS",
+	717: "INVALID_ADDRESS_SPACE", 718: "INVALID_PC", 719: "LAUNCH_FAILED", 810: "MPS_CLIENT_TERMINATED", 911: "EXTERNAL_DEVICE",
+}
+
 // A driverError is a failure that the driver reported.
 type driverError struct {
 	code        result
@@ -127,6 +136,10 @@ func (e *driverError) Error() string {
 		return fmt.Sprintf("%s: %s; %s", e.doing, e.text, remedy)
 	}
 	return e.doing + ": " + e.text
+}
+
+func (e *driverError) Is(kind error) bool {
+	return kind == errkind.ErrOutOfMemory && e.code == errorOutOfMemory || kind == errkind.ErrDeviceLost && contextLost[e.code] != ""
 }
 
 // check returns an error unless r is success.

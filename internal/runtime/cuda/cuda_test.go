@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/testing/cudatest"
 )
@@ -76,6 +77,15 @@ func wantError(t *testing.T, err error, parts ...string) {
 	for _, part := range parts {
 		if err == nil || !strings.Contains(err.Error(), part) {
 			t.Errorf("got the error %v, want one with %q", err, part)
+		}
+	}
+}
+
+func wantKind(t *testing.T, err, kind error) {
+	t.Helper()
+	for _, k := range []error{errkind.ErrOutOfMemory, errkind.ErrDeviceLost} {
+		if errors.Is(err, k) != errors.Is(kind, k) {
+			t.Errorf("got the error %v, want only the kind %q", err, kind)
 		}
 	}
 }
@@ -272,6 +282,7 @@ func TestErrorsNameTheCauseAndTheRemedy(t *testing.T) {
 		d := open(t)
 		_, err := d.Load(program(addPTX, "sm_75"), [][]byte{make([]byte, 11<<20)}, hal.Options{})
 		wantError(t, err, "cuda:0", "has no room for 11534336 bytes, with 10485760 free", "out of memory", "use smaller inputs")
+		wantKind(t, err, errkind.ErrOutOfMemory)
 
 		// Memory that an idle stream holds is given up before a call fails.
 		e := load(t, d)
@@ -309,6 +320,7 @@ func TestTheStandInIsStrict(t *testing.T) {
 	e := load(t, d)
 	wantError(t, dispatch(e, func(b *hal.Buffer) { b.Offset = 4 }), "add: out of bounds: 4 bytes at 128 of 128, in ld.global.u32", "a bug in Tenon")
 	wantError(t, dispatch(e, func(b *hal.Buffer) { b.Offset = -4 }), "out of bounds")
+	wantKind(t, dispatch(e, func(b *hal.Buffer) { b.Offset = 4 }), errkind.ErrDeviceLost)
 	wantError(t, dispatch(e, func(b *hal.Buffer) { d.free(addressOf(b)) }), "use after free")
 	wantError(t, cu.MemAlloc_v2(new(address), 4).check("allocating"), "no current context")
 	e.(*executable).kernels[0].threads = 2048

@@ -97,5 +97,8 @@ func TestBindingsMatchTheHeader(t *testing.T) {
 	for name, value := range constants {
 		assert(name, "%s == %d", name, value)
 	}
+	for value, name := range contextLost {
+		assert(name, "CUDA_ERROR_%s == %d", name, value)
+	}
 	cc(checks.String(), "-fsyntax-only", allVersions)
 }

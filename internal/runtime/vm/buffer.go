@@ -2,12 +2,12 @@ package vm
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/engine"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
@@ -93,7 +93,7 @@ func byteSize(in *format.Instr, ints []int64) (int64, error) {
 	size := uint64(in.Imm)
 	for _, r := range in.I {
 		if ints[r] < 0 {
-			return 0, fmt.Errorf("a tensor would have the negative size %d", ints[r])
+			return 0, errkind.Errorf(errkind.ErrInvalidInput, "a tensor would have the negative size %d", ints[r])
 		}
 		high, low := bits.Mul64(size, uint64(ints[r]))
 		if size = low; high != 0 || low > math.MaxInt64 {
@@ -106,7 +106,7 @@ func byteSize(in *format.Instr, ints []int64) (int64, error) {
 // reserve counts size bytes against the limit.
 func (c *call) reserve(size int64) error {
 	if size > c.limit-c.used {
-		return fmt.Errorf("out of memory: a tensor of %d bytes, beside the %d in use, is over %s of %d bytes",
+		return errkind.Errorf(errkind.ErrOutOfMemory, "out of memory: a tensor of %d bytes, beside the %d in use, is over %s of %d bytes",
 			size, c.used, c.limitName, c.limit)
 	}
 	c.used += size
@@ -155,7 +155,7 @@ func (c *call) allocate(in *format.Instr, fr *frame) error {
 			return err
 		}
 		if size > mem.Installed() { // A device may have more than its host.
-			return fmt.Errorf("out of memory: an output of %d bytes is over the machine's memory of %d bytes", size, mem.Installed())
+			return errkind.Errorf(errkind.ErrOutOfMemory, "out of memory: an output of %d bytes is over the machine's memory of %d bytes", size, mem.Installed())
 		}
 		b = c.newBuffer(output)
 		b.host = mem.Uncleared(int(size))

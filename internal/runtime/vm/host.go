@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/engine"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -73,7 +74,7 @@ func (c *call) fill(fr *frame, ret *format.Instr) error {
 		}
 		c.sizes, sizes = shape, sizes[len(x.Shape):]
 		if !slices.EqualFunc(shape, x.Shape, func(a int64, b int) bool { return a == int64(b) }) {
-			return fmt.Errorf("output %q has shape %v, and the tensor given for it has %v", c.export.outputs[i].Name, shape, x.Shape)
+			return errkind.Errorf(errkind.ErrInvalidInput, "output %q has shape %v, and the tensor given for it has %v", c.export.outputs[i].Name, shape, x.Shape)
 		}
 		if _, err := sizeIn(b, x); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/engine"
 )
 
@@ -122,7 +123,7 @@ func checkFailed(message string, args []int32, ints []int64) error {
 	for _, r := range args {
 		message = strings.Replace(message, "{}", strconv.FormatInt(ints[r], 10), 1)
 	}
-	return errors.New(message)
+	return errkind.Mark(errkind.ErrInvalidInput, errors.New(message))
 }
 
 func (c *call) load(t dtype.Type, b *buffer) (int64, error) {
@@ -224,7 +225,7 @@ func addSize(x, y int64) (int64, error) {
 	if sum := x + y; (sum > x) == (y > 0) {
 		return sum, nil
 	}
-	return 0, fmt.Errorf("the size %d + %d is too large", x, y)
+	return 0, errkind.Errorf(errkind.ErrInvalidInput, "the size %d + %d is too large", x, y)
 }
 
 func mulSize(x, y int64) (int64, error) {
@@ -232,7 +233,7 @@ func mulSize(x, y int64) (int64, error) {
 	if product := x * y; small || y == 0 || product/y == x && (x != math.MinInt64 || y != -1) {
 		return product, nil
 	}
-	return 0, fmt.Errorf("the size %d * %d is too large", x, y)
+	return 0, errkind.Errorf(errkind.ErrInvalidInput, "the size %d * %d is too large", x, y)
 }
 
 func divSize(x, y int64) int64 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/gpu"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
@@ -75,7 +76,8 @@ func (c *connection) alive() error {
 // explain adds the remedy to an error that came of losing the device.
 func (c *connection) explain(err error) error {
 	if err != nil && c.Lost() {
-		return fmt.Errorf("%w: %s was reset or removed, or a kernel ran too long; close its modules, release its tensors and load again", err, c.Name)
+		return errkind.Errorf(errkind.ErrDeviceLost,
+			"%w: %s was reset or removed, or a kernel ran too long; close its modules, release its tensors and load again", err, c.Name)
 	}
 	return err
 }

@@ -3,11 +3,13 @@
 package vulkan_test
 
 import (
+	"errors"
 	"flag"
 	"testing"
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/vulkan/vk"
@@ -30,6 +32,15 @@ func TestAThousandLoadsLeakNothing(t *testing.T) {
 	wantNoObjects(t, d)
 }
 
+func wantKind(t *testing.T, err, kind error) {
+	t.Helper()
+	for _, k := range []error{errkind.ErrOutOfMemory, errkind.ErrDeviceLost} {
+		if errors.Is(err, k) != errors.Is(kind, k) {
+			t.Errorf("got the error %v, want only the kind %q", err, kind)
+		}
+	}
+}
+
 // Whichever command runs out of memory, the error says so, nothing leaks, and the next try works.
 func TestExhaustedMemory(t *testing.T) {
 	d := vulkantest.Open(t)
@@ -41,7 +52,9 @@ func TestExhaustedMemory(t *testing.T) {
 		e, err := d.Minimal.Load(program, nil, hal.Options{})
 		must(t, err)
 		restore := d.Fail(t, command, vk.ErrOutOfDeviceMemory)
-		wantError(t, addOnce(t, e, 1, 2), "out of device memory", command)
+		err = addOnce(t, e, 1, 2)
+		wantError(t, err, "out of device memory", command)
+		wantKind(t, err, errkind.ErrOutOfMemory)
 		restore()
 		must(t, addOnce(t, e, 3, 4))
 		must(t, e.Close())
@@ -61,12 +74,15 @@ func TestALostDevice(t *testing.T) {
 	e, err := d.Minimal.Load(program, nil, hal.Options{})
 	must(t, err)
 	restore := d.Fail(t, "vkQueueSubmit", vk.ErrDeviceLost)
-	wantError(t, addOnce(t, e, 1, 2), "the device was lost", "load again")
+	err = addOnce(t, e, 1, 2)
+	wantError(t, err, "the device was lost", "load again")
+	wantKind(t, err, errkind.ErrDeviceLost)
 	restore()
 
 	wantError(t, addOnce(t, e, 1, 2), "the device was lost")
 	_, err = d.Minimal.Load(program, nil, hal.Options{})
 	wantError(t, err, "the device was lost")
+	wantKind(t, err, errkind.ErrDeviceLost)
 	must(t, e.Close())
 	wantNoObjects(t, d)
 	must(t, addOnce(t, load(t, d.Minimal, program), 1, 2))

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
+
+	"github.com/tenon/tenon/internal/format/errkind"
 )
 
 // Result is a VkResult other than success.
@@ -42,6 +44,11 @@ func (r Result) Error() string {
 		return cause
 	}
 	return fmt.Sprintf("VkResult %d", int32(r))
+}
+
+// Is gives a result its kind of error.
+func (r Result) Is(kind error) bool {
+	return kind == errkind.ErrOutOfMemory && (r == ErrOutOfHostMemory || r == ErrOutOfDeviceMemory) || kind == errkind.ErrDeviceLost && r == ErrDeviceLost
 }
 
 // Instance is the Vulkan loader, with the drivers that it found. It lasts as long as the process.
