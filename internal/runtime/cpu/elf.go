@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -80,25 +79,25 @@ func within(data []byte, offset, size elfWord) ([]byte, error) {
 	return data[offset : offset+size], nil
 }
 
-func entrySize[T any]() elfWord { return elfWord(binary.Size(new(T))) }
+func entrySize[T any]() elfWord { return elfWord(len(mem.Bytes(make([]T, 1)))) }
 
-// table decodes the entries in size bytes of file.
+// table copies out the entries in size bytes of file. Each T is laid out in memory as it is in the file.
 func table[T any](file []byte, offset, size elfWord) ([]T, error) {
 	data, err := within(file, offset, size)
 	if err != nil {
 		return nil, err
 	}
 	entries := make([]T, size/entrySize[T]())
-	_, err = binary.Decode(data, binary.LittleEndian, entries)
-	return entries, err
+	copy(mem.Bytes(entries), data)
+	return entries, nil
 }
 
 func (l *library) parse() error {
-	var h elfHeader
-	_, err := binary.Decode(l.file, binary.LittleEndian, &h)
-	if err != nil || !bytes.HasPrefix(l.file, []byte(elfMagic)) || h.Type != typeShared || h.Machine != native().machine {
+	header, err := table[elfHeader](l.file, 0, entrySize[elfHeader]())
+	if err != nil || !bytes.HasPrefix(l.file, []byte(elfMagic)) || header[0].Type != typeShared || header[0].Machine != native().machine {
 		return errors.New("it is not an ELF shared library for this architecture")
 	}
+	h := &header[0]
 	segments, err := table[elfSegment](l.file, h.Segments, elfWord(h.SegmentCount)*entrySize[elfSegment]())
 	if err != nil {
 		return err

@@ -108,7 +108,12 @@ func Rank(targets []string) ([]Device, error) {
 		devices, err := Devices(target)
 		all, errs = append(all, devices...), append(errs, err)
 	}
-	slices.SortFunc(all, compare)
+	// There are a handful, and slices.SortFunc would add tens of kilobytes to every program.
+	for i := range all {
+		for j := i; j > 0 && compare(all[j], all[j-1]) < 0; j-- {
+			all[j], all[j-1] = all[j-1], all[j]
+		}
+	}
 	return all, errors.Join(errs...)
 }
 

@@ -49,18 +49,30 @@ func MapFile(path string) (data []byte, free func() error, err error) {
 	if err != nil {
 		return nil, nil, &fs.PathError{Op: "map", Path: path, Err: err}
 	}
-	files.Store(Address(data), data)
-	return data, func() error { files.Delete(Address(data)); return unix.Munmap(data) }, nil
+	files.Lock()
+	defer files.Unlock()
+	files.mapped[Address(data)] = data
+	return data, func() error {
+		files.Lock()
+		defer files.Unlock()
+		delete(files.mapped, Address(data))
+		return unix.Munmap(data)
+	}, nil
 }
 
 // files holds the mappings that MapFile has made, by address.
-var files sync.Map
+var files = struct {
+	sync.Mutex
+	mapped map[uintptr][]byte
+}{mapped: map[uintptr][]byte{}}
 
 // Evict says that b will not be read again soon. If it is part of a mapped file, its pages stop counting against
 // the process until it is. Its content never changes.
 func Evict(b []byte) {
-	for _, mapping := range files.Range {
-		if file := mapping.([]byte); Overlap(file, b) {
+	files.Lock()
+	defer files.Unlock()
+	for _, file := range files.mapped {
+		if Overlap(file, b) {
 			start := int(Address(b) - Address(file))
 			_ = unix.Madvise(file[start&^(PageSize-1):start+len(b)], unix.MADV_DONTNEED)
 		}
