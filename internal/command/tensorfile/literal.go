@@ -79,7 +79,7 @@ func parseLiteral(text string) (*literal.Tensor, error) {
 
 // requireRoom refuses a tensor that could not be made, since running out of memory would end the process.
 func requireRoom(t dtype.Type, shape []int) error {
-	if size, ok := engine.ByteSize(t, shape); !ok || int64(size) > mem.Installed()/int64(2*t.PerByte()) {
+	if size, ok := engine.ByteSize(t, shape); !ok || int64(size) > mem.Usable().Bytes/int64(2*t.PerByte()) {
 		return fmt.Errorf("the shape %v is too large for this machine's memory", shape)
 	}
 	return nil

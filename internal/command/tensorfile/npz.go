@@ -77,7 +77,7 @@ func extractNPY(file []byte, name string) ([]byte, error) {
 		return nil, fmt.Errorf("it has no array %q: its arrays are %q", name, names)
 	}
 	// The reader holds a member to the size that it declares, and the buffer grows only as data arrives.
-	if size := members[i].UncompressedSize64; size > uint64(mem.Installed()/4) {
+	if size := members[i].UncompressedSize64; size > uint64(mem.Usable().Bytes/4) {
 		return nil, fmt.Errorf("its array %q unpacks to %d bytes, too large for this machine's memory", names[i], size)
 	}
 	r, err := members[i].Open()

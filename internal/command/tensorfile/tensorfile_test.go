@@ -149,9 +149,9 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add(npy(3, "'<V2'", "False", "1L,", "ab"), uint8(tenon.BFloat16), false, false)
 	f.Add([]byte("\x10\x01\x1a\x07\x08\x01\x10\x02\x4a\x01\x07"), uint8(tenon.Uint8), true, false)
-	installed := mem.Installed
-	mem.Installed = func() int64 { return 1 << 20 } // A few digits make a tensor of any size.
-	defer func() { mem.Installed = installed }()
+	usable := mem.Usable
+	mem.Usable = func() mem.Limit { return mem.Limit{Bytes: 1 << 20} } // A few digits make a tensor of any size.
+	defer func() { mem.Usable = usable }()
 	f.Fuzz(func(t *testing.T, file []byte, element uint8, sequence, optional bool) {
 		want := tenon.Param{DType: tenon.DType(element), Sequence: sequence, Optional: optional}
 		x, err := decode(bytes.Clone(file), ".pb", want)

@@ -19,7 +19,7 @@ import (
 
 func TestArenaNeverOverlapsAndSettles(t *testing.T) {
 	type placed struct{ block, offset, size int }
-	var a arena
+	a := arena{budget: math.MaxInt}
 	defer a.unmap()
 	random := rand.New(rand.NewPCG(1, 2))
 	settled := 0
@@ -42,7 +42,7 @@ func TestArenaNeverOverlapsAndSettles(t *testing.T) {
 			overlaps := func(q placed) bool {
 				return p.block == q.block && p.offset < q.offset+q.size && q.offset < p.offset+p.size
 			}
-			if p.offset%alignment != 0 || p.offset+p.size > len(a.blocks[p.block]) || slices.ContainsFunc(live, overlaps) {
+			if p.offset%alignment != 0 || p.offset+p.size > len(a.blocks[p.block].memory) || slices.ContainsFunc(live, overlaps) {
 				t.Fatalf("placed %v among %v", p, live)
 			}
 			live = append(live, p)
@@ -51,7 +51,7 @@ func TestArenaNeverOverlapsAndSettles(t *testing.T) {
 			free(0)
 		}
 		for i, block := range a.blocks {
-			if !a.unused.TakeBlock(i, len(block)) {
+			if !a.unused.TakeBlock(i, len(block.memory)) {
 				t.Fatalf("block %d is left in pieces: %v", i, a.unused)
 			}
 		}
@@ -65,7 +65,7 @@ func TestArenaNeverOverlapsAndSettles(t *testing.T) {
 }
 
 func TestArenaPrefersWhatWasFreedLast(t *testing.T) {
-	var a arena
+	a := arena{budget: math.MaxInt}
 	defer a.unmap()
 	for range 4 {
 		if _, _, err := a.alloc(alignment); err != nil {

@@ -4,7 +4,6 @@ import (
 	"runtime"
 
 	"github.com/tenon/tenon/internal/format"
-	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
@@ -31,11 +30,9 @@ func (device) Info() hal.Info {
 func (device) Choose(variants []format.Variant) (*format.Variant, error) { return Choose(variants) }
 
 func (device) Allocate(b *hal.Buffer, size int) error {
-	if int64(size) > mem.Installed() {
-		return errkind.Errorf(errkind.ErrOutOfMemory, "out of memory: a tensor of %d bytes is over the machine's memory", size)
-	}
-	*b = outside(mem.Uncleared(size))
-	return nil
+	host, err := hal.HostMemory(size)
+	*b = outside(host)
+	return err
 }
 
 func (device) Release(*hal.Buffer) {}

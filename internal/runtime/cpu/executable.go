@@ -5,14 +5,16 @@ package cpu
 import (
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/idle"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
@@ -23,9 +25,7 @@ type executable struct {
 	copied    []byte // the mapping that holds the constants, if they had to move
 	derived   []byte // the mapping that Reserve made
 	threads   int
-
-	mu   sync.Mutex
-	idle []*stream
+	idle      idle.List
 }
 
 // Available returns why this system cannot run kernels, or nil if it can.
@@ -59,7 +59,7 @@ func ArchName(arch string) string {
 }
 
 func (device) Load(program *format.Program, constants [][]byte, options hal.Options) (hal.Executable, error) {
-	e := &executable{constants: constants, threads: options.Threads}
+	e := &executable{constants: constants, threads: options.Threads, idle: idle.List{Calls: 16, Period: 2 * time.Second}}
 	if err := errors.Join(e.loadKernels(program), e.alignConstants()); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -104,7 +104,7 @@ func (e *executable) alignConstants() (err error) {
 	}
 	var copies [][]byte
 	if e.copied, copies, err = mapWeights(sizes); err != nil {
-		return errkind.Errorf(errkind.ErrOutOfMemory, "cannot get memory for the module's weights: %w", err)
+		return fmt.Errorf("cannot get memory for the module's weights: %w", err)
 	}
 	for i, c := range e.constants {
 		copy(copies[i], c)
@@ -120,7 +120,7 @@ func mapWeights(sizes []int) (mapping []byte, pieces [][]byte, err error) {
 		total += mem.RoundUp(size, alignment)
 	}
 	if mapping, err = mem.Map(total); err != nil {
-		return nil, nil, err
+		return nil, nil, errkind.Mark(errkind.ErrOutOfMemory, err)
 	}
 	mem.PreferHugePages(mapping)
 	rest := mapping
@@ -141,48 +141,27 @@ func (e *executable) Reserve(sizes []int) (buffers []hal.Buffer, err error) {
 
 func (e *executable) Constant(ordinal int) hal.Buffer { return outside(e.constants[ordinal]) }
 
-// Begin takes the stream that ended last, whose arena is the likeliest to be in cache and whose helpers may still
-// be awake.
 func (e *executable) Begin() (hal.Stream, error) {
-	var s *stream
-	e.mu.Lock()
-	if n := len(e.idle); n > 0 {
-		s, e.idle = e.idle[n-1], e.idle[:n-1]
-	}
-	e.mu.Unlock()
-	if s == nil {
+	s, ok := e.idle.Take().(*stream)
+	if !ok {
 		stack, err := getStack()
 		if err != nil {
 			return nil, err
 		}
 		s = &stream{executable: e, team: &team{stack: stack}}
 	}
+	s.arena.budget = math.MaxInt
 	s.team.begin(e.threads)
 	return s, nil
 }
 
-// recycle keeps an ended stream, unless a burst of calls has left more than could run at once.
-func (e *executable) recycle(s *stream) {
-	e.mu.Lock()
-	keep := len(e.idle) < 2*int(processors.Load())
-	if keep {
-		e.idle = append(e.idle, s)
-	}
-	e.mu.Unlock()
-	if !keep {
-		s.close()
-	}
-}
-
 func (e *executable) Close() (err error) {
-	for _, s := range e.idle {
-		s.close()
-	}
+	e.idle.Clear()
 	for _, mapping := range [][]byte{e.code, e.copied, e.derived} {
 		if mapping != nil {
 			err = errors.Join(err, mem.Unmap(mapping))
 		}
 	}
-	e.idle, e.code, e.copied, e.derived = nil, nil, nil, nil
+	e.code, e.copied, e.derived = nil, nil, nil
 	return err
 }

@@ -2,15 +2,18 @@ package cpu
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/idle"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 // A stream does each piece of work at once. Kernels use the caller's inputs and outputs where they lie.
 type stream struct {
 	*executable
+	idle.Usage
 	arena arena
 	team  *team
 }
@@ -36,7 +39,7 @@ func (s *stream) Alloc(b *hal.Buffer, size int) (err error) {
 	if b.Block, b.Offset, err = s.arena.alloc(size); err != nil {
 		return err
 	}
-	b.Size, b.Host = size, s.arena.blocks[b.Block][b.Offset:][:size]
+	b.Size, b.Host = size, s.arena.blocks[b.Block].memory[b.Offset:][:size]
 	return nil
 }
 
@@ -52,6 +55,8 @@ func (s *stream) Free(b *hal.Buffer) {
 		s.arena.free(b.Block, b.Offset, b.Size)
 	}
 }
+
+func (s *stream) SetBudget(bytes int64) { s.arena.setBudget(int(min(bytes, math.MaxInt))) }
 
 func (s *stream) Copy(dst, src *hal.Buffer) error { return s.Write(dst, src.Host) }
 
@@ -87,11 +92,12 @@ func (s *stream) Wait() error { return nil }
 
 func (s *stream) End() {
 	s.team.end()
+	needed := s.arena.peak
 	s.arena.reset()
-	s.recycle(s)
+	s.idle.Put(s, int64(needed))
 }
 
-func (s *stream) close() {
+func (s *stream) Discard() {
 	s.arena.unmap()
 	putStack(s.team.stack)
 }

@@ -3,21 +3,17 @@ package cuda
 import (
 	"bytes"
 	"fmt"
-	"sync"
 
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/gpu"
 	"github.com/tenon/tenon/internal/runtime/hal"
 )
 
 type executable struct {
+	*gpu.Executable
 	*device
-	modules   []handle
-	kernels   []kernel
-	weights   pool
-	constants []hal.Buffer
-
-	mu   sync.Mutex
-	idle []*stream // the last is taken first, since it has the graphs of the latest calls
+	modules []handle
+	kernels []kernel
 }
 
 type kernel struct {
@@ -30,11 +26,12 @@ func (d *device) Load(program *format.Program, constants [][]byte, _ hal.Options
 	if err != nil {
 		return nil, err
 	}
-	e := &executable{
-		device: d, kernels: make([]kernel, len(program.Kernels)), weights: d.newPool(), constants: make([]hal.Buffer, len(constants)),
-	}
+	e := &executable{device: d, kernels: make([]kernel, len(program.Kernels))}
+	e.Executable = gpu.NewExecutable(d.callMemory(), d.heap, e.newStream)
 	if err = d.do(func() error { return e.assemble(program, variant) }); err == nil {
-		err = d.transfer(func(q *queue) error { return e.upload(q, constants) })
+		err = d.transfer(func(q *queue) error {
+			return e.LoadConstants(constants, func(dst *hal.Buffer, host []byte) error { return q.upload(addressOf(dst), host) })
+		})
 	}
 	if err != nil {
 		_ = e.Close()
@@ -72,74 +69,8 @@ func blockSize(ptx []byte, name string) (threads uint32) {
 	return threads
 }
 
-func (e *executable) upload(q *queue, constants [][]byte) error {
-	for i, data := range constants {
-		if data == nil {
-			continue
-		}
-		if err := e.allocIn(e.weights, &e.constants[i], len(data)); err != nil {
-			return err
-		}
-		if err := q.upload(addressOf(&e.constants[i]), data); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// allocIn allocates from a pool. If the device is full, it frees the memory that is only kept for reuse, and tries again.
-func (e *executable) allocIn(p pool, b *hal.Buffer, size int) error {
-	if err := p.Alloc(b, size); !outOfMemory(err) {
-		return err
-	}
-	e.trim()
-	return p.Alloc(b, size)
-}
-
-func (e *executable) trim() {
-	e.mu.Lock()
-	idle := e.idle
-	e.idle = nil
-	e.mu.Unlock()
-	for _, s := range idle {
-		s.close()
-	}
-	e.heap.Trim()
-}
-
-func (e *executable) Reserve(sizes []int) ([]hal.Buffer, error) {
-	buffers := make([]hal.Buffer, len(sizes))
-	for i, size := range sizes {
-		if err := e.allocIn(e.weights, &buffers[i], size); err != nil {
-			return nil, err
-		}
-	}
-	return buffers, nil
-}
-
-func (e *executable) Constant(ordinal int) hal.Buffer { return e.constants[ordinal] }
-
-func (e *executable) Begin() (hal.Stream, error) {
-	e.mu.Lock()
-	if n := len(e.idle); n > 0 {
-		defer e.mu.Unlock()
-		s := e.idle[n-1]
-		e.idle = e.idle[:n-1]
-		return s, nil
-	}
-	e.mu.Unlock()
-	return newStream(e)
-}
-
-func (e *executable) recycle(s *stream) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.idle = append(e.idle, s)
-}
-
 func (e *executable) Close() error {
-	e.trim()
-	e.weights.Close()
+	e.Executable.Close()
 	e.destroy(func() {
 		for _, module := range e.modules {
 			cu.ModuleUnload(module)

@@ -1,7 +1,10 @@
 package cuda
 
 import (
+	"errors"
+
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/gpu"
 )
 
@@ -73,7 +76,7 @@ func (l *launcher) replay(run *gpu.Run, stream handle) error {
 	}
 	if *exec == 0 {
 		made, err := l.instantiate(run)
-		if outOfMemory(err) {
+		if errors.Is(err, errkind.ErrOutOfMemory) {
 			return l.launch(run, stream)
 		} else if err != nil {
 			return err

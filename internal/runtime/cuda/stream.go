@@ -7,23 +7,25 @@ import (
 
 	"github.com/tenon/tenon/internal/runtime/gpu"
 	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/idle"
 )
 
 // A stream gathers dispatches into a run, which it gives to the driver when a copy or a wait must follow it.
 type stream struct {
-	*executable
-	queue       *queue
-	temporaries pool
-	run         gpu.Run
-	launcher    *launcher
-	start, end  handle // events, once a kernel has been timed
+	gpu.Temporaries
+	*device
+	queue      *queue
+	run        gpu.Run
+	launcher   *launcher
+	start, end handle // events, once a kernel has been timed
 }
 
 // longestRun keeps the device from idling while the host gathers a long loop.
 const longestRun = 512
 
-func newStream(e *executable) (hal.Stream, error) {
-	s := &stream{executable: e, temporaries: e.newPool(), launcher: newLauncher(e.kernels)}
+func (e *executable) newStream() (idle.Stream, error) {
+	s := &stream{device: e.device, launcher: newLauncher(e.kernels)}
+	s.Temporaries = e.NewTemporaries(s)
 	err := e.do(func() (err error) {
 		s.queue, err = newQueue()
 		return err
@@ -34,7 +36,7 @@ func newStream(e *executable) (hal.Stream, error) {
 	return s, nil
 }
 
-func (s *stream) close() {
+func (s *stream) Discard() {
 	s.destroy(func() {
 		s.launcher.graphs.Clear()
 		for _, event := range []handle{s.start, s.end} {
@@ -43,7 +45,7 @@ func (s *stream) close() {
 			}
 		}
 		s.queue.close()
-		s.temporaries.Close()
+		s.DeleteBlocks()
 	})
 }
 
@@ -59,19 +61,6 @@ func (s *stream) afterRun(f func() error) error {
 		return f()
 	})
 }
-
-func (s *stream) Alloc(b *hal.Buffer, size int) error { return s.allocIn(s.temporaries, b, size) }
-
-func (s *stream) Input(b *hal.Buffer, host []byte) error {
-	if err := s.Alloc(b, len(host)); err != nil {
-		return err
-	}
-	return s.Write(b, host)
-}
-
-func (s *stream) Output(b *hal.Buffer, host []byte) error { return s.Alloc(b, len(host)) }
-
-func (s *stream) Free(b *hal.Buffer) { s.temporaries.Free(b) }
 
 func (s *stream) Copy(dst, src *hal.Buffer) error {
 	if dst.Size == 0 {
@@ -129,6 +118,5 @@ func (s *stream) End() {
 	if s.queue.busy {
 		_ = s.Wait() // The call has already failed.
 	}
-	s.temporaries.Reset()
-	s.recycle(s)
+	s.Recycle()
 }

@@ -1,11 +1,11 @@
 package gpu
 
 import (
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/hal"
 )
 
@@ -17,7 +17,7 @@ func (c *card) source() Source {
 		Align: 256, MinBlock: 4096,
 		New: func(size int) (any, []byte, error) {
 			if size > c.free {
-				return nil, nil, errors.New("full")
+				return nil, nil, errkind.ErrOutOfMemory
 			}
 			c.free, c.made = c.free-size, c.made+1
 			return size, make([]byte, size), nil

@@ -1,5 +1,5 @@
-// Package gpu is what the GPU drivers share: pools of device memory, and records of runs of work by which a driver
-// knows that it can replay a command buffer or a graph.
+// Package gpu is what the GPU drivers share: pools of device memory, the constants of an executable and the temporaries
+// of a stream, and records of runs of work by which a driver knows that it can replay a command buffer or a graph.
 package gpu
 
 import (
@@ -15,8 +15,10 @@ import (
 
 // Source is where a pool gets its blocks: device memory, or staging memory that the host can address.
 type Source struct {
-	Align    int // of every buffer's offset and extent: a power of two, at least 16
+	Align    int // of every buffer's offset and extent: a power of two
 	MinBlock int // smaller buffers share blocks of this size
+	// Separate gives each buffer a new block of its own size, so that a memory checker sees a kernel overrun it.
+	Separate bool
 	// New makes a block. Its handle and its mapping, if it has one, become each buffer's Memory and Host.
 	New    func(size int) (handle any, host []byte, err error)
 	Delete func(handle any)
@@ -43,7 +45,8 @@ type Pool struct {
 	blocks map[int]*block
 	order  []int // the blocks' numbers, ascending
 	unused mem.FreeList
-	grew   bool // since the last Reset
+	size   int64 // of all blocks
+	grew   bool  // since the last Reset
 }
 
 // Alloc makes b a buffer with any content.
@@ -76,6 +79,9 @@ func (p *Pool) take(b *hal.Buffer, size int) bool {
 
 // generous is the size of a new block: up to an eighth more than is asked, for tensors that grow from call to call.
 func (p *Pool) generous(size int) int {
+	if p.Separate {
+		return p.extent(size)
+	}
 	return max(p.MinBlock, mem.RoundUp(p.extent(size), max(1<<bits.Len(uint(size))>>4, 1)))
 }
 
@@ -89,6 +95,7 @@ func (p *Pool) grow(size int) error {
 	}
 	number := int(blockNumbers.Add(1))
 	p.blocks[number], p.order, p.grew = &block{handle: handle, host: host, size: size}, append(p.order, number), true
+	p.size += int64(size)
 	p.unused.Give(number, 0, size)
 	return nil
 }
@@ -99,6 +106,7 @@ func (p *Pool) drop(spare func(*block) bool) {
 		if !spare(b) || !p.unused.TakeBlock(number, b.size) {
 			return false
 		}
+		p.size -= int64(b.size)
 		p.Delete(b.handle)
 		return true
 	})
@@ -108,7 +116,11 @@ func (p *Pool) drop(spare func(*block) bool) {
 func anyBlock(*block) bool { return true }
 
 // Free gives a buffer's memory to those that are allocated later.
-func (p *Pool) Free(b *hal.Buffer) { p.unused.Give(b.Block, b.Offset, p.extent(b.Size)) }
+func (p *Pool) Free(b *hal.Buffer) {
+	if !p.Separate {
+		p.unused.Give(b.Block, b.Offset, p.extent(b.Size))
+	}
+}
 
 // Reset frees every buffer, once the device has finished with them. A pool that had to grow gives up the blocks that
 // were of no use.
@@ -121,6 +133,9 @@ func (p *Pool) Reset() {
 	for _, number := range p.order {
 		p.blocks[number].used = false
 		p.unused.Give(number, 0, p.blocks[number].size)
+	}
+	if p.Separate {
+		p.drop(anyBlock)
 	}
 }
 

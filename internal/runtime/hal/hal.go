@@ -68,6 +68,9 @@ type Stream interface {
 	Output(b *Buffer, host []byte) error
 	// Free gives back what Alloc, Input or Output made, for the work that follows to reuse.
 	Free(b *Buffer)
+	// SetBudget says how many bytes of memory the stream should hold for temporaries, counting what they have freed.
+	// To stay within that, it gives freed memory back to the system. A budget never makes Alloc fail, and lasts until End.
+	SetBudget(bytes int64)
 
 	// Copy copies as much of the start of src as dst holds.
 	Copy(dst, src *Buffer) error

@@ -43,6 +43,13 @@ func (l *FreeList) TakeBlock(block, size int) bool {
 	return false
 }
 
+// All calls f with each unused range.
+func (l *FreeList) All(f func(block, offset, size int)) {
+	for _, h := range l.holes {
+		f(h.block, h.offset, h.size)
+	}
+}
+
 // Clear empties the list.
 func (l *FreeList) Clear() { l.holes, l.clock = l.holes[:0], 0 }
 

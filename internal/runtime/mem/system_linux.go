@@ -1,12 +1,58 @@
 package mem
 
-import "golang.org/x/sys/unix"
+import (
+	"math"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
 
 // PreferHugePages asks that a mapping be backed by large pages, where the system has them.
 func PreferHugePages(b []byte) { _ = unix.Madvise(b, unix.MADV_HUGEPAGE) }
 
-func installed() uint64 {
+// Release gives whole pages of a mapping back to the system. They stay usable, with any content.
+func Release(b []byte) { _ = unix.Madvise(b, unix.MADV_DONTNEED) }
+
+func memoryAndSwap() (memory, swap uint64) {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // A failure leaves zeros.
-	return uint64((float64(info.Totalram) + float64(info.Totalswap)) * float64(info.Unit))
+	bytes := func(units float64) uint64 { return uint64(units * float64(info.Unit)) }
+	return bytes(float64(info.Totalram)), bytes(float64(info.Totalswap))
+}
+
+func installed() uint64 {
+	memory, swap := memoryAndSwap()
+	return memory + swap
+}
+
+func readFile(name string) string {
+	content, _ := os.ReadFile(name) // What cannot be read is unknown.
+	return string(content)
+}
+
+func containerLimit() int64 {
+	_, swap := memoryAndSwap()
+	return cgroupLimit(readFile, int64(swap))
+}
+
+// processLimit returns the lower of ulimit -v and ulimit -d.
+func processLimit() int64 {
+	least := uint64(math.MaxInt64)
+	for _, resource := range []int{unix.RLIMIT_AS, unix.RLIMIT_DATA} {
+		var limit unix.Rlimit
+		if unix.Getrlimit(resource, &limit) == nil {
+			least = min(least, limit.Cur)
+		}
+	}
+	return int64(least)
+}
+
+// resident returns the bytes that the process has in memory, less those of files, which the system can take back.
+func resident() int64 {
+	_, pages, _ := strings.Cut(readFile("/proc/self/statm"), " ")
+	all, _ := number(pages)
+	_, pages, _ = strings.Cut(pages, " ")
+	files, _ := number(pages)
+	return (all - files) * int64(PageSize)
 }

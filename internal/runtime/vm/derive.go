@@ -2,10 +2,10 @@ package vm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 
+	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
@@ -19,7 +19,7 @@ func (m *Machine) derive(constants [][]byte) error {
 	var total int64
 	for _, d := range m.program.Derived {
 		if total += min(d.Size, math.MaxInt64-total); total > min(m.device.Info().Memory, math.MaxInt/2) {
-			return errors.New("out of memory: the weights that the module derives as it loads are larger than the device's memory")
+			return fmt.Errorf("%w: the weights that the module derives as it loads are larger than the device's memory", errkind.ErrOutOfMemory)
 		}
 		sizes = append(sizes, int(d.Size))
 	}

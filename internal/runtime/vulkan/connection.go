@@ -18,7 +18,6 @@ const vectorBytes = 16
 const (
 	deviceBlock  = 16 << 20
 	stagingBlock = 1 << 20
-	weightsBlock = 256 << 20 // unless fewer are left
 )
 
 // A connection is an open device, which all of its executables and tensors share.
@@ -37,21 +36,21 @@ func connect(p *vk.PhysicalDevice) (*connection, error) {
 		return nil, err
 	}
 	c := &connection{Device: d, alignment: max(p.Alignment, 64)}
-	c.heap = gpu.NewHeap(c.source(false, nil))
-	c.transfers = c.newStream(nil)
+	c.heap = gpu.NewHeap(c.source(false))
+	c.transfers = c.newStream()
 	return c, nil
 }
 
-// source makes blocks of the device's memory or the host's. If there is none, it tries again after any makeRoom.
-func (c *connection) source(host bool, makeRoom func()) gpu.Source {
+// source makes blocks of the device's memory or of staging memory in the host's.
+func (c *connection) source(host bool) gpu.Source {
 	s := gpu.Source{Align: c.alignment, MinBlock: deviceBlock, Delete: func(block any) { block.(*vk.Block).Close() }}
 	if host {
 		s.MinBlock = stagingBlock
 	}
 	s.New = func(size int) (any, []byte, error) {
 		block, err := c.NewBlock(size, host)
-		if err != nil && makeRoom != nil {
-			makeRoom()
+		if err != nil && host { // On an integrated GPU the two kinds are one memory.
+			c.heap.Trim()
 			block, err = c.NewBlock(size, host)
 		}
 		if err != nil {
@@ -60,10 +59,6 @@ func (c *connection) source(host bool, makeRoom func()) gpu.Source {
 		return block, block.Host, nil
 	}
 	return s
-}
-
-func (c *connection) newPool(host bool) gpu.Pool {
-	return gpu.Pool{Source: c.source(host, c.heap.Trim)}
 }
 
 func (c *connection) alive() error {

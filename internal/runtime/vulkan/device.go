@@ -111,7 +111,7 @@ func (d *device) release() {
 		return
 	}
 	d.open.heap.Trim()
-	d.open.transfers.close()
+	d.open.transfers.Discard()
 	if d.open.Lost() {
 		d.open.Close()
 		d.open = nil

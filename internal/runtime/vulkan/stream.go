@@ -29,11 +29,12 @@ const (
 // A stream queues commands in a run, and submits it as one command buffer.
 type stream struct {
 	*connection
-	executable *executable // nil if it only copies
+	gpu.Temporaries             // unset if it only copies
+	executable      *executable // likewise
 
-	temporaries, staging gpu.Pool
-	staged               int
-	downloads            []download
+	staging   gpu.Pool
+	staged    int
+	downloads []download
 
 	run     gpu.Run
 	replays gpu.Replays[recording]
@@ -43,25 +44,13 @@ type stream struct {
 // A download is a Read that has yet to leave its staging memory.
 type download struct{ host, staged []byte }
 
-func (c *connection) newStream(e *executable) *stream {
+// newStream returns a stream that only copies.
+func (c *connection) newStream() *stream {
 	return &stream{
-		connection: c, executable: e, temporaries: c.newPool(false), staging: c.newPool(true),
+		connection: c, staging: gpu.Pool{Source: c.source(true)},
 		replays: gpu.Replays[recording]{Limit: recordings, Discard: (*recording).close},
 	}
 }
-
-func (s *stream) Alloc(b *hal.Buffer, size int) error { return s.temporaries.Alloc(b, size) }
-
-func (s *stream) Input(b *hal.Buffer, host []byte) error {
-	if err := s.Alloc(b, len(host)); err != nil {
-		return err
-	}
-	return s.Write(b, host)
-}
-
-func (s *stream) Output(b *hal.Buffer, host []byte) error { return s.Alloc(b, len(host)) }
-
-func (s *stream) Free(b *hal.Buffer) { s.temporaries.Free(b) }
 
 func (s *stream) Copy(dst, src *hal.Buffer) error {
 	s.run.Copy(dst, src, min(dst.Size, src.Size))
@@ -242,18 +231,17 @@ func (s *stream) reset() {
 	s.run.Reset()
 	_ = s.finish(len(s.running)) // The call has failed already.
 	s.unstage()
-	s.temporaries.Reset()
 }
 
 func (s *stream) End() {
 	s.reset()
-	s.executable.recycle(s)
+	s.Recycle()
 }
 
-// close frees all that the stream has. It can still be used.
-func (s *stream) close() {
+// Discard frees all that the stream has. One that only copies can still be used.
+func (s *stream) Discard() {
 	s.reset()
 	s.replays.Clear()
-	s.temporaries.Close()
+	s.DeleteBlocks()
 	s.staging.Close()
 }
