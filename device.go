@@ -7,7 +7,7 @@ import (
 
 	"github.com/tenon/tenon/internal/format/errkind"
 	"github.com/tenon/tenon/internal/runtime/engine"
-	"github.com/tenon/tenon/internal/runtime/mem"
+	"github.com/tenon/tenon/internal/runtime/hal"
 )
 
 var (
@@ -81,7 +81,10 @@ func (t *Tensor) Download() (*Tensor, error) {
 		return nil, errReleased
 	}
 	defer r.Drop()
-	data := mem.Uncleared(r.Buffer.Size)
+	data, err := hal.HostMemory(r.Buffer.Size)
+	if err != nil {
+		return nil, err
+	}
 	if err := r.Device.Download(data, &r.Buffer); err != nil {
 		return nil, err
 	}

@@ -1,42 +1,61 @@
 package tenon
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/runtime/engine"
+	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 // flatten appends the plain tensors that carry values, as format.Param.Tensors lays them out.
-func flatten(flat []engine.Tensor, params []format.Param, values []*Tensor) []engine.Tensor {
+func flatten(flat []engine.Tensor, params []format.Param, values []*Tensor) (_ []engine.Tensor, err error) {
 	for i, t := range values {
 		p := &params[i]
 		if p.Optional {
 			flat = append(flat, engine.Tensor{DType: dtype.Bool, Data: mem.Bytes([]bool{t != nil})})
 		}
 		if t == nil {
-			t = placeholder(p)
+			if t, err = placeholder(p); err != nil {
+				return nil, err
+			}
 		}
 		if p.Sequence {
-			elements, shapes := join(p, t.sequence)
+			elements, shapes, err := join(p, t.sequence)
+			if err != nil {
+				return nil, err
+			}
 			flat = append(flat, canonical(elements), shapes)
 		} else {
 			flat = append(flat, canonical(t.array))
 		}
 	}
-	return flat
+	return flat, nil
 }
 
 // placeholder returns the content of an optional that is absent.
-func placeholder(p *format.Param) *Tensor {
+func placeholder(p *format.Param) (*Tensor, error) {
 	if p.Sequence {
-		return new(Tensor)
+		return new(Tensor), nil
 	}
 	shape := convert(p.Dims, func(d format.Dim) int { return int(max(d.Size, 0)) })
-	return &Tensor{array: engine.Tensor{DType: p.DType, Shape: shape, Data: make([]byte, p.DType.Bytes(count(shape)))}}
+	data, err := zeros(p.DType, shape...)
+	return &Tensor{array: engine.Tensor{DType: p.DType, Shape: shape, Data: data}}, err
+}
+
+func zeros(t dtype.Type, shape ...int) ([]byte, error) {
+	size, ok := engine.ByteSize(t, shape)
+	if !ok {
+		return nil, fmt.Errorf("%w: a tensor of %v%v is too large", ErrOutOfMemory, t, shape)
+	}
+	data, err := hal.HostMemory(size)
+	clear(data)
+	return data, err
 }
 
 // canonical returns x, or a copy if a Bool in it is neither 0 nor 1: kernels may use one as an index.
@@ -55,7 +74,7 @@ func count(shape []int) int {
 	return n
 }
 
-func join(p *format.Param, items []*Tensor) (elements, shapes engine.Tensor) {
+func join(p *format.Param, items []*Tensor) (elements, shapes engine.Tensor, err error) {
 	var sizes []int64
 	total := 0
 	for _, item := range items {
@@ -64,14 +83,18 @@ func join(p *format.Param, items []*Tensor) (elements, shapes engine.Tensor) {
 			sizes = append(sizes, int64(size))
 		}
 	}
-	data, at := make([]byte, p.DType.Bytes(total)), 0
+	data, err := zeros(p.DType, total)
+	if err != nil {
+		return elements, shapes, err
+	}
+	at := 0
 	for _, item := range items {
 		n := count(item.array.Shape)
 		copyElements(p.DType, data, at, item.array.Data, 0, n)
 		at += n
 	}
 	return engine.Tensor{DType: p.DType, Shape: []int{total}, Data: data},
-		engine.Tensor{DType: dtype.I64, Shape: []int{len(items), len(p.Dims)}, Data: mem.Bytes(sizes)}
+		engine.Tensor{DType: dtype.I64, Shape: []int{len(items), len(p.Dims)}, Data: mem.Bytes(sizes)}, nil
 }
 
 // copyElements copies n elements from position from in src to position to in dst, which holds zeros.
@@ -98,9 +121,9 @@ func unflatten(params []format.Param, flat []engine.Tensor) ([]*Tensor, error) {
 		t.array, flat = flat[0], flat[1:]
 		t.array.Stay = false
 		if p.Sequence {
-			items, ok := split(t.array, flat[0])
-			if !ok {
-				return nil, fmt.Errorf("compiler bug: the shapes in sequence %q do not fit its elements", p.Name)
+			items, err := split(t.array, flat[0])
+			if err != nil {
+				return nil, fmt.Errorf("sequence %q: %w", p.Name, err)
 			}
 			*t, flat = Tensor{array: engine.Tensor{DType: p.DType}, sequence: items}, flat[1:]
 		}
@@ -113,20 +136,30 @@ func unflatten(params []format.Param, flat []engine.Tensor) ([]*Tensor, error) {
 	return values, nil
 }
 
-func split(elements, shapes engine.Tensor) ([]*Tensor, bool) {
-	t, sizes, rank := elements.DType, mem.Values[int64](shapes.Data), shapes.Shape[1]
-	items, at := make([]*Tensor, shapes.Shape[0]), 0
-	for i := range items {
-		shape := convert(sizes[i*rank:][:rank], func(size int64) int { return int(size) })
-		size, ok := engine.ByteSize(t, shape)
-		n := count(shape)
-		if !ok || n > elements.Shape[0]-at {
-			return nil, false
-		}
-		items[i] = &Tensor{array: engine.Tensor{DType: t, Shape: shape, Data: mem.Uncleared(size)}}
-		clear(items[i].array.Data)
-		copyElements(t, items[i].array.Data, 0, elements.Data, at, n)
-		at += n
+// split makes the items of a sequence, within the memory that engine.SplitSize allows for.
+func split(elements, shapes engine.Tensor) ([]*Tensor, error) {
+	t, rank, n := elements.DType, shapes.Shape[1], shapes.Shape[0]
+	if size := engine.SplitSize(&elements, &shapes); size > math.MaxInt {
+		return nil, hal.NoRoom(math.MaxInt, errors.New("a sequence has too many items"))
+	} else if err := mem.CheckHeap(int(size)); err != nil {
+		return nil, hal.NoRoom(int(size), err)
 	}
-	return items, true
+	sizes := convert(mem.Values[int64](shapes.Data), func(size int64) int { return int(size) })
+	items, tensors, at := make([]*Tensor, n), make([]Tensor, n), 0
+	for i := range items {
+		shape := sizes[i*rank:][:rank:rank]
+		size, ok := engine.ByteSize(t, shape)
+		if !ok || count(shape) > elements.Shape[0]-at {
+			return nil, errors.New("compiler bug: the shapes do not fit the elements")
+		}
+		x := engine.Tensor{DType: t, Shape: shape}
+		if t.PerByte() == 1 {
+			x.Data = elements.Data[t.Bytes(at):][:size:size]
+		} else {
+			x.Data = make([]byte, size)
+			copyElements(t, x.Data, 0, elements.Data, at, count(shape))
+		}
+		tensors[i].array, items[i], at = x, &tensors[i], at+count(shape)
+	}
+	return items, nil
 }

@@ -39,8 +39,8 @@ func (f *Function) Name() string { return f.export.Name }
 func (f *Function) Signature() Signature { return signatureOf(f.export.Signature) }
 
 // Run calls the function with its inputs in order, each in host memory or on the module's device. It neither writes
-// nor keeps them, and the caller owns the outputs, which are in host memory. It gives up with ctx's error soon after
-// ctx ends.
+// nor keeps them, and the caller owns the outputs, which are in host memory. While as many calls are running as there
+// are processors, it waits its turn. It gives up with ctx's error soon after ctx ends.
 func (f *Function) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
 	return f.run(ctx, inputs, func([]engine.Tensor) {})
 }
@@ -127,11 +127,14 @@ func (f *Function) call(ctx context.Context, inputs []*Tensor, prepare func([]en
 	if !ok {
 		scratch = new([]engine.Tensor)
 	}
-	tensors := flatten((*scratch)[:0], f.export.Signature.Inputs, inputs)
+	tensors, err := flatten((*scratch)[:0], f.export.Signature.Inputs, inputs)
+	if err != nil {
+		return err
+	}
 	n := len(tensors)
 	tensors = append(tensors, make([]engine.Tensor, f.results)...)
 	prepare(tensors[n:])
-	err := resources.engine.Call(ctx, f.ordinal, tensors[:n], tensors[n:])
+	err = resources.engine.Call(ctx, f.ordinal, tensors[:n], tensors[n:])
 	if err == nil {
 		err = use(tensors[n:])
 	}

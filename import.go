@@ -96,6 +96,6 @@ func adapt(declared format.Import, f ImportFunc) engine.Import {
 				return nil, fmt.Errorf("%s: %w", outputs.name(i), err)
 			}
 		}
-		return flatten(nil, signature.Outputs, results), nil
+		return flatten(nil, signature.Outputs, results)
 	}
 }

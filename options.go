@@ -22,8 +22,8 @@ func WithThreads(n int) Option {
 	return func(o *engine.Options) { o.Threads = n }
 }
 
-// WithMemoryLimit makes a call fail if its temporaries and outputs would take more than so many bytes at once.
-// The default, 0, allows as much as the device has.
+// WithMemoryLimit makes a call fail with ErrOutOfMemory if its temporaries and outputs would take more than so many
+// bytes at once. The default, 0, allows as much as a GPU has, or as the machine, the container and the process allow.
 func WithMemoryLimit(bytes int64) Option {
 	return func(o *engine.Options) { o.MemoryLimit = bytes }
 }

@@ -32,7 +32,7 @@ func (c *callFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.function, "function", "", "the `NAME` of the function to call (default: the first)")
 	flags.IntVar(&c.threads, "threads", 0, "use at most `N` threads (default: all)")
-	flags.Int64Var(&c.memory, "memory-limit", 0, "fail a call that needs more than so many `BYTES` (default: the machine's memory)")
+	flags.Int64Var(&c.memory, "memory-limit", 0, "fail a call that needs more than so many `BYTES` (default: all that the process may have)")
 	flags.StringArrayVar(&c.inputs, "input", nil, "an input, as `[NAME=]VALUE`: a .npy, .npz or .pb file, or a literal such as 2x2xf32=1,2,3,4")
 }
 

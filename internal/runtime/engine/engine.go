@@ -39,6 +39,18 @@ func ByteSize(t dtype.Type, shape []int) (int, bool) {
 	return t.Bytes(count), fits
 }
 
+// SplitSize bounds the Go memory that it takes to make a tenon.Tensor of each item of a sequence. The items share the
+// memory of the elements, unless those are packed.
+func SplitSize(elements, shapes *Tensor) int64 {
+	const tensorBytes = 128
+	items, rank := int64(shapes.Shape[0]), int64(shapes.Shape[1])
+	size := min(items, 1<<48) * (tensorBytes + 8*rank)
+	if elements.DType.PerByte() > 1 {
+		size += int64(len(elements.Data))
+	}
+	return size
+}
+
 // Fits reports whether x has p's element type, rank and fixed sizes.
 func Fits(x *Tensor, p *format.Param) bool {
 	if x.DType != p.DType || len(x.Shape) != len(p.Dims) {

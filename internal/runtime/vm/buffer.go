@@ -36,8 +36,6 @@ const (
 
 func (k kind) writable() bool { return k >= temporary }
 
-func (k kind) counted() bool { return k == temporary || k == output }
-
 var errEmptyRegister = errors.New("compiler bug: the host program uses a buffer that it does not hold")
 
 func (c *call) newBuffer(k kind) *buffer {
@@ -68,9 +66,12 @@ func (c *call) set(register **buffer, b *buffer) {
 	if old.refs--; old.refs > 0 {
 		return
 	}
-	if old.kind.counted() {
+	switch old.kind {
+	case temporary:
 		c.used -= int64(old.Size)
-	} else if old.kind == loan {
+	case output:
+		c.wasted = true // Its memory is Go's until the collector runs, and so still counts.
+	case loan:
 		c.lent[old.result] = false
 	}
 	if old.resident == nil {
@@ -101,16 +102,6 @@ func byteSize(in *format.Instr, ints []int64) (int64, error) {
 		}
 	}
 	return int64(size), nil
-}
-
-// reserve counts size bytes against the limit.
-func (c *call) reserve(size int64) error {
-	if size > c.limit-c.used {
-		return errkind.Errorf(errkind.ErrOutOfMemory, "out of memory: a tensor of %d bytes, beside the %d in use, is over %s of %d bytes",
-			size, c.used, c.limitName, c.limit)
-	}
-	c.used += size
-	return nil
 }
 
 func (c *call) temporary(size int64) (*buffer, error) {
@@ -147,18 +138,14 @@ func (c *call) allocate(in *format.Instr, fr *frame) error {
 	case borrow:
 		b = c.newBuffer(loan)
 		b.host, b.result, c.lent[result] = c.outputs[result].Data, result, true
-	case expected && (c.outputs[result].Stay || c.outputs[result].Resident != nil):
+	case c.wasted, expected && (c.outputs[result].Stay || c.outputs[result].Resident != nil):
 		*register, err = c.temporary(size)
 		return err
 	default:
-		if err := c.reserve(size); err != nil {
+		b = c.newBuffer(output)
+		if b.host, err = c.hostMemory(size); err != nil {
 			return err
 		}
-		if size > mem.Installed() { // A device may have more than its host.
-			return errkind.Errorf(errkind.ErrOutOfMemory, "out of memory: an output of %d bytes is over the machine's memory of %d bytes", size, mem.Installed())
-		}
-		b = c.newBuffer(output)
-		b.host = mem.Uncleared(int(size))
 	}
 	*register = b
 	return c.stream.Output(&b.Buffer, b.host)

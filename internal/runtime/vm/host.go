@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -36,6 +37,7 @@ func sizeIn(b *buffer, x *engine.Tensor) (int, error) {
 
 // deliver sets the call's outputs to what an export returned.
 func (c *call) deliver(fr *frame, ret *format.Instr) error {
+	const worthSearching = 64 << 10
 	if c.fillsInPlace() {
 		return c.fill(fr, ret)
 	}
@@ -53,14 +55,24 @@ func (c *call) deliver(fr *frame, ret *format.Instr) error {
 			x.Data, b.host = b.host[:size:size], nil // A second result gets a copy.
 			err = c.stream.Read(x.Data, &b.Buffer)
 		default:
-			x.Data = mem.Uncleared(size)
-			err = c.stream.Read(x.Data, &b.Buffer)
+			err = c.copyOut(x, b, size)
 		}
 		if err != nil {
 			return err
 		}
+		if size >= worthSearching && !slices.Contains(ret.B[i+1:], r) {
+			c.set(&fr.buffers[r], nil) // to make room for the next copy
+		}
 	}
-	return nil
+	return c.reserveItems(c.outputs, c.export.sequences)
+}
+
+// copyOut gives x new Go memory, which has the first size bytes of b by the next Wait.
+func (c *call) copyOut(x *engine.Tensor, b *buffer, size int) (err error) {
+	if x.Data, err = c.hostMemory(int64(size)); err != nil {
+		return err
+	}
+	return c.stream.Read(x.Data, &b.Buffer)
 }
 
 // fill copies each result that was not computed in place into the caller's tensor.
@@ -110,7 +122,7 @@ func (c *call) callImport(in *format.Instr, fr *frame) error {
 	for _, p := range callee.args {
 		argSizes += len(p.Dims)
 	}
-	args := make([]engine.Tensor, len(callee.args))
+	args, outside := make([]engine.Tensor, len(callee.args)), c.outside
 	shapesIn(args, callee.args, in.I[:argSizes], fr.ints)
 	for i := range args {
 		b := fr.buffers[in.B[i]]
@@ -118,18 +130,21 @@ func (c *call) callImport(in *format.Instr, fr *frame) error {
 		if err != nil {
 			return err
 		}
-		args[i].Data = mem.Uncleared(size)
-		if err := c.stream.Read(args[i].Data, &b.Buffer); err != nil {
+		if err := c.copyOut(&args[i], b, size); err != nil {
 			return err
 		}
+	}
+	if err := c.reserveItems(args, callee.sequences); err != nil {
+		return err
 	}
 	if err := c.stream.Wait(); err != nil {
 		return err
 	}
-	results, err := callee.call(c.ctx, args)
+	results, err := c.outsideGate(callee.call, args)
 	if err != nil {
 		return err
 	}
+	c.handOver(c.outside - outside)
 	sizes := in.I[argSizes:]
 	for i, x := range results {
 		b, err := c.temporary(int64(len(x.Data)))
@@ -146,4 +161,11 @@ func (c *call) callImport(in *format.Instr, fr *frame) error {
 		sizes = sizes[len(x.Shape):]
 	}
 	return nil
+}
+
+// outsideGate runs an import, with the call's slot free for others meanwhile.
+func (c *call) outsideGate(f engine.Import, args []engine.Tensor) (_ []engine.Tensor, err error) {
+	c.gate.pause(c.ticket)
+	defer func() { err = cmp.Or(err, c.gate.resume(c.ctx, c.ticket)) }() // also if the import ends its goroutine
+	return f(c.ctx, args)
 }

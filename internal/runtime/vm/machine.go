@@ -26,21 +26,23 @@ type Machine struct {
 	derived    []buffer
 	exports    []export
 	imports    []imported
-	limit      int64
-	limitName  string
+	limit      mem.Limit
+	gate       gate
 	observe    func(engine.Dispatch)
 	unobserved func() bool
 	calls      sync.Pool
 }
 
 type export struct {
-	outputs []format.Param
-	fills   map[*format.Instr]int // the result that each OpOutput is expected to become
+	outputs   []format.Param
+	sequences []int                 // as sequencesIn gives them
+	fills     map[*format.Instr]int // the result that each OpOutput is expected to become
 }
 
 type imported struct {
-	args []format.Param
-	call engine.Import
+	args      []format.Param
+	sequences []int
+	call      engine.Import
 }
 
 // New loads the program of m that suits options.Device. It takes a function for each of m's imports.
@@ -49,21 +51,17 @@ func New(m *format.Module, imports []engine.Import, options engine.Options) (*Ma
 	if err := vm.load(m, options); err != nil {
 		return nil, err
 	}
-	vm.limit, vm.limitName = mem.Installed(), "the machine's memory"
-	if info := vm.device.Info(); info.Kind != hal.CPU {
-		vm.limit, vm.limitName = info.Memory, "the device's memory"
-	}
-	if options.MemoryLimit > 0 && options.MemoryLimit < vm.limit {
-		vm.limit, vm.limitName = options.MemoryLimit, "the memory limit"
-	}
+	vm.limit = limitOn(vm.device.Info(), options.MemoryLimit)
 	for i := range vm.program.Functions {
 		vm.functions = append(vm.functions, split(&vm.program.Functions[i]))
 	}
 	for i, e := range m.Exports {
-		vm.exports = append(vm.exports, export{format.Tensors(e.Signature.Outputs), predictResults(vm.functions[i].body)})
+		outputs := e.Signature.Outputs
+		vm.exports = append(vm.exports, export{format.Tensors(outputs), sequencesIn(outputs), predictResults(vm.functions[i].body)})
 	}
 	for i, declared := range m.Imports {
-		vm.imports = append(vm.imports, imported{format.Tensors(declared.Signature.Inputs), imports[i]})
+		args := declared.Signature.Inputs
+		vm.imports = append(vm.imports, imported{format.Tensors(args), sequencesIn(args), imports[i]})
 	}
 	if err := vm.derive(m.Constants); err != nil {
 		return nil, errors.Join(err, vm.Close())
@@ -106,15 +104,20 @@ func (m *Machine) Call(ctx context.Context, export int, inputs, outputs []engine
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	ticket, err := m.gate.enter(ctx)
+	if err != nil {
+		return err
+	}
 	stream, err := m.executable.Begin()
 	if err != nil {
+		m.gate.leave(ticket, 0)
 		return err
 	}
 	c, ok := m.calls.Get().(*call)
 	if !ok {
 		c = &call{Machine: m}
 	}
-	c.ctx, c.done, c.stream = ctx, ctx.Done(), stream
+	c.ctx, c.done, c.stream, c.ticket = ctx, ctx.Done(), stream, ticket
 	c.export, c.inputs, c.outputs = &m.exports[export], inputs, outputs
 	if err := c.runExport(&m.functions[export]); err != nil {
 		c.releaseMade(nil)
@@ -132,14 +135,17 @@ type call struct {
 	ctx             context.Context
 	done            <-chan struct{}
 	stream          hal.Stream
+	ticket          ticket
 	export          *export
 	inputs, outputs []engine.Tensor
 
 	frames []*frame           // by depth
 	spare  []*buffer          // not in use
-	used   int64              // bytes that count against the limit
 	lent   []bool             // which of outputs are the memory of a buffer
 	made   []*engine.Resident // for outputs that stay on the device
+
+	account
+	wasted bool // a buffer in Go's memory did not become an output, so no more are put there
 
 	// Scratch for one instruction.
 	sizes  []int64
@@ -172,7 +178,9 @@ func (c *call) frame(depth int, f *function) *frame {
 }
 
 func (c *call) runExport(f *function) error {
-	defer c.stream.End()
+	defer c.end()
+	c.account, c.wasted = account{}, false
+	c.stream.SetBudget(c.limit.Bytes)
 	c.lent = append(c.lent[:0], make([]bool, len(c.outputs))...)
 	fr := c.frame(0, f)
 	sizes := fr.ints
@@ -198,8 +206,13 @@ func (c *call) runExport(f *function) error {
 		return err
 	}
 	c.releaseAll(fr)
-	c.used = 0 // What stays on the device is no longer this call's.
 	return c.stream.Wait()
+}
+
+// end gives back the stream and then the slot, so that the next call finds the stream.
+func (c *call) end() {
+	c.stream.End()
+	c.gate.leave(c.ticket, c.reported)
 }
 
 func (c *call) cancelled() bool {

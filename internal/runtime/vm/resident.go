@@ -30,7 +30,7 @@ func (c *call) residentInput(r *engine.Resident, earlier []*buffer) *buffer {
 
 // makeResident gives an output that is to stay on the device new memory.
 func (c *call) makeResident(x *engine.Tensor, size int64) error {
-	if err := c.reserve(size); err != nil {
+	if err := c.reserveOutside(size); err != nil {
 		return err
 	}
 	r, err := engine.NewResident(c.device, int(size))
