@@ -3,7 +3,6 @@ package pipeline_test
 import (
 	"bytes"
 	"flag"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
@@ -28,9 +27,7 @@ var cudaShare = flag.Uint("cuda", 2, "run one in so many of all graphs on CUDA")
 
 func sampleCUDA(t *testing.T, m *hlo.Module, inputs, wanted [][]*literal.Tensor) {
 	t.Helper()
-	if crc32.ChecksumIEEE([]byte(t.Name()))%uint32(*cudaShare) != 0 {
-		t.Skip("-cuda 1 runs it")
-	}
+	sample(t, *cudaShare, "-cuda")
 	holdCUDA(t, m, target.CUDA{}, inputs, wanted)
 }
 

@@ -2,7 +2,6 @@ package pipeline_test
 
 import (
 	"flag"
-	"hash/crc32"
 	"slices"
 	"testing"
 
@@ -31,9 +30,7 @@ func holdVulkan(t *testing.T, m *hlo.Module, inputs, wanted [][]*literal.Tensor)
 	}
 	for _, variant := range variants {
 		t.Run(variant.Name, func(t *testing.T) {
-			if crc32.ChecksumIEEE([]byte(t.Name()))%uint32(*vulkanShare) != 0 {
-				t.Skip("-vulkan 1 runs it")
-			}
+			sample(t, *vulkanShare, "-vulkan")
 			vulkantest.Validate(t, variant)
 			compiled.Programs[0].Variants = []format.Variant{variant}
 			loaded := load(t, compiled, tenon.WithDevice(devices.For(variant).Info().ID()))
