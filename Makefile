@@ -5,7 +5,13 @@ export PATH := $(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin:$(CU
 PYTHON ?= python3
 PLATFORMS ?= linux/amd64 linux/arm64 linux/arm darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build demo compare test lint cross arm arm64 armv7 wine standin gpu-kit dist check-install toolchain clean
+# The seed of which graphs the property test runs on the GPU targets: the commit, or without git a sum of the sources.
+SAMPLE ?= $(shell git rev-parse --short=8 HEAD 2>/dev/null || find . -name '*.go' -not -path './build/*' | sort | xargs cat | cksum | cut -d ' ' -f 1)
+
+# Archives of ONNX's and StableHLO's own tests, which are no part of this repository.
+SUITES ?= ../shared/conformance/onnx.tar.xz ../shared/conformance/stablehlo.tar.xz
+
+.PHONY: build demo compare test conformance lint cross arm arm64 armv7 wine standin gpu-kit dist check-install toolchain clean
 
 build:
 	go build -o bin/tenon ./cmd/tenon
@@ -26,8 +32,17 @@ test: toolchain
 	@tools/install vulkan
 	@tools/install objdump
 	@tools/install browser
-	go test ./...
+	@echo 'The GPU sample has the seed $(SAMPLE). To repeat it: go test ./internal/pipeline -sample $(SAMPLE)'
+	TENON_TEST_SAMPLE=$(SAMPLE) go test ./...
 	go test -race . ./compiler ./internal/runtime/...
+	@$(MAKE) --no-print-directory conformance
+
+# A fixed sample of the suites on the CPU, if all of their archives are there.
+conformance: toolchain
+ifeq ($(wildcard $(SUITES)),$(SUITES))
+	@tools/install suites $(SUITES)
+	go test ./cmd/tenon -count 1 -run Conformance -conformance $(CURDIR)/build/conformance
+endif
 
 lint:
 	@tools/install linters
