@@ -2,7 +2,6 @@ package tenon
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
@@ -57,10 +56,14 @@ func (f *Function) run(ctx context.Context, inputs []*Tensor, prepare func(resul
 // RunNamed is Run with inputs and outputs by name. An optional input may be left out.
 func (f *Function) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map[string]*Tensor, error) {
 	params := f.export.Signature.Inputs
-	for _, name := range slices.Sorted(maps.Keys(inputs)) {
+	var unknown []string
+	for name := range inputs {
 		if !slices.ContainsFunc(params, func(p format.Param) bool { return p.Name == name }) {
-			return nil, errkind.Errorf(errkind.ErrInvalidInput, "there is no input %q: the inputs are %s", name, f.inputs)
+			unknown = append(unknown, name)
 		}
+	}
+	if len(unknown) > 0 {
+		return nil, errkind.Errorf(errkind.ErrInvalidInput, "there is no input %q: the inputs are %s", slices.Min(unknown), f.inputs)
 	}
 	outputs, err := f.Run(ctx, convert(params, func(p format.Param) *Tensor { return inputs[p.Name] })...)
 	if err != nil {

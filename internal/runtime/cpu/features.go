@@ -3,6 +3,8 @@ package cpu
 import (
 	"maps"
 	"slices"
+
+	"github.com/tenon/tenon/internal/runtime/hal"
 )
 
 // features holds LLVM's names of what both the processor and the operating system support.
@@ -18,4 +20,4 @@ func Supports(names []string) bool {
 }
 
 // Features lists this machine's features, by LLVM's names.
-func Features() []string { return slices.Sorted(maps.Keys(features)) }
+func Features() []string { return hal.SortedKeys(features) }

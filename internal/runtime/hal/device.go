@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,7 +55,7 @@ var drivers = map[string]Driver{}
 func Register(target string, d Driver) { drivers[target] = d }
 
 // Targets lists the targets that have a driver.
-func Targets() []string { return slices.Sorted(maps.Keys(drivers)) }
+func Targets() []string { return SortedKeys(drivers) }
 
 // Devices lists the devices of a target. There is at least one, or an error.
 func Devices(target string) ([]Device, error) {
@@ -108,12 +107,7 @@ func Rank(targets []string) ([]Device, error) {
 		devices, err := Devices(target)
 		all, errs = append(all, devices...), append(errs, err)
 	}
-	// There are a handful, and slices.SortFunc would add tens of kilobytes to every program.
-	for i := range all {
-		for j := i; j > 0 && compare(all[j], all[j-1]) < 0; j-- {
-			all[j], all[j-1] = all[j-1], all[j]
-		}
-	}
+	sortFew(all, compare)
 	return all, errors.Join(errs...)
 }
 
