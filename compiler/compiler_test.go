@@ -126,7 +126,7 @@ func TestMissingClang(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	t.Setenv("TENON_CLANG", "")
 	_, err := compiler.Compile(t.Context(), digits, host)
-	if !errors.Is(err, compiler.ErrNoToolchain) || !strings.Contains(err.Error(), "apt-get install clang") {
+	if !errors.Is(err, compiler.ErrNoToolchain) || !strings.Contains(err.Error(), "install clang and lld") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -205,7 +205,7 @@ func TestWithoutClang(t *testing.T) {
 		t.Errorf("got %q and %q", stdout, stderr)
 	}
 	for _, line := range []string{"compile sub.onnx -o sub.tenon", "bench sub.onnx" + inputs, "doctor"} {
-		wantFailure(t, line, statusFailed, "apt-get install clang")
+		wantFailure(t, line, statusFailed, "install clang and lld")
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"flag"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tenon/tenon"
@@ -73,7 +72,7 @@ func sameInstructions(a, b format.Variant) bool {
 
 func TestLibdevice(t *testing.T) {
 	options := target.CUDA{Archs: []string{"sm_75"}, Libdevice: cudatest.NeedToolkit(t)}
-	if tools, err := toolchain.Find(); err == nil && strings.Contains(tools.Version, "clang version 16.") {
+	if tools, err := toolchain.Find(); err == nil && !tools.LinksBitcode() {
 		t.Skip("linking libdevice needs clang 17")
 	}
 	t.Run("runs", func(t *testing.T) {

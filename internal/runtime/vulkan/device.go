@@ -15,15 +15,11 @@ import (
 )
 
 func init() {
-	hal.Register("vulkan", sync.OnceValues(func() ([]hal.Device, error) { return listDevices(vk.Loader) }))
+	hal.Register("vulkan", sync.OnceValues(listDevices))
 }
 
-func listDevices(loader string) ([]hal.Device, error) {
-	instance, err := vk.Open(loader)
-	if err != nil {
-		return nil, err
-	}
-	all, err := instance.PhysicalDevices()
+func listDevices() ([]hal.Device, error) {
+	all, err := vk.Devices(vk.Libraries())
 	var devices []hal.Device
 	for i, p := range all {
 		devices = append(devices, newDevice(p, i))

@@ -13,7 +13,7 @@ import (
 func Identify(w io.Writer) {
 	chosen := []string{os.Getenv("TENON_CLANG"), os.Getenv("TENON_LINKER")}
 	fmt.Fprintf(w, "%q\n", chosen)
-	for _, name := range slices.Concat(chosen, versioned("clang"), linkers) {
+	for _, name := range slices.Concat(chosen, host.clangs(), host.linkers()) {
 		if path, err := exec.LookPath(name); err == nil {
 			if info, err := os.Stat(path); err == nil {
 				fmt.Fprintln(w, path, info.Size(), info.ModTime().UnixNano())

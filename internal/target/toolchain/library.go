@@ -36,7 +36,7 @@ type signature struct {
 
 // Join compiles files and links them to each other. Names that are private to each stay apart.
 func (t *Toolchain) Join(ctx context.Context, cpu machine.CPU, paths []string) (*Library, error) {
-	if strings.Contains(t.Version, "clang version 16.") { // It ignores the flags that link bitcode, where its input is IR.
+	if !t.LinksBitcode() {
 		return nil, fmt.Errorf("linking files needs clang 17 or newer, and %s is version 16", t.Clang)
 	}
 	dir, err := os.MkdirTemp("", "tenon-")

@@ -4,99 +4,21 @@ package toolchain
 import (
 	"bytes"
 	"context"
-
-	"github.com/tenon/tenon/internal/machine"
-
 	_ "embed"
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/tenon/tenon/internal/machine"
 )
-
-// ErrNoToolchain is wrapped by the error for a missing or unusable clang or linker.
-var ErrNoToolchain = errors.New("no LLVM toolchain")
-
-// The versions that are looked for by suffix. The oldest is also the oldest that is accepted.
-const oldestVersion, newestVersion = 16, 30
-
-const installAdvice = "install clang and lld 16 or newer (Debian, Ubuntu: apt-get install clang-19 lld-19; macOS: brew install llvm lld)"
 
 // Toolchain is the programs that turn LLVM IR into a shared library.
 type Toolchain struct {
 	Clang, Linker string // paths
 	Version       string // clang's own first line
-}
-
-// Find looks at TENON_CLANG and TENON_LINKER, and then along PATH.
-func Find() (*Toolchain, error) {
-	var t Toolchain
-	err := find("TENON_CLANG", versioned("clang"), func(path string) (err error) {
-		t.Clang = path
-		t.Version, err = clangVersion(path)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	err = find("TENON_LINKER", linkers, func(path string) error {
-		t.Linker = path
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &t, nil
-}
-
-var linkers = append(versioned("ld.lld"), "ld.bfd")
-
-func versioned(name string) []string {
-	names := []string{name}
-	for version := newestVersion; version >= oldestVersion; version-- {
-		names = append(names, fmt.Sprint(name, "-", version))
-	}
-	return names
-}
-
-// find offers accept the program that a variable names, or else each of names that exists.
-func find(variable string, names []string, accept func(path string) error) error {
-	problem := fmt.Errorf("%s is not on PATH", names[0])
-	if name := os.Getenv(variable); name != "" {
-		names, problem = []string{name}, fmt.Errorf("%s names %q, which is not a program", variable, name)
-	}
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			if problem = accept(path); problem == nil {
-				return nil
-			}
-		}
-	}
-	return fmt.Errorf("%w: %w; %s, or set %s to its path", ErrNoToolchain, problem, installAdvice, variable)
-}
-
-var versionPattern = regexp.MustCompile(`clang version (\d+)`)
-
-func clangVersion(path string) (string, error) {
-	output, err := run(context.Background(), "", path, "--version")
-	if err != nil {
-		return "", err
-	}
-	line, _, _ := strings.Cut(output, "\n")
-	match := versionPattern.FindStringSubmatch(line)
-	if match == nil {
-		return "", fmt.Errorf("%s is not clang", path)
-	}
-	if major, _ := strconv.Atoi(match[1]); major < oldestVersion {
-		return "", fmt.Errorf("%s is version %d, which is too old", path, major)
-	}
-	return line, nil
 }
 
 // KeepOrder is the flags for Compile that stop LLVM from pulling interleaved chains of arithmetic apart again.
@@ -138,7 +60,7 @@ func (t *Toolchain) Link(ctx context.Context, cpu machine.CPU, objects []string,
 		"--strip-all", "-o", library}
 	_, err := run(ctx, "", t.Linker, append(args, objects...)...)
 	if err != nil && ctx.Err() == nil && cpu.Arch != runtime.GOARCH && !strings.Contains(filepath.Base(t.Linker), "lld") {
-		return fmt.Errorf("%w: linking for %s, another architecture, needs lld; %s\n%w", ErrNoToolchain, cpu.Name, installAdvice, err)
+		return fmt.Errorf("%w: linking for %s, another architecture, needs lld; %s\n%w", ErrNoToolchain, cpu.Name, host.advice(), err)
 	}
 	return err
 }

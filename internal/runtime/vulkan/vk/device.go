@@ -4,14 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 )
-
-// Loader is the name of the system's Vulkan loader.
-var Loader = map[string]string{"linux": "libvulkan.so.1", "darwin": "libvulkan.1.dylib", "windows": "vulkan-1.dll"}[runtime.GOOS]
 
 // Device is an open PhysicalDevice, with all of its Features, one queue and a pipeline cache. It is safe for
 // concurrent use.

@@ -63,14 +63,11 @@ const (
 	version12 = 1<<22 | 2<<12
 )
 
-// ErrNoDevice says that the loader found nothing to run on.
-var ErrNoDevice = errors.New("there is no Vulkan 1.1 device: install the GPU's Vulkan driver (on Debian, mesa-vulkan-drivers also has one that runs on the CPU)")
-
-// Open loads a library, which is normally Loader.
+// Open loads a library, which is normally one of Libraries.
 func Open(library string) (*Instance, error) {
 	lookUp, err := findSymbol(library, "vkGetInstanceProcAddr")
 	if err != nil {
-		return nil, fmt.Errorf("cannot load the Vulkan loader (on Debian, install libvulkan1): %w", err)
+		return nil, fmt.Errorf("cannot load the Vulkan loader (%s): %w", loaderRemedy, err)
 	}
 	global := &Instance{lookUp: lookUp}
 	if global.address("vkEnumerateInstanceVersion") == 0 {

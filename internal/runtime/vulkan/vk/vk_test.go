@@ -3,8 +3,11 @@ package vk
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
@@ -68,14 +71,44 @@ func TestMissingDriver(t *testing.T) {
 	for _, variable := range []string{"VK_DRIVER_FILES", "VK_ICD_FILENAMES"} {
 		t.Setenv(variable, t.TempDir())
 	}
-	instance, err := Open(Loader)
-	if err == nil {
-		_, err = instance.PhysicalDevices()
-	}
+	_, err := Devices([]string{"libvulkan-absent.so", Libraries()[0]})
 	if err != nil && strings.Contains(err.Error(), "cannot load") {
 		t.Skip(err)
 	}
 	if !errors.Is(err, ErrNoDevice) {
 		t.Errorf("got %v, want %v", err, ErrNoDevice)
+	}
+}
+
+func TestWhereAMacHasVulkan(t *testing.T) {
+	root := t.TempDir()
+	for variable, folder := range map[string]string{"VULKAN_SDK": "sdk", "HOMEBREW_PREFIX": "brew", "HOME": "home", "USERPROFILE": "home"} {
+		t.Setenv(variable, filepath.Join(root, folder))
+	}
+	want := []string{"libvulkan.1.dylib"}
+	for _, name := range []string{
+		"sdk/lib/libvulkan.1.dylib", "home/VulkanSDK/1.4.100.0/macOS/lib/libvulkan.1.dylib", "home/VulkanSDK/1.4.99.0/macOS/lib/libvulkan.1.dylib",
+		"brew/lib/libMoltenVK.dylib", "home/VulkanSDK/1.4.99.0/macOS/lib/libMoltenVK.dylib",
+	} {
+		path := filepath.Join(root, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		want = append(want, path)
+	}
+	got := slices.DeleteFunc(librariesOn("darwin"), func(path string) bool { return strings.HasPrefix(path, "/usr/local/") })
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRemediesSuitTheSystem(t *testing.T) {
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		loader, driver := remedies(system)
+		for _, remedy := range []string{loader, driver} {
+			if strings.Contains(remedy, "Debian") != (system == "linux") || strings.Contains(remedy, "brew") != (system == "darwin") {
+				t.Errorf("on %s: %s", system, remedy)
+			}
+		}
 	}
 }
