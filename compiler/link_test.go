@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/testing/clangtest"
 )
 
 const memrefs = `
@@ -25,6 +26,7 @@ const memrefs = `
 // linking returns a model and the options that link files to it. Each file is a name and then its content.
 func linking(t *testing.T, model string, files ...string) (string, compiler.Options) {
 	t.Helper()
+	clangtest.NeedLinking(t)
 	dir, options := t.TempDir(), host
 	for file := range slices.Chunk(files, 2) {
 		options.Link = append(options.Link, write(t, filepath.Join(dir, file[0]), file[1]))

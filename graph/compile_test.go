@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/pipeline/jit"
+	"github.com/tenon/tenon/internal/testing/clangtest"
 )
 
 func TestCaches(t *testing.T) {
@@ -41,6 +42,7 @@ func TestCaches(t *testing.T) {
 	check("cache=memory", 2, 3)
 	check("pass=cpu-link elapsed=", 5, 3)
 	check("pass=cpu-kernels", 2, 7)
+	clangtest.NeedLinking(t)
 	check("pass=cpu-kernels", 2, 3, source)
 	check("cache=memory", 2, 3, source)
 	if err := os.WriteFile(source, []byte(strings.Replace(doubleInC, "* 2", "* 3", 1)), 0o600); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
+	"github.com/tenon/tenon/internal/testing/clangtest"
 	"github.com/tenon/tenon/internal/testing/cudatest"
 	"github.com/tenon/tenon/internal/testing/vulkantest"
 )
@@ -184,6 +185,7 @@ void Scale(float *, float *y, int64_t, int64_t n, int64_t, float *, const float 
 }`
 
 func TestLink(t *testing.T) {
+	clangtest.NeedLinking(t)
 	g := graph.New()
 	g.Link(write(t, "scale.c", doubleInC))
 	x := g.Input("x", tenon.Float32, "size")

@@ -1,8 +1,13 @@
 package main
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/tenon/tenon/internal/testing/clangtest"
+)
 
 func TestLinkTakesThePlaceOfAnImport(t *testing.T) {
+	clangtest.NeedLinking(t)
 	enterScratch(t)
 	writeFile(t, "-log.c", "\ufeff#include <stdint.h>\r\n"+
 		"void log(int32_t *a, int32_t *y, int64_t i, int32_t *b, int32_t *x, int64_t j) { *y = 31 - __builtin_clz(*x); }\r\n")

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/target/toolchain"
+	"github.com/tenon/tenon/internal/testing/clangtest"
 	"github.com/tenon/tenon/internal/testing/graphs"
 
 	_ "github.com/tenon/tenon/driver/cuda"
@@ -72,9 +72,7 @@ func sameInstructions(a, b format.Variant) bool {
 
 func TestLibdevice(t *testing.T) {
 	options := target.CUDA{Archs: []string{"sm_75"}, Libdevice: cudatest.NeedToolkit(t)}
-	if tools, err := toolchain.Find(); err == nil && !tools.LinksBitcode() {
-		t.Skip("linking libdevice needs clang 17")
-	}
+	clangtest.NeedLinking(t)
 	t.Run("runs", func(t *testing.T) {
 		g := graphs.New(1)
 		x := g.Input(f32, m)

@@ -176,17 +176,29 @@ type instruction struct {
 	text    string
 }
 
-func disassemble(t *testing.T, v format.Variant) (code []instruction) {
+// findObjdump prefers a version of its own to what clang finds, which may be too old to know the instructions.
+func findObjdump(t *testing.T) string {
 	t.Helper()
+	for version := 30; version >= 16; version-- {
+		if path, err := exec.LookPath(fmt.Sprint("llvm-objdump-", version)); err == nil {
+			return path
+		}
+	}
 	tools, err := toolchain.Find()
 	if err != nil {
 		t.Fatal(err)
 	}
 	name, _ := exec.Command(tools.Clang, "-print-prog-name=llvm-objdump").Output()
-	objdump, err := exec.LookPath(strings.TrimSpace(string(name)))
+	path, err := exec.LookPath(strings.TrimSpace(string(name)))
 	if err != nil {
 		t.Skip("llvm-objdump is not installed")
 	}
+	return path
+}
+
+func disassemble(t *testing.T, v format.Variant) (code []instruction) {
+	t.Helper()
+	objdump := findObjdump(t)
 	library := filepath.Join(t.TempDir(), "code.so")
 	if err := os.WriteFile(library, v.Executables[0].Code, 0o600); err != nil {
 		t.Fatal(err)

@@ -79,6 +79,7 @@ func (f *function) compareSwap(v *kernel.Value) string {
 	word := func(x *kernel.Value) string {
 		return f.let("bitcast %s to %s", f.typed(x), typeName(x.Type.Of(dtype.U32)))
 	}
-	pair := f.let("cmpxchg %s %s, i32 %s, i32 %s monotonic monotonic", address[0], address[1], word(v.Args[1]), word(v.Args[2]))
+	// With no scope, newer LLVM makes it atomic for the host and other GPUs as well.
+	pair := f.let(`cmpxchg %s %s, i32 %s, i32 %s syncscope("device") monotonic monotonic`, address[0], address[1], word(v.Args[1]), word(v.Args[2]))
 	return f.let("bitcast i32 %s to %s", f.let("extractvalue {i32, i1} %s, 0", pair), typeName(v.Type))
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -69,7 +70,12 @@ func run(ctx context.Context, input, program string, args ...string) (string, er
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
-	if err := cmd.Run(); err != nil {
+	err := cmd.Run()
+	// Clang 23 exits with 0 after it has failed to link bitcode.
+	if err == nil && strings.Contains("\n"+stderr.String(), "\nerror: ") {
+		err = errors.New("it reported an error")
+	}
+	if err != nil {
 		if ctx.Err() != nil {
 			return "", ctx.Err()
 		}

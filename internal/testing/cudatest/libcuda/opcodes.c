@@ -176,6 +176,12 @@ OPERATION(convert) {
 	}
 }
 
+// convert_pair rounds two floats to halves, of which the first becomes the high one.
+OPERATION(convert_pair) {
+	const Type half = {'f', 16};
+	EACH_LANE d[l] = encode_float(f32(x[0][l]), half) << 16 | encode_float(f32(x[1][l]), half);
+}
+
 // An opcode is listed without its types. A sum or a product of floats must name its rounding, since the assembler is
 // otherwise free to fuse it.
 static const struct {
@@ -200,11 +206,12 @@ static const struct {
 	ON("setp.lo", compare, NULL, LESS), ON("setp.ls", compare, NULL, LESS | EQUAL),
 	ON("setp.hi", compare, NULL, GREATER), ON("setp.hs", compare, NULL, GREATER | EQUAL),
 	ON("setp.num", NULL, fcompare, LESS | EQUAL | GREATER), ON("setp.nan", NULL, fcompare, UNORDERED),
-	ON("cvt", convert, convert), ON("cvt.rn", NULL, convert),
+	ON("cvt", convert, convert), ON("cvt.rn", NULL, convert), ON("cvt.rn.f16x2", NULL, convert_pair),
 	ON("cvt.rni", convert, convert, TO_NEAREST), ON("cvt.rzi", convert, convert, TO_ZERO),
 	ON("cvt.rmi", convert, convert, DOWN), ON("cvt.rpi", convert, convert, UP),
 #define ACCESS(name, kind) {name, kind, .mode = 1}, {name ".v2", kind, .mode = 2}, {name ".v4", kind, .mode = 4}
-	ACCESS("ld", LOAD), ACCESS("ld.nc", LOAD), ACCESS("st", STORE), {"atom.cas", COMPARE_SWAP}, {"atom.relaxed.cas", COMPARE_SWAP},
+	ACCESS("ld", LOAD), ACCESS("ld.nc", LOAD), ACCESS("st", STORE),
+	{"atom.cas", COMPARE_SWAP}, {"atom.relaxed.cas", COMPARE_SWAP}, {"atom.relaxed.gpu.cas", COMPARE_SWAP},
 	{"bra", BRANCH}, {"bra.uni", BRANCH}, {"ret", RETURN}, {"exit", RETURN}, {"bar.sync", BARRIER}, {"shfl.sync.bfly", SHUFFLE},
 	{"ldmatrix.sync.aligned.m8n8.x4", LOAD_MATRICES}, {"ldmatrix.sync.aligned.m8n8.x4.trans", LOAD_MATRICES, .mode = 1},
 	{"mma.sync.aligned.m16n8k8.row.col", MATRIX_MUL_ADD, .mode = 8}, {"mma.sync.aligned.m16n8k16.row.col", MATRIX_MUL_ADD, .mode = 16},
