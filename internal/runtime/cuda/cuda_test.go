@@ -328,6 +328,8 @@ func TestTheStandInIsStrict(t *testing.T) {
 
 	for _, fault := range [][3]string{
 		{"%r1, 4, %rd0", "%r1, 2, %rd0", "misaligned"},
+		{"ld.global.u32 %r2, [%rd1];", "ld.global.v2.u32 {%r2, %r0}, [%rd0+128];", "out of bounds: 8 bytes at 128"},
+		{"ld.global.u32 %r2, [%rd1];", "ld.global.v2.u32 {%r2, %unread}, [%rd0+128];", "out of bounds: 4 bytes at 128"},
 		{"ld.global", "ld.shared", "another state space"},
 		{"add.s32", "add.f32", "does not know add.f32"},
 		{"ret;", "setp.eq.u32 %p, %r1, 0; @%p ret; bar.sync 0;", "only part of a warp reaches bar.sync"},

@@ -36,6 +36,7 @@ func (m *Machine) derive(constants [][]byte) error {
 	}
 	defer stream.End()
 	c := &call{Machine: m, ctx: context.Background(), stream: stream}
+	defer func() { m.gate.held.Add(-c.reported) }()
 	for i, d := range m.program.Derived {
 		f := &m.functions[d.Function]
 		fr := c.frame(0, f)

@@ -56,7 +56,7 @@ static inline void find(char *at[WARP], const Warp *w, const Instruction *in, in
 	u64 all = 0;
 	EACH_OF(lanes) {
 		all |= base[l] + in->offset;
-		at[l] = locate(base[l] + in->offset, size, in->space, w->first_thread + l, in->text);
+		at[l] = locate(base[l] + in->offset, size - in->unused * in->type.bits / 8, in->space, w->first_thread + l, in->text);
 	}
 	if (all & (size - 1)) fail(MISALIGNED_ADDRESS, "a misaligned address, in %s", in->text);
 	if (standin_bank_conflicts >= 0 && in->space == SHARED) count_conflicts(base, lanes, size);
@@ -66,7 +66,7 @@ static void load(const Warp *w, const Instruction *in, u32 lanes) {
 	char *at[WARP];
 	const Type t = in->type;
 	find(at, w, in, in->mode, lanes, in->mode * t.bits / 8);
-	for (int i = 0; i < in->mode; i++) {
+	for (int i = 0; i < in->mode - in->unused; i++) {
 		u64 *d = operand(w, in, i);
 #define LOAD(T) case 8 * sizeof(T): EACH_OF(lanes) d[l] = extend(((T *)at[l])[i], t); break;
 		switch (t.bits) { LOAD(uint8_t) LOAD(uint16_t) LOAD(u32) LOAD(u64) }

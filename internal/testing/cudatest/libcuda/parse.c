@@ -135,6 +135,18 @@ static void instruction(const char *start) {
 	APPEND(kernel->code, kernel->length, in);
 }
 
+// Newer LLVM loads three neighbours as an aligned vector of four. On a GPU that cannot fault, even at the end of a buffer.
+static void note_unused_elements(void) {
+	int *mentions = calloc(kernel->registers, sizeof *mentions);
+	Instruction *end = kernel->code + kernel->length;
+	for (Instruction *in = kernel->code; in < end; in++)
+		for (int i = 0; i < in->count; i++)
+			if (in->operands[i] >= 0) mentions[in->operands[i]]++;
+	for (Instruction *in = kernel->code; in < end; in++)
+		for (int i = in->mode - 1; in->kind == LOAD && i > 0 && mentions[in->operands[i]] == 1; i--) in->unused++;
+	free(mentions);
+}
+
 static void body(void) {
 	for (int depth = 1; depth > 0;) {
 		if (take("{")) depth++;
@@ -148,6 +160,7 @@ static void body(void) {
 	APPEND(kernel->code, kernel->length, (Instruction){.kind = RETURN, .text = strdup("the end")});
 	for (Instruction *in = kernel->code; in < kernel->code + kernel->length; in++)
 		if (in->kind == BRANCH) in->offset = ((Name *)in->offset)->value;
+	note_unused_elements();
 }
 
 static void entry(void) {

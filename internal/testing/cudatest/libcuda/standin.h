@@ -90,6 +90,7 @@ struct Instruction {
 	int guard;       // a register, or 0
 	bool negated;
 	int mode; // what the opcode's modifiers choose: a vector's length, a way of rounding, a depth
+	int unused; // of a vector that is loaded: how many of its last elements nothing reads
 	Space space;
 	i64 offset;              // of an address, or the place that a branch goes to
 	int count, operands[14]; // registers from 0 up, and constants from -1 down
