@@ -29,8 +29,7 @@ var dots = map[string]func(f *function, x, y, sum *kernel.Value) string{
 		return f.call(typeName(sum.Type), "aarch64.neon.sdot.v4i32.v16i8", f.operand(sum), f.operand(y), f.operand(x))
 	},
 	"smull": func(f *function, x, y, sum *kernel.Value) string {
-		lanes := 2 * sum.Type.Lanes
-		pairs := [2]string{vectorOf("i16", lanes), f.addNeighbours("i16", lanes, f.widenedProducts(x, y, dtype.I16))}
+		pairs := [2]string{vectorOf("i16", 2*sum.Type.Lanes), f.addNeighbourWords(2*sum.Type.Lanes, f.widenedProducts(x, y, dtype.I16))}
 		name := map[string]string{"arm64": "aarch64.neon.saddlp.v4i32.v8i16", "arm": "arm.neon.vpaddls.v4i32.v8i16"}[f.cpu.Arch]
 		return f.let("add %s, %s", f.typed(sum), f.call(typeName(sum.Type), name, pairs))
 	},
@@ -76,4 +75,18 @@ func (f *function) addNeighbours(element string, lanes int, x string) string {
 			typeName(picks), lanewise(picks, func(lane int) uint64 { return uint64(first + 2*lane) }))
 	}
 	return f.let("add %s %s, %s", vectorOf(element, lanes), half(0), half(1))
+}
+
+// addNeighbourWords is addNeighbours for 16-bit lanes. On arm64 it names addp, for which LLVM 16 would select three instructions
+// and run out of registers.
+func (f *function) addNeighbourWords(lanes int, x string) string {
+	if f.cpu.Arch != "arm64" {
+		return f.addNeighbours("i16", lanes, x)
+	}
+	t, picks := vectorOf("i16", lanes), kernel.Type{Elem: dtype.I32, Lanes: lanes}
+	half := func(first int) [2]string {
+		return [2]string{t, f.let("shufflevector %s %s, %[1]s poison, %[3]s %s", vectorOf("i16", 2*lanes), x,
+			typeName(picks), lanewise(picks, func(lane int) uint64 { return uint64(first + lane) }))}
+	}
+	return f.call(t, "aarch64.neon.addp.v8i16", half(0), half(lanes))
 }

@@ -42,9 +42,17 @@ func (f *function) splitPosition(v *kernel.Value) (variable string, offset int64
 
 func alignment(t kernel.Type) int { return t.Lanes * t.Elem.Size() }
 
+// accessType is what a value is loaded and stored as. LLVM 16 moves 128 bits at once only if their lanes have 32 or more.
+func accessType(t kernel.Type) kernel.Type {
+	if alignment(t) == 16 && t.Lanes > 4 {
+		return kernel.Type{Elem: dtype.I32, Lanes: 4}
+	}
+	return t
+}
+
 func (f *function) gpuLoad(v *kernel.Value) string {
 	stored, address := memoryType(v.Type), f.gpuAddress(v)
-	t := typeName(stored)
+	t := typeName(accessType(stored))
 	var x string
 	load := func() { x = f.let("load %s, %s %s, align %d", t, address[0], address[1], alignment(stored)) }
 	if len(v.Args) == 1 {
@@ -52,6 +60,9 @@ func (f *function) gpuLoad(v *kernel.Value) string {
 	} else {
 		taken, skipped := f.when(v.Args[1], load)
 		x = f.let("phi %s [%s, %%%s], [zeroinitializer, %%%s]", t, x, taken, skipped)
+	}
+	if accessType(stored) != stored {
+		x, t = f.let("bitcast %s %s to %s", t, x, typeName(stored)), typeName(stored)
 	}
 	if stored != v.Type {
 		return f.let("icmp ne %s %s, zeroinitializer", t, x)
@@ -63,6 +74,9 @@ func (f *function) gpuStore(v *kernel.Value) {
 	stored, address, x := memoryType(v.Args[1].Type), f.gpuAddress(v), f.name(v.Args[1])
 	if stored != v.Args[1].Type {
 		x = f.convert(v.Args[1], stored)
+	}
+	if words := accessType(stored); words != stored {
+		x, stored = f.let("bitcast %s %s to %s", typeName(stored), x, typeName(words)), words
 	}
 	store := func() {
 		f.do("store %s %s, %s %s, align %d", typeName(stored), x, address[0], address[1], alignment(stored))
