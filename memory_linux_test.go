@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 const mb = 1 << 20
@@ -156,12 +157,15 @@ func TestTheLimitsOfTheProcess(t *testing.T) {
 				t.Skip("the limit cannot be set, as under an emulator")
 			}
 			defer func() { _ = unix.Setrlimit(resource, &before) }()
+			if usable := mem.Usable(); usable.Bytes > int64(limit.Cur) {
+				t.Errorf("the default limit is %v, and the process may have %d", usable, limit.Cur)
+			}
 			for _, file := range [][]byte{temporary, output} {
 				m := must(tenon.Load(file))(t)
 				defer m.Close()
-				wantError(t, failure(m.Run(t.Context(), steps(int64(limit.Cur)))), "over the process's memory limit")
+				wantError(t, failure(m.Run(t.Context(), steps(int64(limit.Cur)))), "over "+mem.Usable().Name)
 				// This is under the limit, but not beside what the process has already.
-				wantKind(t, "all the room", failure(m.Run(t.Context(), steps(room/4))), tenon.ErrOutOfMemory)
+				wantKind(t, "all the room", failure(m.Run(t.Context(), steps(int64(limit.Cur-mb)/4))), tenon.ErrOutOfMemory)
 				must(m.Run(t.Context(), steps(16*mb/4)))(t)
 			}
 		})

@@ -14,6 +14,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 func useProcessors(t *testing.T, n int) {
@@ -122,7 +123,7 @@ func TestMemoryLimit(t *testing.T) {
 			instr(format.OpLoad, int64(dtype.I64), regs{0}, regs{0}),
 			instr(op, 4, regs{0, 0}, regs{1}),
 			instr(format.OpReturn, 0, nil, nil)))
-		for size, want := range map[int64]string{1 << 24: "over the machine's memory", 1 << 32: "out of memory", -1: "the negative size -1"} {
+		for size, want := range map[int64]string{1 << 24: "over " + mem.Usable().Name, 1 << 32: "out of memory", -1: "the negative size -1"} {
 			_, err := m.Run(t.Context(), steps(size))
 			wantError(t, err, want)
 		}
