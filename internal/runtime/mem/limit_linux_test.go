@@ -1,3 +1,7 @@
+//go:build !race
+
+// The race detector is left out because its own memory would count.
+
 package mem
 
 import (
