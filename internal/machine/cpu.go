@@ -35,11 +35,14 @@ var (
 
 // CPUs lists the levels of each architecture, the best first.
 var CPUs = []CPU{
+	NewCPU("x86-64-v4-bf16", "amd64", slices.Concat(X86V4, []string{"avx512vnni", "avx512bf16"}), "x86-64-v4-vnni"),
 	NewCPU("x86-64-v4-vnni", "amd64", slices.Concat(X86V4, []string{"avx512vnni"}), "x86-64-v4"),
 	NewCPU("x86-64-v4", "amd64", X86V4, ""),
 	NewCPU("x86-64-v3-vnni", "amd64", slices.Concat(X86V3, []string{"avxvnni"}), "x86-64-v3"),
 	NewCPU("x86-64-v3", "amd64", X86V3, ""),
 	NewCPU("x86-64", "amd64", nil, ""),
+	NewCPU("arm64-bf16", "arm64", []string{"neon", "dotprod", "fullfp16", "i8mm", "bf16"}, "arm64-i8mm"),
+	NewCPU("arm64-i8mm", "arm64", []string{"neon", "dotprod", "fullfp16", "i8mm"}, "arm64-dotprod"),
 	NewCPU("arm64-dotprod", "arm64", []string{"neon", "dotprod", "fullfp16"}, "arm64-neon"),
 	NewCPU("arm64-neon", "arm64", []string{"neon"}, ""),
 	NewCPU("armv7-neon", "arm", []string{"vfp3d16", "neon"}, ""),
@@ -57,9 +60,12 @@ func NewCPU(name, arch string, requires []string, extends string) CPU {
 			c.Lanes = 8
 		}
 		c.Features = kernel.Features{FMA: c.Has("fma"), Rounding: c.Has("sse4.2"), Half: c.Has("f16c")}
+		if c.Has("avx2") {
+			c.Features.PermuteLanes = 4 * c.Lanes
+		}
 	case "arm64":
 		c.Registers, c.ByElement = 32, true
-		c.Features = kernel.Features{FMA: true, Rounding: true, Half: true}
+		c.Features = kernel.Features{FMA: true, Rounding: true, Half: true, PermuteLanes: 16}
 	case "arm":
 		// FMA stays off: VFPv4's fused multiply-add has no form by element, and so is the slower.
 		if c.ByElement = c.Has("neon"); !c.ByElement {
@@ -67,7 +73,7 @@ func NewCPU(name, arch string, requires []string, extends string) CPU {
 		}
 	}
 	for _, row := range cpuDots {
-		if row.arch == arch && c.Has(strings.Fields(row.needs)...) && row.N == c.Lanes {
+		if row.arch == arch && c.Has(strings.Fields(row.needs)...) && row.M*row.N == c.Lanes {
 			c.Dots = c.Dots.with(row.Dot)
 		}
 	}

@@ -2,12 +2,13 @@ package machine
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
 )
 
 // Dot is an instruction, or a short fixed sequence of them, that multiplies an M×K matrix by a K×N one and adds the result
-// to M×N sums of a wider type. On a CPU, M is 1 and the sums are the lanes of a vector. On a GPU, a warp holds the matrices.
+// to M×N sums of a wider type. On a CPU, the sums are the lanes of one vector, row by row. On a GPU, a warp holds the matrices.
 //
 // Lowering picks a product's instruction from this description, packing interleaves K steps of its weights, the schedule
 // sizes its tile, and the emitter finds the intrinsic by Name.
@@ -15,11 +16,25 @@ type Dot struct {
 	Name             string
 	Left, Right, Sum dtype.Type
 	M, N, K          int
-	// Saturates says that neighbouring products are added in 16 bits, so that some pairs of weights need correcting.
-	Saturates   bool
-	Cycles      float64 // between one and the next, on a typical core
-	Temporaries int     // the vector registers that it needs beside its factors and sums
+	Traits           Trait
+	Cycles           float64 // between one and the next, on a typical core
+	Temporaries      int     // the vector registers that it needs beside its factors and sums
 }
+
+// Trait is a set of properties of a dot instruction.
+type Trait uint8
+
+// The traits.
+const (
+	// Saturates says that neighbouring products are added in 16 bits, so that some pairs of weights need correcting.
+	Saturates Trait = 1 << iota
+	// MultiplierBound says that additions of its factors are cheaper than the instruction, so that it pays to trade one for
+	// the other, as Winograd's inner product does.
+	MultiplierBound
+)
+
+// Is reports whether the instruction has a trait.
+func (d *Dot) Is(t Trait) bool { return d.Traits&t != 0 }
 
 const u8, i8, i16, i32, f16, bf16, f32 = dtype.U8, dtype.I8, dtype.I16, dtype.I32, dtype.F16, dtype.BF16, dtype.F32
 
@@ -28,20 +43,24 @@ var cpuDots = []struct {
 	arch, needs string
 	Dot
 }{
-	{"amd64", "avx512vnni", Dot{"vpdpbusd", u8, i8, i32, 1, 16, 4, false, 0.5, 0}},
-	{"amd64", "avxvnni", Dot{"vpdpbusd", u8, i8, i32, 1, 8, 4, false, 0.5, 0}},
-	{"amd64", "avx512bw", Dot{"vpmaddubsw", u8, i8, i32, 1, 16, 4, true, 1, 2}},
-	{"amd64", "avx2", Dot{"vpmaddubsw", u8, i8, i32, 1, 8, 4, true, 1, 2}},
-	{"amd64", "avx512vnni", Dot{"vpdpwssd", i16, i16, i32, 1, 16, 2, false, 0.5, 0}},
-	{"amd64", "avxvnni", Dot{"vpdpwssd", i16, i16, i32, 1, 8, 2, false, 0.5, 0}},
-	{"amd64", "avx512bw", Dot{"pmaddwd", i16, i16, i32, 1, 16, 2, false, 0.7, 1}},
-	{"amd64", "avx2", Dot{"pmaddwd", i16, i16, i32, 1, 8, 2, false, 0.7, 1}},
-	{"amd64", "", Dot{"pmaddwd", i16, i16, i32, 1, 4, 2, false, 0.7, 1}},
-	{"arm64", "dotprod", Dot{"sdot", i8, i8, i32, 1, 4, 4, false, 0.5, 0}},
-	{"arm64", "neon", Dot{"smull", i8, i8, i32, 1, 4, 4, true, 2, 2}},
-	{"arm64", "neon", Dot{"smlal", i16, i16, i32, 1, 4, 1, false, 1, 0}},
-	{"arm", "neon", Dot{"smull", i8, i8, i32, 1, 4, 4, true, 2, 2}},
-	{"arm", "neon", Dot{"smlal", i16, i16, i32, 1, 4, 1, false, 1, 0}},
+	{"amd64", "avx512vnni", Dot{"vpdpbusd", u8, i8, i32, 1, 16, 4, 0, 0.5, 0}},
+	{"amd64", "avxvnni", Dot{"vpdpbusd", u8, i8, i32, 1, 8, 4, 0, 0.5, 0}},
+	{"amd64", "avx512bw", Dot{"vpmaddubsw", u8, i8, i32, 1, 16, 4, Saturates, 1, 2}},
+	{"amd64", "avx2", Dot{"vpmaddubsw", u8, i8, i32, 1, 8, 4, Saturates, 1, 2}},
+	{"amd64", "avx512vnni", Dot{"vpdpwssd", i16, i16, i32, 1, 16, 2, 0, 0.5, 0}},
+	{"amd64", "avxvnni", Dot{"vpdpwssd", i16, i16, i32, 1, 8, 2, 0, 0.5, 0}},
+	{"amd64", "avx512bw", Dot{"pmaddwd", i16, i16, i32, 1, 16, 2, 0, 0.7, 1}},
+	{"amd64", "avx2", Dot{"pmaddwd", i16, i16, i32, 1, 8, 2, MultiplierBound, 0.7, 1}},
+	{"amd64", "", Dot{"pmaddwd", i16, i16, i32, 1, 4, 2, 0, 0.7, 1}},
+	{"amd64", "avx512bf16", Dot{"vdpbf16ps", bf16, bf16, f32, 1, 16, 2, 0, 0.5, 0}},
+	{"arm64", "i8mm", Dot{"smmla", i8, i8, i32, 2, 2, 8, 0, 0.5, 4}},
+	{"arm64", "bf16", Dot{"bfmmla", bf16, bf16, f32, 2, 2, 4, 0, 0.5, 4}},
+	{"arm64", "bf16", Dot{"bfdot", bf16, bf16, f32, 1, 4, 2, 0, 0.5, 0}},
+	{"arm64", "dotprod", Dot{"sdot", i8, i8, i32, 1, 4, 4, 0, 0.5, 0}},
+	{"arm64", "neon", Dot{"smull", i8, i8, i32, 1, 4, 4, Saturates, 2, 2}},
+	{"arm64", "neon", Dot{"smlal", i16, i16, i32, 1, 4, 1, 0, 1, 0}},
+	{"arm", "neon", Dot{"smull", i8, i8, i32, 1, 4, 4, Saturates, 2, 2}},
+	{"arm", "neon", Dot{"smlal", i16, i16, i32, 1, 4, 1, 0, 1, 0}},
 }
 
 // nvidiaDots has the instructions of tensor cores, with the compute capability that each needs, in the same order.
@@ -69,10 +88,10 @@ func (d *Dot) Overflows(w0, w1 int64) bool {
 	return max(lo*w0, hi*w0)+max(lo*w1, hi*w1) > math.MaxInt16 || min(lo*w0, hi*w0)+min(lo*w1, hi*w1) < math.MinInt16
 }
 
-// Dots is the dot instructions of one machine. No two have the same types.
+// Dots is the dot instructions of one machine, the best first.
 type Dots []Dot
 
-// Find returns the instruction that takes exactly these types, or nil.
+// Find returns the best instruction that takes exactly these types, or nil.
 func (dots Dots) Find(left, right, sum dtype.Type) *Dot {
 	for i, d := range dots {
 		if d.Left == left && d.Right == right && d.Sum == sum {
@@ -82,9 +101,14 @@ func (dots Dots) Find(left, right, sum dtype.Type) *Dot {
 	return nil
 }
 
-// with adds an instruction, unless there is one for its types.
+// OneRow returns the instructions that multiply a single row.
+func (dots Dots) OneRow() Dots {
+	return slices.DeleteFunc(slices.Clone(dots), func(d Dot) bool { return d.M > 1 })
+}
+
+// with adds an instruction, unless there is one for its types and rows.
 func (dots Dots) with(d Dot) Dots {
-	if dots.Find(d.Left, d.Right, d.Sum) != nil {
+	if slices.ContainsFunc(dots, func(e Dot) bool { return e.Left == d.Left && e.Right == d.Right && e.Sum == d.Sum && e.M == d.M }) {
 		return dots
 	}
 	return append(dots, d)

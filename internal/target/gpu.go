@@ -23,7 +23,8 @@ func ForGPUs(name string, opts Options, machines []machine.GPU, build func(conte
 	}
 	return func(*hlo.Module) []Lowering {
 		return []Lowering{{
-			Name: name, Passes: []Pass{{"select-dots", lower.ForTensorCores(dots)}}, Partition: partition.Policy{StagesFactors: true},
+			Name: name, Passes: []Pass{{"round-factors", lower.RoundFactors(dots)}, {"integers-in-floats", lower.IntegersInFloats}},
+			Partition: partition.Policy{StagesFactors: true},
 			// Rows of weights are read whole, by neighbouring invocations, 16 bytes each.
 			Pack:     pack.Policy{RowAlignment: 8},
 			Schedule: func(kernels []*Kernel) []string { return scheduleGPUs(kernels, machines, opts.Sizes) }, Build: build,

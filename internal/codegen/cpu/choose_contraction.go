@@ -24,6 +24,10 @@ const (
 	maxPlainDepth, depthBlock = 4096, 256
 	// minPrefetchBytes is the size of weights that are not expected to stay in cache.
 	minPrefetchBytes = 128 << 10
+	// A tile is Paired from so many rows and columns on. Each row and each column has a term to compute first.
+	minPairedRows, minPairedColumns = 16, 32
+	// pairedTemporaries is what a Paired step needs beside one vector of each factor: a second of each, and two sums of them.
+	pairedTemporaries = 5
 	// streams is how many places in memory a core must read from at once to get all of its bandwidth.
 	streams = 4
 )
@@ -69,6 +73,9 @@ type Tile struct {
 	// Blocks cuts a long depth. If there are several chunks, each is a block.
 	Blocks loops.Blocks
 
+	// Paired says that each two steps take one multiplication, by Winograd's inner product: see contraction_paired.go.
+	Paired bool
+
 	Unroll      int64 // the steps in an iteration of the inner loop
 	UnrollDepth bool  // there is no inner loop, but for the one that Region.RolledDepth asks for
 
@@ -94,7 +101,7 @@ func (c chooser) contraction() *Contraction {
 	}
 	s.Batch = loops.Separate(r.Loops[:firstRow])
 	inner := s.Depth[len(s.Depth)-1]
-	s.ByElement = c.m.ByElement && isVectorAlong(s.Left, inner) && c.sizes.IfSeveral(inner.Extent) >= c.s.Lanes
+	s.ByElement = c.m.ByElement && s.instructionRows() == 1 && isVectorAlong(s.Left, inner) && c.sizes.IfSeveral(inner.Extent) >= c.s.Lanes
 
 	rows := loops.NewAxis(r.Loops[firstRow:lastRow]...)
 	s.Tile = c.tile(s, rows)
@@ -114,10 +121,10 @@ func (c chooser) multiplication() *Contraction {
 	case d == nil:
 	case !r.HasDepthInGroups(d.K):
 		s.Fallback = fmt.Sprintf("(%v needs the left factor to be contiguous in groups of %d along the depth)", d, d.K)
-	case d.Saturates && r.Factors[1].Interleave != d.K:
+	case d.Is(machine.Saturates) && r.Factors[1].Interleave != d.K:
 		s.Fallback = fmt.Sprintf("(%v saturates, and the right factor is not weights that could be corrected)", d)
 	default:
-		s.Instruction, s.Left, s.Right, s.K, c.s.Lanes = d, r.Factors[0], r.Factors[1], int64(d.K), d.N
+		s.Instruction, s.Left, s.Right, s.K, c.s.Lanes = d, r.Factors[0], r.Factors[1], int64(d.K), d.M*d.N
 		inner := &s.Depth[len(s.Depth)-1]
 		inner.Extent = inner.Extent.Div(dim.Const(d.K))
 	}
@@ -147,9 +154,10 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 	r, lanes, size := c.r, c.s.Lanes, c.r.Product.DType.Size()
 	t := Tile{Rows: rows, Columns: loops.NewAxis(r.ColumnLoops()...)}
 	t.Columns.Lanes = lanes
+	t.Paired = c.pairs(s, &t)
 	t.Height, t.Columns.Unroll = registerTile(problem{
 		rows: c.sizes.IfSeveral(rows.Extent), columns: c.sizes.IfSeveral(t.Columns.Extent),
-		lanes: lanes, registers: c.m.Registers - c.temporaries(s), byElement: s.ByElement,
+		lanes: lanes, registers: c.m.Registers - c.temporaries(s, &t), byElement: s.ByElement, rowsAtOnce: s.instructionRows(),
 	})
 	t.TailHeights = []int{t.Height, (2*t.Height + 2) / 3, (t.Height + 2) / 3}
 	if rest, exact := rows.Extent.Mod(dim.Const(t.Height)).Value(); exact {
@@ -158,7 +166,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 	// The rows of a convolution overlap, so each takes only the cache that its innermost axis of depth does.
 	rowBytes, oneTile := c.sizes.IfSeveral(s.Depth[len(s.Depth)-1].Extent)*size, rows.Extent.AtMost(dim.Const(t.Height))
 	t.BlockTiles = max(min(blockBytes/rowBytes, maxBlockRows)/t.Height, 4)
-	if s.Right.Interleave == 0 && !oneTile {
+	if s.Right.Interleave == 0 && !oneTile && !s.widensCheaply(c.m) {
 		t.BlockTiles = (maxBlockRows + t.Height - 1) / t.Height // Each block copies the panel again, which costs more than missing the cache.
 		t.Chunk = max(chunkBytes/(int(t.Columns.Step())*size), minChunk)
 		if steps := loops.Extents(s.Depth).Count(); steps.IsConst() && c.sizes.IfSeveral(steps) <= 2*t.Chunk {
@@ -182,6 +190,29 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 		t.EpilogueRows = t.Height
 	}
 	return t
+}
+
+// widensCheaply reports whether Right is packed weights that one instruction widens as it loads them, on a unit that the
+// multiplications leave idle. A copy of the panel would then gain nothing.
+func (s *Contraction) widensCheaply(m machine.CPU) bool {
+	load := s.Right.Unconverted()
+	return load.Interleave > 0 && (s.Right.DType.Is(dtype.Integer) || load.DType == dtype.BF16 || load.DType == dtype.F16 && m.Features.Half)
+}
+
+// instructionRows is the number of rows that one instruction multiplies.
+func (s *Contraction) instructionRows() int {
+	if s.Instruction == nil {
+		return 1
+	}
+	return s.Instruction.M
+}
+
+// pairs decides Tile.Paired. The rows' terms are computed in whole vectors along the depth.
+func (c chooser) pairs(s *Contraction, t *Tile) bool {
+	steps := s.Depth[len(s.Depth)-1].Extent
+	return s.Instruction != nil && s.Instruction.Is(machine.MultiplierBound) && c.r.Headroom && s.Right.Unconverted().Interleave == int(s.K) &&
+		steps.IsConst() && steps.Mod(dim.Const(c.s.Lanes)) == dim.Zero &&
+		c.sizes.IfSeveral(t.Rows.Extent) >= minPairedRows && c.sizes.IfSeveral(t.Columns.Extent) >= minPairedColumns
 }
 
 // chunked reports whether there is a loop over chunks.
@@ -208,8 +239,10 @@ func (c chooser) unrollDepth(s *Contraction, t *Tile) {
 }
 
 // temporaries counts the registers that a step needs beside its factors and sums.
-func (c chooser) temporaries(s *Contraction) int {
+func (c chooser) temporaries(s *Contraction, t *Tile) int {
 	switch {
+	case t.Paired:
+		return pairedTemporaries
 	case s.Instruction != nil:
 		return s.Instruction.Temporaries
 	case c.m.ByElement, c.m.Features.FMA && c.r.Product.DType.Is(dtype.Float):

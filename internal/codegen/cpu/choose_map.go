@@ -23,8 +23,11 @@ const (
 // Map is the schedule of a Map or a Scatter region: one nest of loops, with each reduction in the outermost loop that can
 // hold it.
 type Map struct {
-	Loops    []loops.Axis
-	Parallel int // how many of the outer loops are divided between threads
+	Loops []loops.Axis
+	// Interleaved says that the last loop is short and is unrolled, while lanes run along the one before. The vectors are
+	// then interleaved in registers, as planes of colours are into pixels.
+	Interleaved bool
+	Parallel    int // how many of the outer loops are divided between threads
 	// Cached is a costly node that both a row's reduction and the row's results need, as the exponentials of a softmax.
 	// The reduction, CachedBy, stores it in the output, where the results then read and replace it.
 	Cached, CachedBy *formula.Node
@@ -48,10 +51,15 @@ func (s Reduction) vectorCounts() dim.Shape {
 func (c chooser) mapLoops() *Map {
 	r := c.r
 	m := &Map{Loops: loops.Coalesce(r.Loops[r.Unrolled:], r.Guard, r.Body, r.Target)}
-	if len(m.Loops) > 0 {
+	if last := len(m.Loops) - 1; c.interleaves(m.Loops) {
+		m.Interleaved, m.Loops[last-1].Lanes, m.Loops[last].Unroll = true, c.s.Lanes, m.Loops[last].Bound()
+	} else if last >= 0 {
+		c.widenVectors(m.Loops[last])
 		c.vectorise(m.Loops)
 	}
-	if r.Kind == formula.Map {
+	if m.Interleaved {
+		m.Parallel = len(m.Loops) - 1
+	} else if r.Kind == formula.Map {
 		m.Parallel = c.parallelLoops(m.Loops)
 	}
 	if r.Guard == nil && !slices.ContainsFunc(m.Loops, func(a loops.Axis) bool { return a.Unroll > 1 && a.Lanes <= 1 }) {
@@ -99,6 +107,42 @@ func (c chooser) chains(instructions int) int {
 		return 1
 	}
 	return min(max(2*maxUnrolledInstructions/instructions, 1), c.m.Registers/4)
+}
+
+// maxInterleaved is the most planes that are interleaved in registers.
+const maxInterleaved = 8
+
+// interleaves decides Map.Interleaved: the loads are contiguous along the last loop but one, and not along the last.
+func (c chooser) interleaves(axes []loops.Axis) bool {
+	r, last := c.r, len(axes)-1
+	if r.Kind != formula.Map || r.Unrolled > 0 || r.Guard != nil || r.Body.HasLoops() || last < 1 || r.Target.DType.Size() > 2 ||
+		!axes[last].Extent.IsConst() || !axes[last].Extent.AtMost(dim.Const(maxInterleaved)) ||
+		len(loops.Coalesce(slices.Concat(axes[last-1].Vars, axes[last].Vars), r.Target)) > 1 || !loops.Contiguous(r.Target, axes) {
+		return false
+	}
+	return slices.ContainsFunc(formula.Loads(r.Body), func(n *formula.Node) bool { return loops.Contiguous(n, axes[:last]) })
+}
+
+// widenVectors gives more lanes to a map of narrow elements, as far as they divide its last axis. A lookup in a table counts as
+// bytes whatever else the map does, since it costs the same for a whole register as for a part.
+func (c chooser) widenVectors(last loops.Axis) {
+	widest, looksUp := 1, false
+	for n := range c.r.Nodes() {
+		switch {
+		case n.TableIndex() != nil:
+			looksUp = c.m.Features.PermuteLanes > 0
+		case n.Kind == formula.Load && n.DependsOn(last.Vars...) && !loops.Contiguous(n, []loops.Axis{last}), n.Loops() && !n.DependsOn(last.Vars...):
+			return
+		case n.Kind != formula.Bind:
+			widest = max(widest, n.DType.Size())
+		}
+	}
+	if looksUp {
+		widest = 1
+	}
+	for c.r.VectorisesAcross() && 2*c.s.Lanes*widest <= 4*c.m.Lanes && last.Extent.Mod(dim.Const(2*c.s.Lanes)) == dim.Zero {
+		c.s.Lanes *= 2
+	}
 }
 
 // vectorise gives the innermost axis its lanes. If each lane has a reduction of its own, it also unrolls an axis,

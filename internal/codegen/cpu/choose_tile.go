@@ -24,6 +24,7 @@ type problem struct {
 	lanes         int
 	registers     int  // that are free for factors and sums
 	byElement     bool // as in Contraction
+	rowsAtOnce    int  // that one instruction multiplies
 }
 
 // registerTile picks the tile of sums that takes the fewest cycles for each step of depth. Its width is in vectors.
@@ -46,6 +47,9 @@ func registerTile(p problem) (bestHeight, width int) {
 		height := min(registers/vectors-1, maxTileRows, rows)
 		if p.byElement {
 			height = min((registers+1-vectors)/(vectors+1), maxTileRows, rows)
+		}
+		if height < rows {
+			height -= height % p.rowsAtOnce
 		}
 		if height < 1 {
 			break

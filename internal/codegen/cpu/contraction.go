@@ -18,6 +18,8 @@ type contraction struct {
 	sums    *kernel.Memory // the tile, or the block's tiles if there are several chunks
 	carried *kernel.Memory // beside sums, those of earlier blocks, if there are Blocks
 	panel   *kernel.Memory // nil if Right is read where it lies
+
+	rowTerms, columnTerms *kernel.Memory // of the block and the panel, if the tile is Paired
 }
 
 func (g *emitter) contraction(s *Contraction) {
@@ -44,14 +46,19 @@ func (c *contraction) emit() {
 		c.carried = c.B.Local(c.sums.Elem, c.sums.Len)
 	}
 
+	if c.Paired {
+		c.rowTerms, c.columnTerms = c.B.Local(c.sums.Elem, c.BlockTiles*c.Height), c.B.Local(c.sums.Elem, c.width())
+	}
 	tiles := c.Rows.Extent.CeilDiv(dim.Const(c.Height))
 	blocks := tiles.CeilDiv(dim.Const(c.BlockTiles))
 	c.parallelFor(append(loops.Extents(c.Batch), blocks, c.Columns.Tiles()), func(outer []dim.Expr) func(dim.Expr) {
 		p, block := loops.PointAt(c.Batch, outer[:len(c.Batch)]), outer[len(c.Batch)]
 		first := c.Materialize(block.Mul(tiles).Div(blocks), tiles)
 		end := c.Materialize(block.Plus(1).Mul(tiles).Div(blocks), tiles.Plus(1))
+		c.storeRowTerms(p, first.Times(int64(c.Height)), end.Times(int64(c.Height)))
 		return func(panel dim.Expr) {
 			c.chunks(p, panel, func(k chunk) {
+				c.storeColumnTerms(k)
 				c.ForRange(first, end, tiles, func(tile dim.Expr) { c.rowTile(k, tile, tile.Sub(first)) })
 			})
 		}

@@ -12,12 +12,12 @@ import (
 )
 
 // One step of a contraction multiplies a scalar of Left by a vector of Right. Where the instruction takes K steps of depth at
-// once, their K narrow elements travel together as one lane of 32 bits.
+// once, their K narrow elements travel together as one lane of 32 or 64 bits.
 
 // laneType is the type of a lane of Right.
 func (c *contraction) laneType() dtype.Type {
 	if c.K > 1 {
-		return dtype.I32
+		return dtype.Of(dtype.Signed, int(c.K)*c.Right.DType.Bits())
 	}
 	return kernel.Storage(c.Right.DType)
 }
@@ -29,8 +29,48 @@ func (c *contraction) mulAdd(x, y *kernel.Value, sum kernel.Variable) {
 		sum.Set(x.MulAdd(y, sum.Get()))
 		return
 	}
-	operand := func(v *kernel.Value, t dtype.Type) *kernel.Value { return v.Splat(c.Lanes).Join(kernel.Storage(t)) }
-	sum.Set(operand(x, d.Left).Dot(d.Name, operand(y, d.Right), sum.Get()))
+	sum.Set(c.dot(d, x, y, sum.Get()))
+}
+
+// dot applies an instruction of one row to lanes that each hold its K factors.
+func (g *emitter) dot(d *machine.Dot, x, y, sum *kernel.Value) *kernel.Value {
+	operand := func(v *kernel.Value, t dtype.Type) *kernel.Value { return v.Splat(g.Lanes).Join(kernel.Storage(t)) }
+	return operand(x, d.Left).Dot(d.Name, operand(y, d.Right), sum)
+}
+
+// mulAddTile does one step of a tile, given Left for each row and Right for each vector of columns.
+//
+// An instruction of two rows takes half of a vector's columns. The two sums that would be the rows' then each hold both rows, for
+// one half of the columns: see regroup.
+func (c *contraction) mulAddTile(scalar func(row int) *kernel.Value, vectors []*kernel.Value, sums []kernel.Variable) {
+	for r := 0; r < len(sums)/c.vectors; r += c.instructionRows() {
+		x := scalar(r)
+		if c.instructionRows() == 1 {
+			for j, y := range vectors {
+				c.mulAdd(x, y, sums[r*c.vectors+j])
+			}
+			continue
+		}
+		d := c.Instruction
+		x = c.B.Assemble([]*kernel.Value{x, scalar(r + 1)}).Join(kernel.Storage(d.Left))
+		for j, y := range vectors {
+			for half := range 2 {
+				sum := sums[(r+half)*c.vectors+j]
+				sum.Set(x.Dot(d.Name, y.Splat(c.Lanes).Extract(half*d.N, d.N).Join(kernel.Storage(d.Right)), sum.Get()))
+			}
+		}
+	}
+}
+
+// regroup changes a tile's sums from one row in each vector to the layout of an instruction of two rows, or back.
+func (c *contraction) regroup(sums []kernel.Variable) {
+	for i, upper := range sums {
+		if c.instructionRows() > 1 && i/c.vectors%2 == 0 {
+			x, y := upper.Get().Shuffle(sums[i+c.vectors].Get(), c.Instruction.N)
+			upper.Set(x)
+			sums[i+c.vectors].Set(y)
+		}
+	}
 }
 
 // atStep binds the innermost axis of depth, to one of the K products in a step.
@@ -57,7 +97,7 @@ func (c *contraction) scalar(k chunk, p loops.Point, i dim.Expr) *kernel.Value {
 
 // loadSteps loads so many consecutive steps of Left, one in each lane.
 func (c *contraction) loadSteps(p loops.Point, steps int) *kernel.Value {
-	return c.B.Load(c.Memory[c.Left.Tensor], c.Index(c.Exprs(c.Left, p)[0]), steps*int(c.K), nil).Join(dtype.I32)
+	return c.B.Load(c.Memory[c.Left.Tensor], c.Index(c.Exprs(c.Left, p)[0]), steps*int(c.K), nil).Join(c.laneType())
 }
 
 // vector returns Right at a step.
@@ -66,11 +106,11 @@ func (c *contraction) vector(p loops.Point, step dim.Expr) *kernel.Value {
 		return c.Eval(c.Right, c.atStep(p, step, 0))
 	}
 	if load := c.Right.Unconverted(); load.Interleave == int(c.K) {
-		return c.converted(c.Right, c.loadInterleaved(load.Tensor, c.Exprs(load, c.atStep(p, step, 0))[0])).Join(dtype.I32)
+		return c.converted(c.Right, c.loadInterleaved(load.Tensor, c.Exprs(load, c.atStep(p, step, 0))[0])).Join(c.laneType())
 	}
-	lanes, bits := c.B.Int(kernel.Type{Elem: dtype.I32, Lanes: 1}, 0), c.Right.DType.Bits()
+	lanes, bits := c.B.Int(kernel.Type{Elem: c.laneType(), Lanes: 1}, 0), c.Right.DType.Bits()
 	for which := range c.K {
-		x := c.Eval(c.Right, c.atStep(p, step, which)).Bitcast(dtype.Of(dtype.Unsigned, bits)).Convert(dtype.I32)
+		x := c.Eval(c.Right, c.atStep(p, step, which)).Bitcast(dtype.Of(dtype.Unsigned, bits)).Convert(c.laneType())
 		lanes = lanes.Or(x.Shl(x.Int(which * int64(bits))))
 	}
 	return lanes

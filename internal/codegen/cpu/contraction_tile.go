@@ -15,10 +15,14 @@ const cacheLineBytes = 64
 // accumulate writes the inner loop over one chunk, and returns the tile's sums, row by row. They start from those of the
 // chunks before, which are in c.sums from the row base on. The tile is the nth of its block.
 func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr) []*kernel.Value {
+	count := len(rows) * c.vectors
+	if len(rows)%c.instructionRows() != 0 {
+		rows = append(slices.Clip(rows), rows[len(rows)-1])
+	}
 	zero := c.B.Int(kernel.Type{Elem: c.sums.Elem, Lanes: c.Lanes}, 0)
 	sums := c.NewVariables(slices.Repeat([]*kernel.Value{zero}, len(rows)*c.vectors))
 	eachCarried := func(body func(sum kernel.Variable, slot dim.Expr)) {
-		for i := 0; c.carried != nil && i < len(sums); i++ {
+		for i := 0; c.carried != nil && i < count; i++ {
 			body(sums[i], c.slot(base, i))
 		}
 	}
@@ -30,33 +34,34 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 		})
 	}
 	c.If(k.first, func() { eachCarried(func(_ kernel.Variable, slot dim.Expr) { c.Store(c.carried, slot, zero, nil) }) }, func() {
-		for i, sum := range sums {
+		for i, sum := range sums[:count] {
 			sum.Set(c.Load(c.sums, c.slot(base, i), nil))
 		}
 		carry()
 	})
+	c.regroup(sums)
 	columns := c.anyPanel(c.Columns, k.panel, k.Point)
-	if c.Right.Interleave > 0 {
+	if c.Right.Unconverted().Interleave > 0 {
 		for j := range columns {
 			columns[j].Mask = nil
 		}
 	}
-	c.depthLoops(k, slices.Concat(rows, columns), nth, carry, func(points []loops.Point, i dim.Expr) {
-		vectors := make([]*kernel.Value, c.vectors)
-		for j, p := range points[len(rows):] {
-			if c.panel != nil {
-				vectors[j] = c.Load(c.panel, c.slot(k.row(p, i), j), nil)
-			} else {
-				vectors[j] = c.vector(p, k.start.Add(i))
-			}
+	between := func() {
+		c.regroup(sums)
+		carry()
+		c.regroup(sums)
+	}
+	c.depthLoops(k, slices.Concat(rows, columns), nth, between, func(points []loops.Point, i dim.Expr) {
+		rows, columns := points[:len(rows)], points[len(rows):]
+		if c.Paired {
+			c.pairedStep(k, rows, columns, i, sums)
+			return
 		}
-		for r, p := range points[:len(rows)] {
-			scalar := c.scalar(k, p, i)
-			for j, vector := range vectors {
-				c.mulAdd(scalar, vector, sums[r*c.vectors+j])
-			}
-		}
+		c.mulAddTile(func(r int) *kernel.Value { return c.scalar(k, rows[r], i) }, c.vectorsAt(k, columns, i), sums)
 	})
+	if c.regroup(sums); c.Paired {
+		c.subtractTerms(sums, nth)
+	}
 	if c.Region.Corrections != nil {
 		c.correctOverflows(sums, rows, columns)
 	}
@@ -65,7 +70,20 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 			eachCarried(func(sum kernel.Variable, slot dim.Expr) { sum.Set(c.Load(c.carried, slot, nil).Add(sum.Get())) })
 		}, nil)
 	}
-	return sums.Get()
+	return sums[:count].Get()
+}
+
+// vectorsAt returns Right at the i'th step of a chunk, for each vector of columns.
+func (c *contraction) vectorsAt(k chunk, columns []loops.Point, i dim.Expr) []*kernel.Value {
+	vectors := make([]*kernel.Value, len(columns))
+	for j, p := range columns {
+		if c.panel != nil {
+			vectors[j] = c.Load(c.panel, c.slot(k.row(p, i), j), nil)
+		} else {
+			vectors[j] = c.vector(p, k.start.Add(i))
+		}
+	}
+	return vectors
 }
 
 // depthLoops runs step for each step of a chunk, with the outer axes of depth bound in the points. Between

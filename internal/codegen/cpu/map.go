@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
 func (g *emitter) mapLoops(m *Map) {
@@ -39,6 +40,10 @@ func (g *emitter) mapLoops(m *Map) {
 // storeAll is the innermost body of a map.
 func (g *emitter) storeAll(points []loops.Point) {
 	r := g.Region
+	if m := g.schedule.Map; m.Interleaved && points[0].Mask == nil {
+		g.storeInterleaved(points)
+		return
+	}
 	if r.Unrolled == 0 {
 		g.B.Interleave(len(points), func(i int) { g.StorePoint(points[i]) })
 		return
@@ -52,4 +57,17 @@ func (g *emitter) storeAll(points []loops.Point) {
 			g.StorePoint(p)
 		}
 	}, r.Product, r.Guard)
+}
+
+// storeInterleaved stores, with one access, the vectors at each position of the last loop.
+func (g *emitter) storeInterleaved(points []loops.Point) {
+	r, elements := g.Region, make([]*kernel.Value, g.Lanes*len(points))
+	for i, p := range points {
+		x := g.Eval(r.Body, p).Splat(g.Lanes)
+		for lane := range g.Lanes {
+			elements[lane*len(points)+i] = x.Extract(lane, 1)
+		}
+	}
+	first, _, _ := g.LaneStride(g.Exprs(r.Target, points[0])[0])
+	g.B.Store(g.Memory[r.Output()], g.Index(first), g.B.Assemble(elements), nil)
 }

@@ -87,6 +87,9 @@ func (g *Generator) compute(n *formula.Node, p Point) *kernel.Value {
 		x := g.B.WideSize(len(g.Interface.Symbols) + slices.Index(g.Interface.Scalars, n.Tensor))
 		return maths.Apply(hlo.Convert, n.DType, dtype.I64, x)
 	case formula.Load:
+		if index := n.TableIndex(); index != nil && g.Lanes >= 16 && g.Lanes <= g.B.Features.PermuteLanes && g.Varies(n, p) {
+			return g.Eval(index, p).Splat(g.Lanes).Lookup(g.Memory[n.Tensor])
+		}
 		return g.Load(g.Memory[n.Tensor], g.Exprs(n, p)[0], p.Mask)
 	case formula.Bind:
 		_, lo, hi := n.Exprs[0].Atom()

@@ -61,6 +61,8 @@ func foldConstant(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 		if count > hlo.MaxSizes || !v.DType.Is(dtype.Integer|dtype.Boolean) {
 			return nil
 		}
+	case v.Op == hlo.Convert && isByte(v.Args[0].DType) && v.DType == dtype.F32 && v.Rank() > 1 && count > 1:
+		return nil // Quantised weights stay integers however few they are, so that their products are found.
 	case size > SmallBytes && (size > source || v.Op.Is(hlo.View) && v.Op != hlo.Concat && v.Op != hlo.Reshape):
 		return nil
 	case size > SmallBytes && v.Op == hlo.Reshape && v.Args[0].Op != hlo.Const:

@@ -3,8 +3,10 @@ package canon
 import (
 	"slices"
 
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/eval"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // IsRearrangement reports whether each element of v is an element of its first argument, or else its padding.
@@ -26,17 +28,39 @@ func MapUnderViews(b *hlo.Builder, v *hlo.Value, f func(*hlo.Value) *hlo.Value) 
 // SumOverDepth returns, for each element of an integer Dot, the sum of the weights that go into it. The weights are the
 // argument on the given side. It returns nil if they are not constant.
 func SumOverDepth(b *hlo.Builder, dot *hlo.Value, side int, weights *hlo.Value) *hlo.Value {
+	sums := CombineOverDepth(dot, side, weights, 0, func(sum, w int64) int64 { return sum + w })
+	if sums == nil {
+		return nil
+	}
+	return SpreadOverResult(b, dot, side, b.Convert(b.Const(sums), dot.DType))
+}
+
+// CombineOverDepth folds the constant integer weights of a Dot along its depth, into an I64 tensor. It returns nil if they
+// are not constant.
+func CombineOverDepth(dot *hlo.Value, side int, weights *hlo.Value, first int64, step func(total, w int64) int64) *literal.Tensor {
+	x, ok := eval.Constant(weights)
+	if !ok {
+		return nil
+	}
+	depth := dot.DepthAxes(side)
+	shape := hlo.Pick(x.Shape, hlo.Others(len(x.Shape), depth))
+	totals := slices.Repeat([]int64{first}, literal.Count(shape))
+	for i, column := range x.Without(depth) {
+		totals[column] = step(totals[column], x.Int(i))
+	}
+	return literal.Ints(dtype.I64, totals, shape...)
+}
+
+// SpreadOverResult broadcasts to a Dot's result a tensor that has the axes of one argument, less the depth.
+func SpreadOverResult(b *hlo.Builder, dot *hlo.Value, side int, x *hlo.Value) *hlo.Value {
 	labels := dot.Attr.(hlo.DotAttr).Labels(side)
-	depth := slices.DeleteFunc(hlo.Range(len(labels)), func(axis int) bool { return labels[axis] < dot.Rank() })
-	wide := &hlo.Value{Op: hlo.Convert, Type: hlo.Type{DType: dot.DType, Shape: weights.Shape}, Args: []*hlo.Value{weights}}
-	x, ok := eval.Constant(wide)
-	if !ok {
-		return nil
+	return b.Broadcast(x, dot.Shape, hlo.Pick(labels, hlo.Others(len(labels), dot.DepthAxes(side))))
+}
+
+// WeightsSide returns which of a Dot's arguments is weights. If both are or neither is, it returns 1.
+func WeightsSide(args []*hlo.Value) int {
+	if args[0].IsConstant() && !args[1].IsConstant() {
+		return 0
 	}
-	scratch := hlo.NewBuilder("sums", nil)
-	sums, ok := eval.Constant(scratch.Reduce(hlo.Add, scratch.Const(x), depth...))
-	if !ok {
-		return nil
-	}
-	return b.Broadcast(b.Const(sums), dot.Shape, hlo.Pick(labels, hlo.Others(len(labels), depth)))
+	return 1
 }

@@ -7,19 +7,15 @@ import (
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
 
-const (
-	// MinIntegerDepth leaves out depthwise convolutions and first layers, which are quicker in floats.
-	MinIntegerDepth = 64
-	// maxIntegerDepth keeps a sum of products of 9-bit numbers within I32.
-	maxIntegerDepth = 1 << 15
-)
+// MaxIntegerDepth keeps a sum of products of 9-bit numbers within I32.
+const MaxIntegerDepth = 1 << 15
 
 // multiplyIntegers does the product of two dequantised tensors on their integers, and scales the sums. They are then
 // exact, where those of floats would round.
 func multiplyIntegers(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	attr := v.Attr.(hlo.DotAttr)
 	depth, static := attr.Sizes(v.Args[0].Shape, v.Args[1].Shape)[v.Rank():].Count().Value()
-	if v.DType != dtype.F32 || !static || depth < MinIntegerDepth || depth > maxIntegerDepth || depth%2 != 0 {
+	if v.DType != dtype.F32 || !static || depth > MaxIntegerDepth {
 		return nil
 	}
 	labels := [2][]int{attr.Left, attr.Right}

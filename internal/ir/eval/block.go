@@ -197,7 +197,7 @@ func (s step) compute(v *hlo.Value, shape []int) *literal.Tensor {
 	case hlo.Attention:
 		return s.attention(v, shape)
 	case hlo.Transform:
-		return transform(args[0], shape, v.Attr.(hlo.TransformAttr))
+		return transform(args[0], v.DType, shape, v.Attr.(hlo.TransformAttr))
 	case hlo.Reduce:
 		return reduce(args[0], shape, v.Attr.(hlo.ReduceAttr))
 	case hlo.Prefix:

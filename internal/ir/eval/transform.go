@@ -1,16 +1,13 @@
 package eval
 
 import (
-	"encoding/binary"
-	"math"
-
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
 )
 
-func transform(x *literal.Tensor, shape []int, attr hlo.TransformAttr) *literal.Tensor {
-	y, inner := literal.New(dtype.F32, shape...), literal.Count(shape[attr.Axis+1:])
+func transform(x *literal.Tensor, t dtype.Type, shape []int, attr hlo.TransformAttr) *literal.Tensor {
+	y, inner := literal.New(t, shape...), literal.Count(shape[attr.Axis+1:])
 	column := make([]float64, x.Shape[attr.Axis])
 	for outer := range literal.Count(shape[:attr.Axis]) {
 		for i := range inner {
@@ -24,7 +21,11 @@ func transform(x *literal.Tensor, shape []int, attr hlo.TransformAttr) *literal.
 						sum += factor * column[k]
 					}
 				}
-				binary.LittleEndian.PutUint32(y.Data[4*((outer*len(attr.Rows)+r)*inner+i):], math.Float32bits(float32(sum)))
+				if at := (outer*len(attr.Rows)+r)*inner + i; t == dtype.F32 {
+					y.SetFloat(at, sum)
+				} else {
+					y.SetInt(at, int64(sum))
+				}
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package formula
 import (
 	"slices"
 
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
@@ -100,4 +101,16 @@ func (n *Node) Unconverted() *Node {
 func (r *Region) HasDepthInGroups(k int) bool {
 	left, last := r.Factors[0], r.Product.Vars[len(r.Product.Vars)-1]
 	return k == 1 || left.Kind == Load && left.UnitStride(last) && last.Extent().Mod(dim.Const(k)) == dim.Zero
+}
+
+// TableIndex returns the byte by which a Load looks in a table of 256 bytes, or nil if it is no such load.
+func (n *Node) TableIndex() *Node {
+	if n.Kind != Load || len(n.Binds) != 1 || n.Exprs[0] != n.Binds[0].Exprs[0] || n.DType.Bits() != 8 || !n.DType.Is(dtype.Integer) {
+		return nil
+	}
+	_, lo, hi := n.Exprs[0].Atom()
+	if index := n.Binds[0].Args[0]; index.DType == dtype.U8 && lo == dim.Zero && hi == dim.Const(255) {
+		return index
+	}
+	return nil
 }

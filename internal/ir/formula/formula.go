@@ -103,6 +103,8 @@ type Region struct {
 
 	Product       *Node
 	Factors       [2]*Node // of a Contraction, in their own types: Product converts them to its own
+	Headroom      bool     // of a Contraction: as in hlo.DotAttr
+	Remark        string   // of a Contraction: as in hlo.DotAttr
 	Attention     *AttentionParts
 	Rows, Columns int
 	Unrolled      int
@@ -125,6 +127,7 @@ type AttentionParts struct {
 	Score             *Node // made from Product
 	First, End, Sink  *Node // each may be nil
 	Masked            hlo.MaskedQuery
+	Narrow            dtype.Type // to which a dot instruction may round the factors of both products, or zero
 }
 
 // Corrections lists the weights that were taken out of a Contraction's panels because they could overflow a dot instruction.

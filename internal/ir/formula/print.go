@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/literal"
 )
@@ -52,8 +53,17 @@ func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) str
 	if r.Kind == Contraction {
 		fmt.Fprintf(&text, "\n  factors %s %s", names[r.Factors[0]], names[r.Factors[1]])
 	}
+	if r.Headroom {
+		text.WriteString(" with headroom")
+	}
+	if r.Remark != "" {
+		fmt.Fprintf(&text, " (%s)", r.Remark)
+	}
 	if a := r.Attention; a != nil {
 		fmt.Fprintf(&text, "\n  query %s key %s, keys [%s, %s), %v", names[a.Query], names[a.Key], names[a.First], names[a.End], a.Masked)
+		if a.Narrow != dtype.Invalid {
+			fmt.Fprint(&text, ", narrow ", a.Narrow)
+		}
 	}
 	if fmt.Fprintf(&text, "\n  %s <- %s", names[r.Target], names[r.Body]); r.Guard != nil {
 		text.WriteString(" if " + names[r.Guard])

@@ -52,13 +52,24 @@ type DotAttr struct {
 	Left, Right []int
 	// Narrow is a type that a machine may round both factors to first, as tensor cores need, or zero for none.
 	Narrow dtype.Type
+	// Headroom says that the factors are integers, and that any element of one plus any of the other fits their type.
+	Headroom bool
+	// Remark tells the user why the product has wider arithmetic than they may expect.
+	Remark string
 }
 
 func (a DotAttr) String() string {
-	if a.Narrow == dtype.Invalid {
-		return fmt.Sprintf("{%v %v}", a.Left, a.Right)
+	text := fmt.Sprint(a.Left, a.Right)
+	if a.Narrow != dtype.Invalid {
+		text += " narrow " + a.Narrow.String()
 	}
-	return fmt.Sprintf("{%v %v narrow %v}", a.Left, a.Right, a.Narrow)
+	if a.Headroom {
+		text += " headroom"
+	}
+	if a.Remark != "" {
+		text += fmt.Sprintf(" %q", a.Remark)
+	}
+	return "{" + text + "}"
 }
 
 // Labels returns Left for side 0, and Right for side 1.
@@ -76,8 +87,35 @@ func (a DotAttr) Sizes(left, right dim.Shape) dim.Shape {
 	return sizes
 }
 
+// DepthAxes lists the axes of one of a Dot's arguments that are summed over.
+func (v *Value) DepthAxes(side int) []int {
+	labels := v.Attr.(DotAttr).Labels(side)
+	return slices.DeleteFunc(Range(len(labels)), func(axis int) bool { return labels[axis] < v.Rank() })
+}
+
+// Channels lists those of DepthAxes that are longer than 1 and have no part in a window.
+func (v *Value) Channels(side int) []int {
+	x := v.Args[side]
+	return slices.DeleteFunc(v.DepthAxes(side), func(axis int) bool {
+		slides, _ := x.Attr.(WindowAttr)
+		return x.Shape[axis] == dim.One || axis >= x.Rank()-len(slides) || slices.ContainsFunc(slides, func(s Slide) bool { return s.Axis == axis })
+	})
+}
+
+// OwnAxes lists the axes of one of a Dot's arguments that the other lacks: the rows or the columns of the result.
+func (v *Value) OwnAxes(side int) []int {
+	attr := v.Attr.(DotAttr)
+	return slices.DeleteFunc(Range(v.Args[side].Rank()), func(axis int) bool { return slices.Contains(attr.Labels(1-side), attr.Labels(side)[axis]) })
+}
+
+// IsDepthwise reports whether the weights on the given side of a Dot have a single column, as those of each group of a
+// depthwise convolution do. No instruction for matrices helps with such a product.
+func (v *Value) IsDepthwise(side int) bool {
+	return v.Args[side].Shape.Pick(v.OwnAxes(side)).Count() == dim.One
+}
+
 // TransformAttr multiplies along an axis by a small constant matrix, as the transforms of Winograd's convolution do. Its zeros
-// leave terms out. The result is F32, from an argument of any type that F32 holds.
+// leave terms out. The result is F32, or with a matrix of integers an integer type that wraps around. It holds the argument's type.
 type TransformAttr struct {
 	Axis int
 	Rows [][]float64

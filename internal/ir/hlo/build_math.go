@@ -204,8 +204,8 @@ func (b *Builder) Dot(t dtype.Type, rank int, left *Value, leftLabels []int, rig
 }
 
 // Transform multiplies x along an axis by a small matrix.
-func (b *Builder) Transform(x *Value, axis int, rows [][]float64) *Value {
-	return b.Emit(Transform, Type{dtype.F32, x.Shape.With(axis, dim.Const(len(rows)))}, TransformAttr{axis, rows}, x)
+func (b *Builder) Transform(t dtype.Type, x *Value, axis int, rows [][]float64) *Value {
+	return b.Emit(Transform, Type{t, x.Shape.With(axis, dim.Const(len(rows)))}, TransformAttr{axis, rows}, x)
 }
 
 // Conv correlates x, laid out as (batch, channel, space...) and already padded, with weights laid out as

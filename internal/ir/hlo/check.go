@@ -197,8 +197,8 @@ func checkDot(v *Value) {
 func checkTransform(v *Value) {
 	x, attr := v.Args[0], v.Attr.(TransformAttr)
 	v.requireAxes([]int{attr.Axis}, x.Rank())
-	v.require(dtype.F32.Holds(x.DType) && x.Shape[attr.Axis] == dim.Const(len(attr.Rows[0])), "%v does not fit the matrix", x.Type)
-	v.requireType(Type{dtype.F32, x.Shape.With(attr.Axis, dim.Const(len(attr.Rows)))})
+	v.require((v.DType == dtype.F32 || v.DType.Is(dtype.Signed)) && v.DType.Holds(x.DType) && x.Shape[attr.Axis] == dim.Const(len(attr.Rows[0])), "%v does not fit the matrix", x.Type)
+	v.requireType(Type{v.DType, x.Shape.With(attr.Axis, dim.Const(len(attr.Rows)))})
 }
 
 func checkReduce(v *Value) {

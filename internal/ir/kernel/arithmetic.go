@@ -60,17 +60,37 @@ func (b *Builder) Assemble(lanes []*Value) *Value {
 	return b.append(&Value{Op: Assemble, Type: Type{lanes[0].Type.Elem, len(lanes)}, Args: lanes})
 }
 
+// Shuffle applies both forms of Shuffle, on blocks of so many lanes. Doing so twice gives x and y back.
+func (x *Value) Shuffle(y *Value, block int) (even, odd *Value) {
+	half := func(which int) *Value {
+		return x.b.pure(Value{Op: Shuffle, Type: x.Type, Args: []*Value{x, y}, Imm: uint64(2*block + which)})
+	}
+	return half(0), half(1)
+}
+
+// Lookup returns, for each byte of x, that element of a table of 256 bytes. It permutes each sixteenth of the table by the low
+// bits, and selects by the high ones, which is several times quicker than a gather.
+func (x *Value) Lookup(table *Memory) *Value {
+	low := x.And(x.Int(15))
+	var within func(first, length int) *Value
+	within = func(first, length int) *Value {
+		if length == 16 {
+			part := x.b.Load(table, x.b.Index(first), 16, nil).Bitcast(dtype.U8)
+			return x.b.pure(Value{Op: Permute, Type: x.Type, Args: []*Value{part, low}})
+		}
+		half := length / 2
+		return x.And(x.Int(int64(half))).Eq(x.Int(0)).Select(within(first, half), within(first+half, half))
+	}
+	return within(0, 256).Bitcast(table.Elem)
+}
+
 // Transpose transposes a square matrix in registers. Its rows are vectors, whose number of lanes is a power of two.
 func Transpose(rows []*Value) []*Value {
 	rows = slices.Clone(rows)
 	for block := len(rows) / 2; block > 0; block /= 2 {
 		for i, x := range rows {
-			if i&block != 0 {
-				continue
-			}
-			args := []*Value{x, rows[i+block]}
-			for half := range 2 {
-				rows[i+half*block] = x.b.pure(Value{Op: Shuffle, Type: x.Type, Args: args, Imm: uint64(2*block + half)})
+			if i&block == 0 {
+				rows[i], rows[i+block] = x.Shuffle(rows[i+block], block)
 			}
 		}
 	}

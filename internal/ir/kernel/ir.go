@@ -52,6 +52,8 @@ type Features struct {
 	RoughDiv  bool // Div of F32 may be off by a few units in the last place
 	Subgroups bool // Subgroup, Subgroups, Elect and SubgroupFold
 	Library   bool // Library, which then stands in for package maths's own functions
+
+	PermuteLanes int // the most lanes of Permute, which takes at least 16; or 0
 }
 
 // Func is a kernel.
@@ -132,7 +134,7 @@ const (
 	Ne // true if either is NaN
 	Lt
 	Le
-	Dot         // x, y, z: the dot instruction Symbol. Each lane of z gains the products of its share of the lanes of x and y
+	Dot         // x, y, z: the dot instruction Symbol. Each lane of z gains the products of a row of x and a column of y
 	MulAdd      // x*y + z, rounded once
 	LooseMulAdd // x*y + z, rounded once or twice as the device likes
 	Select
@@ -143,6 +145,7 @@ const (
 	Join     // the same bits in lanes of another width, the first lane lowest
 	Split    // a scalar of 64 bits as Halves
 	Shuffle  // x, y: ARM's trn1, or with an odd Imm trn2, on blocks of Imm/2 lanes: the even blocks of x and y in turn, or the odd
+	Permute  // table, x: for each byte of x, which is below 16, that one of the table's 16 bytes
 	Extract  // Imm is the first of the lanes that are taken
 
 	Load     // position, optional mask: consecutive elements, or for a vector of positions one from each; 0 where masked
@@ -181,7 +184,7 @@ var opNames = [numOps]string{
 	Bitcast: "bitcast", FromHalf: "from_half", ToHalf: "to_half", Add: "add", Sub: "sub", Mul: "mul", Div: "div",
 	Rem: "rem", Min: "min", Max: "max", And: "and", Or: "or", Xor: "xor", Shl: "shl", Shr: "shr", Eq: "eq", Ne: "ne",
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
-	Dot: "dot", Assemble: "assemble", Shuffle: "shuffle", Join: "join",
+	Dot: "dot", Assemble: "assemble", Shuffle: "shuffle", Permute: "permute", Join: "join",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if", Address: "address", Call: "call",
 	LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",

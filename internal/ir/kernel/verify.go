@@ -90,6 +90,8 @@ func (w verifier) operands(v *Value) error {
 	case Dot:
 		lanes := v.Args[0].Type.Lanes / t.Lanes * t.Lanes
 		want = []Type{{v.Args[0].Type.Elem, lanes}, {v.Args[1].Type.Elem, lanes}, t}
+	case Permute:
+		want = []Type{{dtype.U8, 16}, t.Of(dtype.U8)}
 	case Extract:
 		want = []Type{{t.Elem, max(v.Args[0].Type.Lanes, int(v.Imm)+t.Lanes)}}
 	default:

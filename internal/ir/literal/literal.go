@@ -4,6 +4,7 @@ package literal
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -65,6 +66,30 @@ func (x *Tensor) Index(i int) []int {
 		index[axis], i = i%size, i/size
 	}
 	return index
+}
+
+// Without yields the position of each element, and the position that it has once some axes are dropped.
+func (x *Tensor) Without(axes []int) iter.Seq2[int, int] {
+	strides, stride := make([]int, len(x.Shape)), 1
+	for axis, size := range slices.Backward(x.Shape) {
+		if !slices.Contains(axes, axis) {
+			strides[axis], stride = stride, stride*size
+		}
+	}
+	return func(yield func(int, int) bool) {
+		index, at := make([]int, len(x.Shape)), 0
+		for i := range x.Len() {
+			if !yield(i, at) {
+				return
+			}
+			for axis := len(index) - 1; axis >= 0; axis-- {
+				if index[axis], at = index[axis]+1, at+strides[axis]; index[axis] < x.Shape[axis] {
+					break
+				}
+				index[axis], at = 0, at-strides[axis]*x.Shape[axis]
+			}
+		}
+	}
 }
 
 // Element returns the bytes of element i.

@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -10,28 +9,68 @@ import (
 	"github.com/tenon/tenon/internal/ir/eval"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 // maxOverflowing bounds the share of pairs of weights that could overflow a saturating instruction. Each such pair makes a
 // kernel repeat a step, so with more of them an instruction of wider types is faster.
 const maxOverflowing = 0.005
 
-// ForVectorUnits returns the pass that fits each Dot to the fastest of a CPU's dot instructions that can do it exactly.
+// ForVectorUnits returns the pass that fits each Dot to the fastest arithmetic of a CPU that can do it exactly.
 //
-// It assumes that factors have their narrowest types. Afterwards they have just the types of the chosen instruction or, if
-// there is none, the type of the sums. No result changes.
-func ForVectorUnits(dots machine.Dots) func(*hlo.Func) *hlo.Func {
+// It assumes that factors have their narrowest types. Afterwards they have just the types of the chosen dot instruction, and their
+// channels are padded to its depth. If there is none they have the type of the sums, which for small integers is F32. No result
+// changes, but for the order and the rounding of sums of BF16 products.
+func ForVectorUnits(m machine.CPU) func(*hlo.Func) *hlo.Func {
 	return eachDot(func(p product) *hlo.Value {
-		usable := slices.DeleteFunc(slices.Clone(dots), func(d machine.Dot) bool { return !p.suits(&d) })
-		if len(usable) == 0 {
+		d, _ := p.fastest(m)
+		if remark := p.remark(m, d); remark != "" {
+			p.attr.Remark = remark
+		}
+		switch {
+		case d == nil && p.isExactInFloats():
+			return p.inFloats()
+		case d == nil:
 			return p.withTypes(p.dot.DType, p.dot.DType)
 		}
-		d := slices.MaxFunc(usable, func(a, b machine.Dot) int { return cmp.Compare(a.Throughput(), b.Throughput()) })
-		if !d.Left.Holds(p.activations().DType) {
-			return p.withOtherSign(&d)
-		}
-		return p.withTypes(d.Left, d.Right)
+		p.padChannels(d.K)
+		return p.asBytesOf(d.Left, func() *hlo.Value { return p.withTypes(d.Left, d.Right) })
 	})
+}
+
+// fastest returns the instruction to use, or nil for a plain multiply-add, and its products in a cycle for each lane.
+func (p product) fastest(m machine.CPU) (best *machine.Dot, rate float64) {
+	if rate = 1; p.dot.DType.Is(dtype.Float) || p.isExactInFloats() {
+		rate = floatsPerCycle
+	}
+	for i := range m.Dots {
+		d := &m.Dots[i]
+		if r := d.Throughput() / float64(m.Lanes) * p.utilisation(d); r > rate && d == m.Dots.Find(d.Left, d.Right, d.Sum) && p.suits(d) {
+			best, rate = d, r
+		}
+	}
+	return best, rate
+}
+
+// floatsPerCycle is the multiply-adds of F32 that a core does in a cycle, for each lane.
+const floatsPerCycle = 2
+
+// remark says why a product of integers does not get an instruction for bytes.
+func (p product) remark(m machine.CPU, chosen *machine.Dot) string {
+	bytes := slices.IndexFunc(m.Dots, func(d machine.Dot) bool { return d.Left.Bits() == 8 })
+	switch {
+	case p.dot.DType != dtype.I32 || chosen != nil && chosen.Left.Bits() == 8 || p.attr.Remark != "":
+		return ""
+	case bytes < 0:
+		return "this CPU has no instruction for bytes"
+	case !canon.IsWeights(p.weights()):
+		return "neither factor is constant weights"
+	case !p.fitsTypes(&m.Dots[bytes]):
+		return "a factor needs more than 8 bits"
+	case p.dot.IsDepthwise(p.side) || p.suits(&m.Dots[bytes]):
+		return "too few channels for " + m.Dots[bytes].Name
+	}
+	return "these weights would saturate " + m.Dots[bytes].Name
 }
 
 // Serves reports whether an instruction takes a Dot's types, perhaps after an exact conversion. Machines whose instructions
@@ -42,15 +81,16 @@ func Serves(d *machine.Dot, dot *hlo.Value) bool { return newProduct(nil, dot, d
 type product struct {
 	b    *hlo.Builder
 	dot  *hlo.Value
+	attr hlo.DotAttr
 	args []*hlo.Value
 	side int // of the factor that is read in vectors, if that is known: constant weights
 }
 
 func newProduct(b *hlo.Builder, dot *hlo.Value, args []*hlo.Value) product {
 	if canon.IsWeights(args[0]) && !canon.IsWeights(args[1]) {
-		return product{b, dot, args, 0}
+		return product{b, dot, dot.Attr.(hlo.DotAttr), args, 0}
 	}
-	return product{b, dot, args, 1}
+	return product{b, dot, dot.Attr.(hlo.DotAttr), args, 1}
 }
 
 func (p product) activations() *hlo.Value { return p.args[1-p.side] }
@@ -72,12 +112,62 @@ func (p product) fitsTypes(d *machine.Dot) bool {
 	x, constant := p.activations().DType, canon.IsWeights(p.weights())
 	otherSign := constant && x.Is(dtype.Integer) && d.Left.Is(dtype.Integer) && x.Bits() == d.Left.Bits()
 	return d.Sum == p.dot.DType && (d.Left.Holds(x) || otherSign) && d.Right.Holds(p.weights().DType) &&
-		(constant || d.Left == d.Right && !d.Saturates)
+		(constant || d.Left == d.Right && !d.Is(machine.Saturates))
 }
 
 func (p product) suits(d *machine.Dot) bool {
-	depth := p.dot.Attr.(hlo.DotAttr).Sizes(p.args[0].Shape, p.args[1].Shape)[p.dot.Rank():].Count()
-	return p.fitsTypes(d) && depth.Mod(dim.Const(d.K)) == dim.Zero && (!d.Saturates || overflowing(d, p.weights()) <= maxOverflowing)
+	return p.fitsTypes(d) && !p.dot.IsDepthwise(p.side) && (!d.Is(machine.Saturates) || overflowing(d, p.weights()) <= maxOverflowing)
+}
+
+// channels returns the axis of the activations that an instruction will read along, or -1 if there is none that can be padded.
+func (p product) channels() int {
+	axes := p.present().Channels(1 - p.side)
+	if len(axes) == 0 || !canon.IsWeights(p.weights()) || !p.activations().Shape[slices.Max(axes)].IsConst() {
+		return -1
+	}
+	return slices.Max(axes)
+}
+
+// present returns the Dot with its present arguments, without adding it to the function.
+func (p product) present() *hlo.Value {
+	return &hlo.Value{Op: hlo.Dot, Type: p.dot.Type, Attr: p.attr, Args: p.args}
+}
+
+// utilisation returns the share of an instruction's products that would not be padding.
+func (p product) utilisation(d *machine.Dot) float64 {
+	x := p.activations()
+	if axis := p.channels(); axis >= 0 {
+		n, _ := x.Shape[axis].Value()
+		return float64(n) / float64(max(mem.RoundUp(int(n), d.K), 1))
+	}
+	if depth := p.dot.DepthAxes(1 - p.side); len(depth) > 0 && x.Shape[slices.Max(depth)].Mod(dim.Const(d.K)) == dim.Zero {
+		return 1
+	}
+	return 0
+}
+
+// padChannels adds channels of zeros to both factors, up to a multiple of k.
+func (p product) padChannels(k int) {
+	axis := p.channels()
+	if axis < 0 {
+		return
+	}
+	extra, label := p.activations().Shape[axis].Neg().Mod(dim.Const(k)), p.attr.Labels(1 - p.side)[axis]
+	if extra == dim.Zero {
+		return
+	}
+	var pad func(x *hlo.Value, axis int) *hlo.Value
+	pad = func(x *hlo.Value, axis int) *hlo.Value {
+		if x.Op == hlo.Window {
+			return p.b.Emit(x.Op, hlo.Type{DType: x.DType, Shape: x.Shape.With(axis, x.Shape[axis].Add(extra))}, x.Attr, pad(x.Args[0], axis))
+		}
+		none := make(dim.Shape, x.Rank())
+		return p.b.Pad(x, p.b.Int(x.DType, 0), none, none.With(axis, extra), nil)
+	}
+	p.args[1-p.side], p.args[p.side] = pad(p.activations(), axis), pad(p.weights(), slices.Index(p.attr.Labels(p.side), label))
+	if x, ok := eval.Constant(p.weights()); ok {
+		p.args[p.side] = p.b.Const(x)
+	}
 }
 
 // overflowing returns the chance that two weights, taken at random, could overflow an instruction. Which of them will be
@@ -111,31 +201,35 @@ func (p product) withTypes(activations, weights dtype.Type) *hlo.Value {
 		t := types[side]
 		args[side] = canon.MapUnderViews(p.b, x, func(x *hlo.Value) *hlo.Value { return p.b.Convert(x, t) })
 	}
-	return p.b.Clone(p.dot, args, nil)
+	p.attr.Headroom = p.attr.Headroom || activations == dtype.I16 && p.activations().DType.Bits() <= 8 && p.weights().DType.Bits() <= 8
+	return p.b.Emit(hlo.Dot, p.dot.Type, p.attr, args...)
 }
 
-// withOtherSign flips the top bit of the activations, which moves them by half of their range into the instruction's type,
-// and makes up for that: Σ a w = Σ (a + h) w - h Σ w.
-func (p product) withOtherSign(d *machine.Dot) *hlo.Value {
+// asBytesOf returns what build makes of the product once its activations have the given type of their own width. If that has the
+// other sign, it flips their top bit, which moves them by half of their range, and makes up for that: Σ a w = Σ (a + h) w - h Σ w.
+func (p product) asBytesOf(t dtype.Type, build func() *hlo.Value) *hlo.Value {
+	if t.Holds(p.activations().DType) {
+		return build()
+	}
 	b, sums := p.b, canon.SumOverDepth(p.b, p.dot, p.side, p.weights())
 	if sums == nil {
 		return p.withTypes(p.dot.DType, p.dot.DType)
 	}
 	from, _ := p.activations().DType.IntRange()
-	to, _ := d.Left.IntRange()
+	to, _ := t.IntRange()
 	p.args[1-p.side] = canon.MapUnderViews(b, p.activations(), func(x *hlo.Value) *hlo.Value {
-		return b.Map(hlo.Xor, b.Bitcast(x, d.Left), b.Int(d.Left, to-from))
+		return b.Map(hlo.Xor, b.Bitcast(x, t), b.Int(t, to-from))
 	})
-	return b.Sub(p.withTypes(d.Left, d.Right), b.Mul(b.Int(p.dot.DType, to-from), sums))
+	return b.Sub(build(), b.Mul(b.Int(p.dot.DType, to-from), sums))
 }
 
-// ForTensorCores returns the pass that rounds the factors of each F32 Dot to its Narrow type, if one of the given instructions
+// RoundFactors returns the pass that rounds the factors of each F32 Dot to its Narrow type, if one of the given instructions
 // takes that.
 //
 // It assumes that factors have their narrowest types. What lies between products stays in F32.
-func ForTensorCores(dots machine.Dots) func(*hlo.Func) *hlo.Func {
+func RoundFactors(dots machine.Dots) func(*hlo.Func) *hlo.Func {
 	return eachDot(func(p product) *hlo.Value {
-		if t := p.dot.Attr.(hlo.DotAttr).Narrow; dots.Find(t, t, p.dot.DType) != nil {
+		if t := p.attr.Narrow; dots.Find(t, t, p.dot.DType) != nil {
 			return p.withTypes(t, t)
 		}
 		return nil

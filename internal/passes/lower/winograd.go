@@ -9,20 +9,30 @@ import (
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/eval"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 // Winograd returns the pass that computes convolutions by Winograd's minimal filtering, where a model of a CPU's costs says
-// that it pays. It takes those of stride 1 with constant weights and F32 sums.
+// that it pays. It takes those of stride 1 with constant weights, of floats with F32 sums or of bytes.
 //
 // Each becomes a Transform of tiles of the input, a Dot with a Transform of the weights, and a Transform of the products.
-// The transformed weights are up to four times as large, so they are left for the module to compute as it loads. Results
-// round differently, to about 1e-5 of the largest terms, and an infinite or NaN input spoils the whole tile around it.
-func Winograd(sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
+// The transformed weights are several times as large, so they are left for the module to compute as it loads. Sums of bytes
+// stay exact. Those of floats round differently, to about 1e-5 of the largest terms, and an infinite or NaN input spoils the
+// whole tile around it.
+func Winograd(m machine.CPU, sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
 	return eachDot(func(p product) *hlo.Value {
-		if c, ok := asConvolution(p.dot, p.args); ok && p.dot.DType == dtype.F32 {
-			if outputs := c.bestTile(sizes); outputs > 1 && isModerate(c.weights) {
-				return c.transform(p.b, outputs)
+		c, ok := asConvolution(p)
+		switch {
+		case !ok:
+		case p.dot.DType == dtype.F32 && c.weights.DType.Is(dtype.Float) && c.windows.DType.Is(dtype.Float):
+			floats := arithmetic{floatsPerCycle * modelLanes, dtype.F32.Size()}
+			longest := len(points) + 1 - 2*(len(c.slides)-1)
+			if outputs := c.bestTile(sizes, floats, floats, longest); outputs > 1 && isModerate(c.weights) {
+				input, weight, output := toomCook(outputs, c.taps)
+				return c.transform(dtype.F32, input, weight, output, hlo.DotAttr{Remark: c.attr.Remark})
 			}
+		case p.dot.DType == dtype.I32 && isByte(c.windows.DType) && c.weights.DType == dtype.I8:
+			return c.inIntegers(m, sizes)
 		}
 		return nil
 	})
@@ -39,9 +49,8 @@ func isModerate(weights *hlo.Value) bool {
 
 // A convolution is a Dot of windows and weights.
 type convolution struct {
-	dot              *hlo.Value
+	product
 	windows, weights *hlo.Value
-	attr             hlo.DotAttr
 	slides           []int // those of the windows' that have several taps
 	taps             int
 }
@@ -49,9 +58,9 @@ type convolution struct {
 // tapAxis is the axis of the windows that runs within a slide.
 func (c convolution) tapAxis(slide int) int { return c.windows.Args[0].Rank() + slide }
 
-func asConvolution(dot *hlo.Value, args []*hlo.Value) (convolution, bool) {
-	c := convolution{dot: dot, windows: args[0], weights: args[1], attr: dot.Attr.(hlo.DotAttr)}
-	if !canon.IsWeights(c.weights) || c.windows.Op != hlo.Window || !c.weights.DType.Is(dtype.Float) || !c.windows.DType.Is(dtype.Float) {
+func asConvolution(p product) (convolution, bool) {
+	c, dot := convolution{product: p, windows: p.args[0], weights: p.args[1]}, p.dot
+	if !canon.IsWeights(c.weights) || c.windows.Op != hlo.Window {
 		return c, false
 	}
 	for i, s := range c.windows.Attr.(hlo.WindowAttr) {
@@ -69,9 +78,15 @@ func asConvolution(dot *hlo.Value, args []*hlo.Value) (convolution, bool) {
 	return c, static && c.taps > 1 && len(c.slides) <= 2
 }
 
+// An arithmetic is what the cost model knows of one way to multiply.
+type arithmetic struct {
+	productsPerCycle float64
+	weightBytes      int
+}
+
 // The cost model, in cycles of one core.
 const (
-	productsPerCycle    = 16
+	modelLanes          = 8
 	weightBytesPerCycle = 5 // from memory
 	cyclesPerTransform  = 0.6
 	requiredGain        = 1.15
@@ -83,8 +98,8 @@ const (
 // two axes takes only five.
 var points = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
 
-// bestTile returns how many outputs along each axis a tile should have: 1 for no transform.
-func (c convolution) bestTile(estimates dim.Estimates) int {
+// bestTile returns how many outputs along each axis a tile should have: 1 for no transform. Its inputs are at most longest.
+func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arithmetic, longest int) int {
 	sizes := c.attr.Sizes(c.windows.Shape, c.weights.Shape)
 	var extents []float64
 	batch, inputs, columns := 1.0, 1.0, 1.0
@@ -109,13 +124,15 @@ func (c convolution) bestTile(estimates dim.Estimates) int {
 		for _, extent := range extents {
 			tiles *= math.Ceil(extent / float64(outputs))
 		}
-		products := span * inputs * columns * max(tiles/productsPerCycle, 4.0/weightBytesPerCycle)
-		if outputs == 1 {
-			return products / requiredGain
+		products := func(a arithmetic) float64 {
+			return span * inputs * columns * max(tiles/a.productsPerCycle, float64(a.weightBytes)/weightBytesPerCycle)
 		}
-		return products + tiles*span*(inputs+columns)*cyclesPerTransform
+		if outputs == 1 {
+			return products(direct) / requiredGain
+		}
+		return products(transformed) + tiles*span*(inputs+columns)*cyclesPerTransform
 	}
-	best, longest := 1, len(points)+1-2*(len(c.slides)-1)
+	best := 1
 	for outputs := 2; outputs+c.taps-1 <= longest && min(inputs, columns) >= minChannels; outputs++ {
 		if cycles(outputs) < cycles(best) {
 			best = outputs
@@ -162,8 +179,10 @@ func toomCook(outputs, taps int) (input, weight, output [][]float64) {
 	return input, weight, output
 }
 
-func (c convolution) transform(b *hlo.Builder, outputs int) *hlo.Value {
-	input, weight, output := toomCook(outputs, c.taps)
+// transform builds the convolution from the three matrices. The factors of its Dot have the given type, and the attribute
+// has all but the labels.
+func (c convolution) transform(factors dtype.Type, input, weight, output [][]float64, attr hlo.DotAttr) *hlo.Value {
+	b, outputs := c.b, len(output)
 	x, slides := c.windows.Args[0], slices.Clone(c.windows.Attr.(hlo.WindowAttr))
 	padded, tiled, whole := x.Shape, c.windows.Shape, c.dot.Shape
 	// The product keeps each axis of taps, just after the axis that it slides along.
@@ -183,14 +202,15 @@ func (c convolution) transform(b *hlo.Builder, outputs int) *hlo.Value {
 
 	weights := c.weights
 	for _, i := range c.slides {
-		x = b.Transform(x, c.tapAxis(i), input)
+		x = b.Transform(factors, x, c.tapAxis(i), input)
 		axis := slices.Index(c.attr.Right, c.attr.Left[c.tapAxis(i)])
-		weights = b.Transform(weights, axis, weight)
+		weights = b.Transform(factors, weights, axis, weight)
 	}
 	labels := hlo.Inverse(slices.Concat(kept, hlo.Others(len(c.attr.Sizes(tiled, weights.Shape)), kept)))
-	y := b.Dot(x.DType, len(kept), x, hlo.Pick(labels, c.attr.Left), weights, hlo.Pick(labels, c.attr.Right))
+	attr.Left, attr.Right = hlo.Pick(labels, c.attr.Left), hlo.Pick(labels, c.attr.Right)
+	y := b.Emit(hlo.Dot, hlo.Type{DType: c.dot.DType, Shape: attr.Sizes(x.Shape, weights.Shape)[:len(kept)]}, attr, x, weights)
 	for _, i := range c.slides {
-		y = b.Transform(y, labels[c.attr.Left[c.tapAxis(i)]], output)
+		y = b.Transform(y.DType, y, labels[c.attr.Left[c.tapAxis(i)]], output)
 	}
 	crop := hlo.SliceAttr{Start: make([]dim.Expr, len(whole)), Step: slices.Repeat([]dim.Expr{dim.One}, len(whole))}
 	return b.Emit(hlo.Slice, c.dot.Type, crop, b.Reshape(y, whole))

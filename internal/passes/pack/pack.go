@@ -77,7 +77,7 @@ func (s *Store) packPanels(r *formula.Region, policy Policy) {
 			interleave = dot.K
 		}
 		if a, ok := analyse(n, used(n, outer), depth, columns, width, interleave); ok && s.repoint(n, a) {
-			if n.Interleave = interleave; dot != nil && dot.Saturates && n == right && interleave > 1 {
+			if n.Interleave = interleave; dot != nil && dot.Is(machine.Saturates) && n == right && interleave > 1 {
 				r.Corrections = s.separateOverflows(n, a, dot, source)
 			}
 		}

@@ -62,6 +62,9 @@ func (p *partitioner) attend(v *hlo.Value) thunk {
 			Query: b.Convert(t, q()), Key: b.Convert(t, k()), Value: b.Convert(t, value()),
 			First: first(), End: end(), Sink: sink(), Masked: v.Attr.(hlo.AttentionAttr).Masked,
 		}
+		if narrow := v.Attr.(hlo.AttentionAttr).Narrow; p.RoundsAttention && p.Dots.Find(narrow, narrow, t) != nil {
+			parts.Narrow = narrow
+		}
 		parts.Product = b.Reduce(hlo.Add, []dim.Expr{feature}, b.Apply(hlo.Mul, t, parts.Query, parts.Key))
 		parts.Score = score(append([]*formula.Node{parts.Product}, nodes(inputs)...)...)[0]
 		b.attention, b.product = parts, b.Attend(key, parts)

@@ -57,7 +57,7 @@ func (p *partitioner) growEpilogue(anchor *hlo.Value) {
 				e.predicates = append(e.predicates, size.Plus(-1).Sub(index[axis]))
 			}
 		}
-		if len(pending) == 0 && (last.Op.Is(hlo.Elementwise) || p.of(last).stored || anchor.Op == hlo.Transform) {
+		if len(pending) == 0 && (p.of(last).stored || p.of(last).dequantises == 0 && (last.Op.Is(hlo.Elementwise) || anchor.Op == hlo.Transform)) {
 			e.root = last
 		}
 	}

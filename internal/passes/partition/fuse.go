@@ -93,7 +93,7 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 		return true
 	case info.stored || info.host:
 		return false
-	case info.epilogue != nil || info.trivial > 0 || v.IsPlainView() || v.Op == hlo.Transform:
+	case info.epilogue != nil || info.trivial > 0 || info.dequantises > 0 || v.IsPlainView() || v.Op == hlo.Transform:
 		return true
 	case len(info.accesses) > maxRepeats && v.Op != hlo.Pad:
 		return false

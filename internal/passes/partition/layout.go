@@ -36,11 +36,31 @@ func (p *partitioner) chooseLayout(v *hlo.Value) {
 	}
 	if info.layout = p.naturalLayout(v); info.rowMajor {
 		info.layout = layout{hlo.Range(v.Rank()), max(info.priority, given)}
+	} else if order := slices.DeleteFunc(slices.Clone(info.order), func(axis int) bool { return v.Shape[axis] == dim.One }); len(info.channels) > 0 &&
+		!slices.Contains(info.channels, order[len(order)-1]) {
+		last := slices.Max(info.channels)
+		info.order, info.stored = append(slices.DeleteFunc(slices.Clone(info.order), func(axis int) bool { return axis == last }), last), true
 	}
 	for _, inner := range v.Blocks {
 		for _, param := range inner.Params {
 			p.chooseLayout(param)
 		}
+	}
+}
+
+// wantChannelsLast notes the axes along which a dot instruction could read a Dot's activations.
+func (p *partitioner) wantChannelsLast(dot *hlo.Value) {
+	for side, x := range dot.Args {
+		weights := dot.Args[1-side]
+		d := p.Dots.Find(x.DType, weights.DType, dot.DType)
+		if d == nil || d.K == 1 || p.of(x).constant || !p.of(weights).constant {
+			continue
+		}
+		axes := slices.DeleteFunc(dot.Channels(side), func(axis int) bool { return x.Shape[axis].Mod(dim.Const(d.K)) != dim.Zero })
+		if x.Op == hlo.Window {
+			x = x.Args[0]
+		}
+		p.of(x).channels = axes
 	}
 }
 
@@ -72,6 +92,9 @@ func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 		}
 		return layout{order, x.priority}
 	case hlo.Gather:
+		if x := v.Args[0]; x.Op == hlo.Const && x.Rank() == 1 && len(v.Args) == 2 && v.Args[1].Shape.Equal(v.Shape) {
+			return p.of(v.Args[1]).layout // A lookup in a table is like an elementwise op.
+		}
 		return layout{gatheredOrder(x.order, v), max(x.priority, given)}
 	case hlo.Reduce:
 		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.priority}

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/internal/ir/canon"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 // Func is a partitioned function.
@@ -45,6 +46,10 @@ type Policy struct {
 	// StagesFactors says that a contraction copies both its factors before it multiplies them, as a GPU's does, so that
 	// neither need be a plain tensor.
 	StagesFactors bool
+	// Dots is the instructions that read several steps of depth at once, which must then be neighbours in memory.
+	Dots machine.Dots
+	// RoundsAttention says that an Attention may round its factors to its Narrow type, if that is one of Dots'.
+	RoundsAttention bool
 }
 
 type partitioner struct {
@@ -55,13 +60,15 @@ type partitioner struct {
 
 // A value is what is known and decided about an hlo.Value.
 type value struct {
-	block    *hlo.Block
-	users    []*hlo.Value // in order
-	stored   bool         // it must be in a tensor
-	rowMajor bool
-	host     bool
-	trivial  int // if not 0, the few ops that compute it from no tensor
-	constant bool
+	block       *hlo.Block
+	users       []*hlo.Value // in order
+	stored      bool         // it must be in a tensor
+	rowMajor    bool
+	host        bool
+	trivial     int // if not 0, the few ops that compute it from no tensor
+	constant    bool
+	dequantises int   // if not 0, the few ops that compute it from one tensor of bytes
+	channels    []int // the axes, if any, of which a dot instruction needs one to be innermost
 	layout
 
 	product  *product  // if it is a Dot or an Attention
@@ -102,6 +109,7 @@ func (p *partitioner) survey(b *hlo.Block) {
 		info := p.of(v)
 		info.block, info.host = b, p.runsOnHost(v)
 		info.trivial, info.constant = p.triviality(v), p.isConstant(v)
+		info.dequantises = p.dequantising(v)
 		for _, x := range slices.Concat(v.Args, v.Captures()) {
 			p.of(x).users = append(p.of(x).users, v)
 		}
@@ -128,6 +136,8 @@ func (p *partitioner) survey(b *hlo.Block) {
 			if v.Args[0].Op != hlo.Fold {
 				p.markBoundary([]*hlo.Value{v})
 			}
+		case hlo.Dot:
+			p.wantChannelsLast(v)
 		case hlo.Prefix, hlo.Argsort:
 			info.stored = true
 		case hlo.Slice:
@@ -183,6 +193,23 @@ func (p *partitioner) triviality(v *hlo.Value) int {
 		}
 	}
 	return total
+}
+
+// maxDequantising is a conversion, a zero point and a scale.
+const maxDequantising = 3
+
+// dequantising counts the cheap ops by which v widens a tensor of bytes, with no other tensor. It is quicker to repeat those in
+// each user than to store four times the bytes.
+func (p *partitioner) dequantising(v *hlo.Value) int {
+	switch {
+	case v.Op == hlo.Convert && v.Args[0].DType.Is(dtype.Integer) && v.Args[0].DType.Bits() == 8 && v.DType.Bits() > 8:
+		return 1
+	case v.Op == hlo.Sub || v.Op == hlo.Mul:
+		if before := p.of(v.Args[0]).dequantises; before > 0 && before < maxDequantising && v.Args[1].Splat() != nil {
+			return before + 1
+		}
+	}
+	return 0
 }
 
 // isConstant reports whether v is weights, is computed from weights element by element, or is derived from them at load.

@@ -59,8 +59,8 @@ func (p *partitioner) planes(v *hlo.Value) int {
 func (p *partitioner) transformElement(v *hlo.Value, a *access) thunk {
 	attr, b := v.Attr.(hlo.TransformAttr), a.region
 	var column []*access
-	sum := dtype.F32
-	if isDerived(v) {
+	sum := v.DType
+	if isDerived(v) && sum == dtype.F32 {
 		sum = dtype.F64 // It is done only once, so it may as well round only once.
 	}
 	for k := range attr.Rows[0] {
@@ -69,7 +69,9 @@ func (p *partitioner) transformElement(v *hlo.Value, a *access) thunk {
 		column = append(column, p.request(v.Args[0], element))
 	}
 	element := b.bisect(a.index[attr.Axis], dim.Static(hlo.Range(len(attr.Rows))...), func(r int) thunk {
-		return func() *formula.Node { return combination(&b.Builder, sum, attr.Rows[r], nodes(column)) }
+		return func() *formula.Node {
+			return b.Convert(v.DType, combination(&b.Builder, sum, attr.Rows[r], nodes(column)))
+		}
 	})
 	if p.continuesTransform(v) {
 		return element
@@ -80,7 +82,7 @@ func (p *partitioner) transformElement(v *hlo.Value, a *access) thunk {
 	}
 }
 
-// combination sums factors times terms in type t, starting from a term that needs no multiplying, and returns an F32.
+// combination sums factors times terms in type t, starting from a term that needs no multiplying.
 func combination(b *formula.Builder, t dtype.Type, factors []float64, terms []*formula.Node) *formula.Node {
 	var sum *formula.Node
 	first := max(slices.Index(factors, 1), 0)
@@ -102,9 +104,9 @@ func combination(b *formula.Builder, t dtype.Type, factors []float64, terms []*f
 		}
 	}
 	if sum == nil {
-		return b.Int(dtype.F32, 0)
+		return b.Int(t, 0)
 	}
-	return b.Convert(dtype.F32, sum)
+	return sum
 }
 
 // transform starts the region of a chain and its epilogue.

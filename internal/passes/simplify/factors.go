@@ -1,6 +1,7 @@
 package simplify
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -15,15 +16,15 @@ import (
 // a zero point, in I16.
 //
 // It assumes legal element types. Afterwards no factor is a widening Convert, nor a view of one. A product of quantised
-// activations and of weights that fit in I8 is a Dot of bytes, with the zero point taken out: Σ (a - z) w = Σ a w - z Σ w.
-// If it is too shallow to gain by that, it is a Dot of F32, which holds its sums exactly. No result changes.
+// activations and weights is a Dot of bytes, with the zero points taken out: Σ (a - z)(w + c) = Σ a w + c Σ a - z Σ (w + c).
+// No result changes.
 func NarrowFactors(f *hlo.Func) *hlo.Func {
 	return hlo.Rewrite(f, canon.Rule, func(r *hlo.Rewriter, v *hlo.Value) *hlo.Value {
 		if v.Op != hlo.Dot {
 			return nil
 		}
 		x, y := r.New(v.Args[0]), r.New(v.Args[1])
-		if quantised := quantisedProduct(r.Builder, v, x, y); quantised != nil {
+		if quantised := quantisedProduct(r.Builder, v, []*hlo.Value{x, y}); quantised != nil {
 			return quantised
 		}
 		return r.Clone(v, []*hlo.Value{narrowest(r.Builder, x), narrowest(r.Builder, y)}, nil)
@@ -50,46 +51,53 @@ func narrowest(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 }
 
 // quantisedProduct returns nil unless a Dot multiplies bytes less a zero point by constant weights.
-func quantisedProduct(b *hlo.Builder, dot, activations, weights *hlo.Value) *hlo.Value {
-	if dot.DType != dtype.I32 || !weights.IsConstant() {
+func quantisedProduct(b *hlo.Builder, dot *hlo.Value, args []*hlo.Value) *hlo.Value {
+	side := canon.WeightsSide(args)
+	if dot.DType != dtype.I32 || !args[side].IsConstant() || !args[side].DType.Is(dtype.Integer) {
 		return nil
 	}
-	bytes, zero := bytesLessZeroPoint(b, activations)
+	bytes, zero := bytesLessZeroPoint(b, args[1-side])
 	if bytes == nil {
 		return nil
 	}
-	values, ok := eval.Constant(weights)
+	values, ok := eval.Constant(args[side])
 	if !ok {
 		return nil
 	}
-	depth, _ := dot.Attr.(hlo.DotAttr).Sizes(activations.Shape, weights.Shape)[dot.Rank():].Count().Value()
-	if depth < canon.MinIntegerDepth && exactInFloats(values, depth) {
-		t := hlo.Type{DType: dtype.F32, Shape: dot.Shape}
-		return b.Convert(b.Emit(hlo.Dot, t, dot.Attr, b.Convert(activations, t.DType), b.Convert(weights, t.DType)), dot.DType)
+	weights := b.Const(values)
+	narrow, offsets := values.Narrowed(dtype.I8), (*literal.Tensor)(nil)
+	if narrow == nil && !dot.IsDepthwise(side) {
+		narrow, offsets = centreColumns(dot, side, weights)
 	}
-	narrow := values.Narrowed(dtype.I8)
-	if narrow == nil {
-		return nil
+	args[1-side], args[side] = bytes, b.Const(cmp.Or(narrow, values))
+	y := b.Clone(dot, args, nil)
+	if offsets != nil {
+		rows := b.Reduce(hlo.Add, b.Convert(bytes, dot.DType), dot.DepthAxes(1-side)...)
+		y = b.Add(y, b.Mul(canon.SpreadOverResult(b, dot, 1-side, rows), canon.SpreadOverResult(b, dot, side, b.Const(offsets))))
 	}
-	weights = b.Const(narrow)
-	y := b.Clone(dot, []*hlo.Value{bytes, weights}, nil)
 	if z := zero.Splat(); z != nil && z.Int(0) == 0 {
 		return y
 	}
-	sums := canon.SumOverDepth(b, dot, 1, weights)
-	if sums == nil {
-		return nil
-	}
-	return b.Sub(y, b.Mul(b.Convert(zero, dot.DType), sums))
+	return b.Sub(y, b.Mul(b.Convert(zero, dot.DType), canon.SumOverDepth(b, dot, side, weights)))
 }
 
-func exactInFloats(weights *literal.Tensor, depth int64) bool {
-	for i := range weights.Len() {
-		if w := weights.Float(i); math.Abs(w)*math.MaxUint8*float64(depth) >= 1<<24 {
-			return false
-		}
+// centreColumns writes weights as I8 plus an offset for each column, or returns nils if some column's range is too wide.
+func centreColumns(dot *hlo.Value, side int, weights *hlo.Value) (narrow, offsets *literal.Tensor) {
+	least := canon.CombineOverDepth(dot, side, weights, math.MaxInt32, func(least, w int64) int64 { return min(least, w) })
+	x, ok := eval.Constant(weights)
+	if !ok {
+		return nil, nil
 	}
-	return true
+	narrow, offsets = literal.New(dtype.I8, x.Shape...), literal.New(dot.DType, least.Shape...)
+	for i, column := range x.Without(dot.DepthAxes(side)) {
+		offset := least.Int(column) - math.MinInt8
+		if x.Int(i)-offset > math.MaxInt8 {
+			return nil, nil
+		}
+		narrow.SetInt(i, x.Int(i)-offset)
+		offsets.SetInt(column, offset)
+	}
+	return narrow, offsets
 }
 
 func isByte(t dtype.Type) bool { return t == dtype.U8 || t == dtype.I8 }

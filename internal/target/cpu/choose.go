@@ -71,7 +71,7 @@ func resolve(tools *toolchain.Toolchain, name string) ([]machine.CPU, error) {
 // types, depths and saturation on each. A module with no narrow products has one kind.
 //
 // The runtime takes the first program that has a variant for it, so the kinds are in the order of their least capable CPUs.
-func kindsOf(cpus []machine.CPU, m *hlo.Module) (kinds [][]machine.CPU) {
+func kindsOf(cpus []machine.CPU, m *hlo.Module, precision target.Precision) (kinds [][]machine.CPU) {
 	var products []*hlo.Value
 	for _, f := range m.Funcs {
 		for v := range f.Body.All() {
@@ -82,8 +82,8 @@ func kindsOf(cpus []machine.CPU, m *hlo.Module) (kinds [][]machine.CPU) {
 	}
 	signature := func(c machine.CPU) (text string) {
 		for _, d := range c.Dots {
-			if slices.ContainsFunc(products, func(v *hlo.Value) bool { return lower.Serves(&d, v) }) {
-				text += fmt.Sprintln(d.Left, d.Right, d.Sum, d.M, d.K, d.Saturates)
+			if d.Left == dtype.BF16 && precision == target.BF16 || slices.ContainsFunc(products, func(v *hlo.Value) bool { return lower.Serves(&d, v) }) {
+				text += fmt.Sprintln(d.Left, d.Right, d.Sum, d.M, d.K, d.Is(machine.Saturates))
 			}
 		}
 		return text
@@ -115,6 +115,8 @@ func instruction(c machine.CPU, r *formula.Region) string {
 		if d := c.Dots.Find(r.Factors[0].DType, r.Factors[1].DType, r.Product.DType); d != nil {
 			return d.Name
 		}
+	} else if a := r.Attention; a != nil && a.Narrow != dtype.Invalid {
+		return c.Dots.OneRow().Find(a.Narrow, a.Narrow, r.Product.DType).Name
 	}
 	return ""
 }

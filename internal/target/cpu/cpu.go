@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tenon/tenon/internal/codegen/cpu"
+	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
@@ -16,6 +18,7 @@ import (
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/passes/lower"
 	"github.com/tenon/tenon/internal/passes/pack"
+	"github.com/tenon/tenon/internal/passes/partition"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/llvm"
 	"github.com/tenon/tenon/internal/target/toolchain"
@@ -42,8 +45,13 @@ func start(opts target.Options) (target.Compilation, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i, c := range cpus {
+		if opts.Precision == target.F32 { // Instructions for BF16 flush subnormals, and round sums in their own ways.
+			cpus[i].Dots = slices.DeleteFunc(slices.Clone(c.Dots), func(d machine.Dot) bool { return d.Sum.Is(dtype.Float) })
+		}
+	}
 	return func(m *hlo.Module) (all []target.Lowering) {
-		kinds := kindsOf(cpus, m)
+		kinds := kindsOf(cpus, m, opts.Precision)
 		for _, kind := range kinds {
 			l := (&compilation{opts, tools, kind}).lowering()
 			if len(kinds) > 1 {
@@ -56,16 +64,20 @@ func start(opts target.Options) (target.Compilation, error) {
 }
 
 func (c *compilation) lowering() target.Lowering {
-	dots := c.cpus[0].Dots
-	var passes []target.Pass
+	m, rounds := c.cpus[0], c.Precision == target.BF16
+	passes := []target.Pass{{Name: "tabulate", Run: lower.Tabulate}}
 	if !c.NoWinograd {
-		passes = append(passes, target.Pass{Name: "winograd", Run: lower.Winograd(c.Sizes)})
+		passes = append(passes, target.Pass{Name: "winograd", Run: lower.Winograd(m, c.Sizes)})
+	}
+	if rounds {
+		passes = append(passes, target.Pass{Name: "round-factors", Run: lower.RoundFactors(m.Dots)})
 	}
 	return target.Lowering{
-		Name:     "cpu",
-		Passes:   append(passes, target.Pass{Name: "select-dots", Run: lower.ForVectorUnits(dots)}),
-		Pack:     pack.Policy{PanelWidth: machine.PanelWidth, Dots: dots},
-		Schedule: c.schedule, Build: c.build,
+		Name:      "cpu",
+		Passes:    append(passes, target.Pass{Name: "select-dots", Run: lower.ForVectorUnits(m)}),
+		Partition: partition.Policy{Dots: m.Dots, RoundsAttention: rounds},
+		Pack:      pack.Policy{PanelWidth: machine.PanelWidth, Dots: m.Dots},
+		Schedule:  c.schedule, Build: c.build,
 	}
 }
 

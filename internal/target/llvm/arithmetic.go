@@ -110,6 +110,8 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		return f.let("shufflevector %s, %s, %s %s", f.typed(v.Args[0]), f.typed(v.Args[1]), typeName(picks), lanewise(picks, func(lane int) uint64 {
 			return uint64(lane&^block + odd*block + lane/block%2*v.Type.Lanes)
 		}))
+	case kernel.Permute:
+		return f.permute(v.Args[0], v.Args[1])
 	case kernel.Extract:
 		if v.Type.Lanes == 1 {
 			return f.let("extractelement %s, i32 %d", f.typed(v.Args[0]), v.Imm)
@@ -119,6 +121,18 @@ func (f *function) arithmetic(v *kernel.Value) string {
 			typeName(picks), lanewise(picks, func(lane int) uint64 { return v.Imm + uint64(lane) }))
 	}
 	panic(fmt.Sprintf("llvm: no translation of %v", v.Op))
+}
+
+// permute is tbl or pshufb. The latter looks within each 16 bytes of its vector, so the table is repeated.
+func (f *function) permute(table, x *kernel.Value) string {
+	t, picks := typeName(x.Type), x.Type.Of(dtype.I32)
+	name := map[int]string{16: "x86.ssse3.pshuf.b.128", 32: "x86.avx2.pshuf.b", 64: "x86.avx512.pshuf.b.512"}[x.Type.Lanes]
+	if f.cpu.Arch == "arm64" {
+		name = "aarch64.neon.tbl1.v16i8"
+	}
+	repeated := f.let("shufflevector %s, %s poison, %s %s", f.typed(table), typeName(table.Type),
+		typeName(picks), lanewise(picks, func(lane int) uint64 { return uint64(lane % 16) }))
+	return f.call(t, name, [2]string{t, repeated}, f.operand(x))
 }
 
 // divideLanes divides integers one lane at a time, as the chip would anyway. LLVM 19 takes a division by a select of

@@ -7,7 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
-// Emulated names a dot instruction of integers that any CPU can run, with any types and lanes. Tests put it in place of the
+// Emulated names a dot instruction of one row that any CPU can run, with any types and lanes. Tests put it in place of the
 // instructions that their machine lacks.
 const Emulated = "emulated"
 
@@ -28,6 +28,12 @@ var dots = map[string]func(f *function, x, y, sum *kernel.Value) string{
 		// Only the last operand can be a lane of a register.
 		return f.call(typeName(sum.Type), "aarch64.neon.sdot.v4i32.v16i8", f.operand(sum), f.operand(y), f.operand(x))
 	},
+	"vdpbf16ps": onBF16("x86.avx512bf16.dpbf16ps.512"),
+	"bfdot":     onBF16("aarch64.neon.bfdot.v4f32.v8bf16"),
+	"bfmmla":    onBF16("aarch64.neon.bfmmla"),
+	"smmla": func(f *function, x, y, sum *kernel.Value) string {
+		return f.call(typeName(sum.Type), "aarch64.neon.smmla.v4i32.v16i8", f.operand(sum), f.operand(x), f.operand(y))
+	},
 	"smull": func(f *function, x, y, sum *kernel.Value) string {
 		pairs := [2]string{vectorOf("i16", 2*sum.Type.Lanes), f.addNeighbourWords(2*sum.Type.Lanes, f.widenedProducts(x, y, dtype.I16))}
 		name := map[string]string{"arm64": "aarch64.neon.saddlp.v4i32.v8i16", "arm": "arm.neon.vpaddls.v4i32.v8i16"}[f.cpu.Arch]
@@ -47,6 +53,15 @@ func onWords(intrinsic string) func(f *function, x, y, sum *kernel.Value) string
 	}
 }
 
+// onBF16 translates an intrinsic that takes the sums and then both factors.
+func onBF16(intrinsic string) func(f *function, x, y, sum *kernel.Value) string {
+	return func(f *function, x, y, sum *kernel.Value) string {
+		t := vectorOf("bfloat", x.Type.Lanes)
+		floats := func(v *kernel.Value) [2]string { return [2]string{t, f.let("bitcast %s to %s", f.typed(v), t)} }
+		return f.call(typeName(sum.Type), intrinsic, f.operand(sum), floats(x), floats(y))
+	}
+}
+
 // addPairs is pmaddwd and an addition. The freeze keeps LLVM from reassociating the sums of successive steps, which would
 // take more registers than there are.
 func (f *function) addPairs(x, y [2]string, sum *kernel.Value) string {
@@ -55,11 +70,27 @@ func (f *function) addPairs(x, y [2]string, sum *kernel.Value) string {
 }
 
 func (f *function) plainDot(x, y, sum *kernel.Value) string {
+	if sum.Type.Elem == dtype.F32 {
+		return f.plainDotOfBF16(x, y, sum)
+	}
 	products := f.widenedProducts(x, y, sum.Type.Elem)
 	for lanes := x.Type.Lanes / 2; lanes >= sum.Type.Lanes; lanes /= 2 {
 		products = f.addNeighbours(typeName(kernel.Type{Elem: sum.Type.Elem, Lanes: 1}), lanes, products)
 	}
 	return f.let("add %s, %s", f.typed(sum), products)
+}
+
+// plainDotOfBF16 takes each pair of factors as one word, of which the second is already the top of an F32.
+func (f *function) plainDotOfBF16(x, y, sum *kernel.Value) string {
+	words, t, total := sum.Type.Of(dtype.I32), typeName(sum.Type), f.name(sum)
+	for _, half := range [][2]string{{"and", constant(words, 0xffff0000)}, {"shl", constant(words, 16)}} {
+		widened := func(v *kernel.Value) string {
+			pairs := f.let("bitcast %s to %s", f.typed(v), typeName(words))
+			return f.let("bitcast %s %s to %s", typeName(words), f.let("%s %s %s, %s", half[0], typeName(words), pairs, half[1]), t)
+		}
+		total = f.let("fadd %s %s, %s", t, total, f.let("fmul %s %s, %s", t, widened(x), widened(y)))
+	}
+	return total
 }
 
 func (f *function) widenedProducts(x, y *kernel.Value, elem dtype.Type) string {

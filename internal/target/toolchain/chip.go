@@ -12,8 +12,8 @@ import (
 
 // usable has the features that help kernels and that the runtime can detect.
 var usable = map[string][]string{
-	"amd64": slices.Concat(machine.X86V4, []string{"ssse3", "popcnt", "avx512vnni", "avxvnni"}),
-	"arm64": {"neon", "dotprod", "fullfp16"},
+	"amd64": slices.Concat(machine.X86V4, []string{"ssse3", "popcnt", "avx512vnni", "avxvnni", "avx512bf16"}),
+	"arm64": {"neon", "dotprod", "fullfp16", "i8mm", "bf16"},
 	"arm":   {"vfp3d16", "neon", "hwdiv-arm"},
 }
 
