@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tenon/tenon"
@@ -15,8 +17,10 @@ import (
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/source"
 	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/pipeline/atomicfile"
+	"github.com/tenon/tenon/internal/pipeline/calibrate"
 	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/cpu"
@@ -50,6 +54,18 @@ type Options struct {
 	// the outputs that depend on it, and needs no memory for transformed weights.
 	NoWinograd bool
 
+	// Precision is the arithmetic of products. By default it is the model's own. docs/precision.md has the details.
+	//
+	//	"f32"   forbids any narrower arithmetic that the model leaves optional
+	//	"bf16"  rounds the factors of products and of attention; a CPU with no instruction for that rounds only the weights
+	//	"int8"  quantises weights by channel, and activations by row as the model runs; convolutions need Calibration
+	//	"int4"  is int8, but stores the weights of matrix products in blocks of 4-bit numbers
+	Precision string
+	// Calibration is sample calls of the model, each of which gives the inputs by name, or by position as in "0". They run on
+	// this machine, to give convolutions their ranges and to measure Module.Accuracy.
+	Calibration []map[string]*tenon.Tensor
+	// MaxError, unless it is 0, bounds the Error of each output on Calibration. The most sensitive layers stay in f32 to meet it.
+	MaxError float64
 	// Hints gives the likely values of named sizes, for which the compiler then chooses its tiles and algorithms. The module
 	// still takes any size.
 	Hints map[string]int
@@ -84,7 +100,10 @@ type Event struct {
 }
 
 // Module is a compiled program. It may refer to the model's files, which must not change until it is written.
-type Module struct{ module *format.Module }
+type Module struct {
+	module      *format.Module
+	calibration *calibrate.Job
+}
 
 // Compile compiles the model in a file, whose format it tells from the content and the extension. The same
 // model, options and toolchain always give the same module.
@@ -99,6 +118,13 @@ func Compile(ctx context.Context, path string, options Options) (*Module, error)
 			return nil, fmt.Errorf("the constant for input %q: %w", name, err)
 		}
 		consts[name] = convert.Literal(host)
+	}
+	job := &calibrate.Job{
+		Precision: machine.Precision(options.Precision), Samples: options.Calibration, MaxError: options.MaxError,
+		Fixed: slices.Collect(maps.Keys(consts)), Link: options.Link,
+	}
+	if err := job.Check(); err != nil {
+		return nil, err
 	}
 	observe := func(e pipeline.Event) {
 		if options.Progress != nil {
@@ -121,13 +147,13 @@ func Compile(ctx context.Context, path string, options Options) (*Module, error)
 	observe(pipeline.Event{Pass: "import", Elapsed: max(time.Since(start), 1)})
 	module, err := pipeline.Compile(ctx, m, pipeline.Options{
 		Targets: options.Targets, CPUs: options.CPUs, Link: options.Link, DumpIR: options.DumpIR, Observe: observe,
-		Hints: options.Hints, NoWinograd: options.NoWinograd,
+		Hints: options.Hints, NoWinograd: options.NoWinograd, Precision: job.Precision, Plan: job.Planner(ctx),
 		CUDA: target.CUDA{Archs: options.CUDAArchs, Libdevice: options.Libdevice, TF32: options.TF32},
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Module{module}, nil
+	return &Module{module, job}, nil
 }
 
 // Write writes the module file, which tenon.Load takes.

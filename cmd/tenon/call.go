@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -25,10 +26,12 @@ type callFlags struct {
 	memory   int64
 	inputs   []string
 	inventor *inventor // nil if every input must be given
+	precisionFlags
 }
 
 func (c *callFlags) add(cmd *cobra.Command) {
 	c.device.addFlag(cmd)
+	c.addPrecision(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&c.function, "function", "", "the `NAME` of the function to call (default: the first)")
 	flags.IntVar(&c.threads, "threads", 0, "use at most `N` threads (default: all)")
@@ -113,18 +116,28 @@ func (c *callFlags) open(cmd *cobra.Command, path string, fixed frontend.Options
 
 // load also returns the inputs that are left to pass. A model is specialised on those that it needs, which join fixed.
 func (c *callFlags) load(cmd *cobra.Command, path string, fixed frontend.Options, given []tensorfile.Input, options []tenon.Option) (*tenon.Module, []tensorfile.Input, error) {
+	job, err := c.job()
+	if err != nil {
+		return nil, nil, err
+	}
 	kind, err := source.Detect(path)
 	switch {
 	case err != nil:
 		return nil, nil, err
 	case kind == source.Module && c.device.String() == jit.Reference:
 		return nil, nil, fmt.Errorf("--device ref needs a source model, and %s is a compiled module", path)
+	case job.Precision != "" && kind == source.Module:
+		return nil, nil, fmt.Errorf("--precision is for compiling a model, and %s is compiled already", path)
+	case job.Precision.IsReduced() && c.device.String() == jit.Reference:
+		return nil, nil, usagef("--device ref keeps the model's own precision: leave out --precision")
 	case kind == source.Module:
 		module, err := tenon.Open(path, append(options, tenon.WithDevice(c.device.String()))...)
 		return module, given, err
 	}
 	for {
-		module, err := c.device.load(cmd, jit.File(path, fixed), options...)
+		program := jit.File(path, fixed)
+		program.Precision, program.Plan, job.Fixed = job.Precision, job.Planner(cmd.Context()), slices.Collect(maps.Keys(fixed.Consts))
+		module, err := c.device.load(cmd, program, options...)
 		if err == nil {
 			return module, given, nil
 		}

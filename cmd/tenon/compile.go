@@ -19,6 +19,7 @@ type compileCommand struct {
 	options compiler.Options
 	output  string
 	sizeFlags
+	precisionFlags
 	consts, hints []string
 	timePasses    bool
 }
@@ -31,7 +32,8 @@ func newCompileCommand() *cobra.Command {
 		Args:  oneFile,
 		RunE:  c.run,
 		Example: `  tenon compile model.onnx -o model.tenon
-  tenon compile model.onnx -o model.tenon --cpu host --dim batch=1 --const rate=i64=16000`,
+  tenon compile model.onnx -o model.tenon --cpu host --dim batch=1 --const rate=i64=16000
+  tenon compile model.onnx -o model.tenon --precision int8 --max-error 0.02 --calibrate samples/*.npz`,
 	}
 	cmd.Flags().StringVarP(&c.output, "output", "o", "", "the module `FILE` to write")
 	c.addFlags(cmd)
@@ -47,6 +49,7 @@ func (c *compileCommand) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&c.options.Libdevice, "libdevice", "", "take maths functions from NVIDIA's libdevice: at `PATH`, or in the CUDA toolkit that the environment names")
 	flags.Lookup("libdevice").NoOptDefVal = "auto"
 	flags.BoolVar(&c.options.TF32, "tf32", false, "let tensor cores multiply f32 matrices with 10 bits of mantissa")
+	c.addPrecision(cmd)
 	flags.BoolVar(&c.options.NoWinograd, "no-winograd", false, "compute every convolution directly")
 	flags.StringArrayVar(&c.hints, "hint", nil, "tune for a likely value of a named size, which stays open, as `NAME=N`")
 	flags.StringArrayVar(&c.dimArgs, "dim", nil, "fix a named size, as `NAME=N`")
@@ -86,6 +89,12 @@ func (c *compileCommand) run(cmd *cobra.Command, args []string) error {
 	for _, i := range module.Imports() {
 		fmt.Fprintf(cmd.OutOrStdout(), "imports %s %s\n", format.Printable(i.Name), i.Signature)
 	}
+	for _, layer := range module.KeptLayers() {
+		fmt.Fprintf(cmd.OutOrStdout(), "kept in f32: %s\n", layer)
+	}
+	for _, a := range module.Accuracy() {
+		fmt.Fprintf(cmd.OutOrStdout(), "against f32, %s\n", describeAccuracy(a))
+	}
 	return nil
 }
 
@@ -102,6 +111,14 @@ func (c *compileCommand) parseFlags(model string) (err error) {
 	if c.options.Hints, err = assignments("--hint", "NAME=N", c.hints, splitAtLast, parseSize); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(c.files, func(path string) bool { return sameFile(path, c.output) }) {
+		return usagef("-o %s would overwrite a sample: name another file", c.output)
+	}
+	job, err := c.job()
+	if err != nil {
+		return err
+	}
+	c.options.Precision, c.options.Calibration, c.options.MaxError = c.precision, job.Samples, job.MaxError
 	c.options.Dims, c.options.Shapes = c.dims, c.shapes
 	c.options.Consts, err = assignments("--const", "INPUT=VALUE", c.consts, tensorfile.Split, func(name, value string) (*tenon.Tensor, error) {
 		return tensorfile.Read(value, tenon.Param{Name: name})

@@ -25,12 +25,12 @@ type profile struct {
 }
 
 type profileRow struct {
-	kernel     string
-	times      []time.Duration // its total in each call
-	dispatches int
-	bytes      int64
-	flops      float64
-	sources    []*format.Loc
+	kernel, arithmetic string
+	times              []time.Duration // its total in each call
+	dispatches         int
+	bytes              int64
+	flops              float64
+	sources            []*format.Loc
 }
 
 // observe only takes a note, since it runs inside the call that is being timed.
@@ -43,7 +43,7 @@ func (p *profile) endCall() {
 	for _, d := range p.current {
 		row := p.byKernel[d.Kernel]
 		if row == nil {
-			if row = (&profileRow{kernel: d.Kernel}); p.byKernel == nil {
+			if row = (&profileRow{kernel: d.Kernel, arithmetic: d.Arithmetic}); p.byKernel == nil {
 				p.byKernel = map[string]*profileRow{}
 			}
 			p.byKernel[d.Kernel], p.rows = row, append(p.rows, row)
@@ -66,6 +66,7 @@ func (p *profile) endCall() {
 type kernelTime struct {
 	explain.Time
 	Sources []string `json:"sources"`
+	Product string   `json:"arithmetic,omitempty"`
 }
 
 // kernels lists the kernels, the slowest first, given the time of a whole call.
@@ -74,7 +75,7 @@ func (p *profile) kernels(callTime float64) []kernelTime {
 	calls := float64(p.calls)
 	for _, row := range p.rows {
 		times := append(row.times, make([]time.Duration, p.calls-len(row.times))...)
-		k := kernelTime{Time: explain.Time{Name: row.kernel, Median: quantile(times, 0.5), Dispatches: float64(row.dispatches) / calls}}
+		k := kernelTime{Product: row.arithmetic, Time: explain.Time{Name: row.kernel, Median: quantile(times, 0.5), Dispatches: float64(row.dispatches) / calls}}
 		if k.Median > 0 {
 			k.Share, k.Bandwidth = k.Median/callTime, float64(row.bytes)/calls/k.Median/1e6
 			k.Arithmetic = row.flops / calls / k.Median / 1e6
@@ -107,6 +108,9 @@ func printProfile(w io.Writer, kernels []kernelTime, callTime float64) {
 		sources := strings.Join(k.Sources[:min(len(k.Sources), shown)], "; ")
 		if more := len(k.Sources) - shown; more > 0 {
 			sources += fmt.Sprintf("; and %d more", more)
+		}
+		if k.Product != "" {
+			sources = "[" + format.Printable(k.Product) + "] " + sources
 		}
 		fmt.Fprintf(table, "%.4f\t%.1f%%\t%.0f\t%.1f\t%.1f\t  %-*s  %s\n",
 			k.Median, 100*k.Share, k.Dispatches, k.Arithmetic, k.Bandwidth, width, format.Printable(k.Name), sources)

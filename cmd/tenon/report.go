@@ -52,6 +52,8 @@ type (
 		Features []string `json:"features"`
 		Bytes    int      `json:"bytes"`
 		Chosen   bool     `json:"chosen"` // on this machine
+		// Arithmetic says how each kernel multiplies, if it has a product.
+		Arithmetic map[string]string `json:"arithmetic,omitempty"`
 	}
 )
 
@@ -80,7 +82,13 @@ func (r *report) add(m *format.Module) {
 			for _, e := range v.Executables {
 				size += len(e.Code)
 			}
-			program.Variants = append(program.Variants, variantReport{v.Name, v.Arch, features, size, chosen == &p.Variants[i]})
+			arithmetic := map[string]string{}
+			for j, k := range p.Kernels {
+				if text := v.ArithmeticOf(j); text != "" {
+					arithmetic[k.Name] = text
+				}
+			}
+			program.Variants = append(program.Variants, variantReport{v.Name, v.Arch, features, size, chosen == &p.Variants[i], arithmetic})
 		}
 		for _, k := range p.Kernels {
 			program.Kernels = append(program.Kernels, k.Name)
@@ -153,9 +161,20 @@ func (r *report) print(w io.Writer, path string) {
 			}
 			return format.Printable(line)
 		})
-		section(w, "kernels for "+target, p.Kernels, format.Printable)
+		section(w, "kernels for "+target, p.Kernels, p.describeKernel)
 		fmt.Fprintf(w, "\nbytecode for %s\n%s", target, p.Bytecode)
 	}
+}
+
+// describeKernel returns a kernel's name and its arithmetic, for each variant in which that differs from the one before.
+func (p *programReport) describeKernel(name string) string {
+	line, last := name, ""
+	for _, v := range p.Variants {
+		if text := v.Arithmetic[name]; text != last {
+			line, last = line+fmt.Sprintf("  [%s: %s]", v.Name, text), text
+		}
+	}
+	return format.Printable(line)
 }
 
 func section[T any](w io.Writer, title string, items []T, line func(T) string) {

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/internal/command/verify"
 	"github.com/tenon/tenon/internal/frontend/source"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/pipeline/calibrate"
 	"github.com/tenon/tenon/internal/pipeline/jit"
 )
 
@@ -25,7 +29,8 @@ func newVerifyCommand() *cobra.Command {
 		Args:  oneFile,
 		RunE:  v.run,
 		Example: `  tenon verify model.onnx --dim batch=4
-  tenon verify model.onnx --device vulkan --input image.npy`,
+  tenon verify model.onnx --device vulkan --input image.npy
+  tenon verify model.onnx --precision int8 --input tokens.npz`,
 	}
 	v.add(cmd)
 	v.addInventor(cmd)
@@ -51,6 +56,9 @@ func (v *verifyCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if precision := verify.ReducedPrecision(model, machine.Precision(v.precision)); precision != "" {
+		return v.reportAccuracy(cmd, c, model, precision)
+	}
 	if !cmd.Flags().Changed("tolerance") {
 		v.tolerance = verify.DefaultTolerance(model)
 	}
@@ -61,6 +69,7 @@ func (v *verifyCommand) run(cmd *cobra.Command, args []string) error {
 			if m != model { // Parts of a model are not worth their room in the cache.
 				program = jit.Program{Import: func() (*hlo.Module, error) { return m, nil }}
 			}
+			program.Precision = machine.Precision(v.precision)
 			return v.device.load(cmd, program, v.options()...)
 		},
 	}
@@ -83,4 +92,28 @@ func (v *verifyCommand) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s differs from the reference: %s\nthe search for the node failed: %w", &v.device, how.Where, err)
 	}
 	return c.explain(fmt.Errorf("%s first differs from the reference at %s\n%s", &v.device, describe(node), how.Where))
+}
+
+// reportAccuracy is run for a precision below f32. Every layer then differs from the reference, so it judges whole outputs.
+func (v *verifyCommand) reportAccuracy(cmd *cobra.Command, c *call, model *hlo.Module, precision machine.Precision) error {
+	if !cmd.Flags().Changed("tolerance") {
+		v.tolerance = cmp.Or(v.maxError, verify.ReducedTolerances[precision])
+	}
+	both := verify.Call{Source: model, Function: c.function.Name(), Inputs: c.inputs}
+	outputs, err := both.Accuracy(cmd.Context(), c.function)
+	if err != nil {
+		return c.explain(err)
+	}
+	for i, a := range outputs {
+		verdict := "ok"
+		if a.RelativeError() > v.tolerance {
+			verdict = "differs"
+		}
+		figures := compiler.Accuracy{Output: outputName(c.function.Signature().Outputs[i], i), Error: a.RelativeError(), Cosine: a.Cosine(), Agreement: a.Agreement()}
+		fmt.Fprintf(cmd.OutOrStdout(), "%s %s, tolerance %g\n", verdict, describeAccuracy(figures), v.tolerance)
+	}
+	if worst := calibrate.Worst(outputs); worst > v.tolerance {
+		return fmt.Errorf("in %s, %s is %.2g from the reference: bound that with --calibrate and --max-error, or use --precision f32", precision, &v.device, worst)
+	}
+	return nil
 }

@@ -157,6 +157,7 @@ func (d *decoder) variant(t *schema.Variant) Variant {
 	return Variant{
 		Name: d.text(t.Name()), Arch: d.text(t.Arch()),
 		Features: d.texts(t.FeaturesLength(), t.Features), Executables: tables(d, t.ExecutablesLength(), t.Executables, d.executable),
+		Arithmetic: d.texts(t.ArithmeticLength(), t.Arithmetic),
 	}
 }
 

@@ -158,7 +158,9 @@ func encodeKernel(b *flatbuffers.Builder, k Kernel) offset {
 func encodeVariant(b *flatbuffers.Builder, v Variant) offset {
 	name, arch, executables := b.CreateString(v.Name), b.CreateString(v.Arch), vector(b, v.Executables, encodeExecutable)
 	features := vector(b, v.Features, (*flatbuffers.Builder).CreateString)
+	arithmetic := vector(b, v.Arithmetic, (*flatbuffers.Builder).CreateString)
 	schema.VariantStart(b)
+	schema.VariantAddArithmetic(b, arithmetic)
 	schema.VariantAddName(b, name)
 	schema.VariantAddArch(b, arch)
 	schema.VariantAddFeatures(b, features)

@@ -132,6 +132,16 @@ type Variant struct {
 	Arch        string   // of a CPU, as in GOARCH; for CUDA, the oldest chip that runs it, such as "sm_75"
 	Features    []string // that the chip must have; those of a CPU by LLVM's names
 	Executables []Executable
+	// Arithmetic tells people how each kernel multiplies, by its ordinal. It is empty for one with no product, and may be short.
+	Arithmetic []string
+}
+
+// ArithmeticOf returns a kernel's entry in Arithmetic, or "". The variant may be nil.
+func (v *Variant) ArithmeticOf(kernel int) string {
+	if v == nil || kernel >= len(v.Arithmetic) {
+		return ""
+	}
+	return v.Arithmetic[kernel]
 }
 
 // Executable is one file of code. Each of a program's kernels is in exactly one of a variant's, under its name.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/formula"
 )
 
 // Dot is an instruction, or a short fixed sequence of them, that multiplies an M×K matrix by a K×N one and adds the result
@@ -99,6 +100,34 @@ func (dots Dots) Find(left, right, sum dtype.Type) *Dot {
 		}
 	}
 	return nil
+}
+
+// ForBlocks returns the best instruction for blocks of signed bytes times unsigned weights of so many bits, or nil.
+func (dots Dots) ForBlocks(bits int) *Dot {
+	for i, d := range dots {
+		if d.M == 1 && d.K > 1 && d.Sum == i32 && (bits < 8 || !d.Is(Saturates)) {
+			return &dots[i]
+		}
+	}
+	return nil
+}
+
+// BlockFactors returns the types of the activations and the weights in a product of blocks. Where the instruction has an unsigned
+// factor, that is the weights.
+func (d *Dot) BlockFactors() (activations, weights dtype.Type) { return d.Right, d.Left }
+
+// For returns the instruction for the factors of a region's products, or nil.
+func (dots Dots) For(r *formula.Region) *Dot {
+	if a := r.Attention; a != nil {
+		return dots.OneRow().Find(a.Narrow, a.Narrow, r.Product.DType)
+	} else if r.Kind != formula.Contraction {
+		return nil
+	}
+	left, right := r.Factors[0].DType, r.Factors[1].DType
+	if r.Block != nil {
+		return dots.OneRow().Find(right, left, r.Block.DType)
+	}
+	return dots.Find(left, right, r.Product.DType)
 }
 
 // OneRow returns the instructions that multiply a single row.

@@ -3,6 +3,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,8 +15,10 @@ import (
 	"github.com/tenon/tenon/internal/ir/canon"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/passes/legalize"
 	"github.com/tenon/tenon/internal/passes/pack"
+	"github.com/tenon/tenon/internal/passes/quantize"
 	"github.com/tenon/tenon/internal/passes/sequencer"
 	"github.com/tenon/tenon/internal/passes/simplify"
 	"github.com/tenon/tenon/internal/target"
@@ -26,12 +29,16 @@ import (
 	_ "github.com/tenon/tenon/internal/target/vulkan"
 )
 
-// passes rewrite the tensor IR in order, before a target is known. Each back end has its own list after that.
-var passes = []target.Pass{
+// simplifying and legalizing rewrite the tensor IR in order, before a target is known. Between them, a precision that the user
+// asks for is applied. Each back end has its own list after that.
+var simplifying = []target.Pass{
 	{Name: "canonicalize", Run: simplify.Canonicalize},
 	{Name: "find-attention", Run: simplify.FindAttention},
 	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
 	{Name: "fold-into-products", Run: simplify.FoldIntoProducts},
+}
+
+var legalizing = []target.Pass{
 	{Name: "legalize", Run: func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},
 	{Name: "narrow-factors", Run: simplify.NarrowFactors},
 }
@@ -44,8 +51,11 @@ type Options struct {
 	Link       []string       // files of C or LLVM IR, which define the functions that the program calls as linked
 	Hints      map[string]int // likely values of named sizes
 	NoWinograd bool
-	DumpIR     string // a folder for the IR after each pass
-	Observe    func(Event)
+	Precision  machine.Precision
+	// Plan, if set, decides how Precision is applied to the simplified program.
+	Plan    func(*hlo.Module) (*quantize.Plan, error)
+	DumpIR  string // a folder for the IR after each pass
+	Observe func(Event)
 	// SourceOnly stops short of clang. The module cannot run: its executables are LLVM IR, one for each kernel.
 	SourceOnly bool
 }
@@ -78,6 +88,11 @@ func Compile(ctx context.Context, source *hlo.Module, opts Options) (*format.Mod
 	if err != nil {
 		return nil, err
 	}
+	if err := opts.Precision.Check(); err != nil {
+		return nil, err
+	} else if opts.Precision == machine.F32 && opts.CUDA.TF32 {
+		return nil, errors.New("the precision f32 forbids TF32: leave one of them out")
+	}
 	d := &driver{Options: opts, ctx: ctx}
 	m := &hlo.Module{Funcs: reachable(source)}
 	if err := d.pass("verify", func() (fmt.Stringer, error) { return m, m.Verify() }); err != nil {
@@ -87,7 +102,7 @@ func Compile(ctx context.Context, source *hlo.Module, opts Options) (*format.Mod
 	if d.sizes, err = estimate(m, opts.Hints); err != nil {
 		return nil, err
 	}
-	if err := d.rewrite("", passes, m); err != nil {
+	if err := d.simplify(m); err != nil {
 		return nil, err
 	}
 	var lowerings []*lowering
@@ -106,6 +121,23 @@ func Compile(ctx context.Context, source *hlo.Module, opts Options) (*format.Mod
 		out.Programs = append(out.Programs, *l.out)
 	}
 	return out, nil
+}
+
+// simplify runs the passes that suit every machine.
+func (d *driver) simplify(m *hlo.Module) error {
+	if err := d.rewrite("", simplifying, m); err != nil {
+		return err
+	}
+	if d.Precision == "" {
+		return d.rewrite("", legalizing, m)
+	}
+	plan := &quantize.Plan{Precision: d.Precision}
+	if d.Plan != nil {
+		if err := d.pass("calibrate", func() (_ fmt.Stringer, err error) { plan, err = d.Plan(m); return nil, err }); err != nil {
+			return err
+		}
+	}
+	return d.rewrite("", append([]target.Pass{{Name: "quantize", Run: plan.Apply}}, legalizing...), m)
 }
 
 // rewrite replaces m's functions by what each of some passes makes of them.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +29,7 @@ type lowering struct {
 // lowerings starts a program for each kind of machine that one back end divides its machines into.
 func (d *driver) lowerings(name string, m *hlo.Module) (all []*lowering, err error) {
 	opts := target.Options{
-		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link, Sizes: d.sizes, NoWinograd: d.NoWinograd,
+		CPUs: d.CPUs, CUDA: d.CUDA, Link: d.Link, Sizes: d.sizes, NoWinograd: d.NoWinograd, Precision: d.Precision,
 		SourceOnly: d.SourceOnly, Verify: d.verifies(),
 		Progress: func(done, total int) { d.Observe(Event{Pass: d.running, Done: done, Total: total}) },
 		Linking: func(elapsed time.Duration) {
@@ -75,6 +76,7 @@ func (d *driver) lower(l *lowering, m *hlo.Module, weights *pack.Store, host *se
 		}},
 		{"kernels", func() (_ fmt.Stringer, err error) {
 			l.out.Variants, err = l.Build(d.ctx, l.kernels)
+			l.describeArithmetic()
 			return nil, err
 		}},
 		{"sequence", func() (fmt.Stringer, error) {
@@ -128,6 +130,16 @@ func (l *lowering) schedule() {
 		iface := k.Interface(r)
 		if l.dispatches[r] = (sequencer.Dispatch{Kernel: ordinals[i], Interface: iface}); r == k.Region {
 			l.out.Kernels = append(l.out.Kernels, format.Kernel{Name: k.Name, Buffers: len(iface.Buffers), Sizes: iface.Sizes()})
+		}
+	}
+}
+
+// describeArithmetic fills in each variant's Arithmetic.
+func (l *lowering) describeArithmetic() {
+	for i := range l.out.Variants {
+		v := &l.out.Variants[i]
+		for _, k := range l.kernels {
+			v.Arithmetic = append(v.Arithmetic, k.Arithmetic(max(slices.Index(l.machines, v.Name), 0)))
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/passes/pack"
 	"github.com/tenon/tenon/internal/passes/partition"
 )
@@ -64,7 +65,7 @@ type Options struct {
 	CUDA       CUDA
 	Sizes      dim.Estimates
 	NoWinograd bool
-	Precision  Precision
+	Precision  machine.Precision
 	Link       []string                      // files of C or LLVM IR, for the CPU
 	SourceOnly bool                          // Build runs no toolchain: each kernel is an executable of its own, which holds what the emitter wrote
 	Verify     bool                          // kernel IR is verified
@@ -72,17 +73,6 @@ type Options struct {
 	Progress   func(done, total int)
 	Linking    func(elapsed time.Duration) // hears how much of Build the linker took
 }
-
-// Precision is the arithmetic that the user asks for, as compiler.Options describes it. The zero value is the model's own.
-type Precision string
-
-// The precisions.
-const (
-	F32  Precision = "f32"
-	BF16 Precision = "bf16"
-	Int8 Precision = "int8"
-	Int4 Precision = "int4"
-)
 
 // CUDA is the options of the back end of that name, which compiler.Options describes.
 type CUDA struct {

@@ -1,13 +1,13 @@
 package cpu
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
-	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
@@ -18,6 +18,7 @@ type attention struct {
 	features, columns int // upper bounds on the extents of those axes
 
 	queries, keys, values, weights *kernel.Memory
+	pairs                          *kernel.Memory   // the weights again, with an Instruction
 	inputs                         []*kernel.Memory // for each of Transposed, laid out as weights is
 	totals, maxima, sums           *kernel.Memory   // for each panel
 	ranges                         *kernel.Memory   // likewise: its first key, and the end of its keys
@@ -29,6 +30,9 @@ func (g *emitter) attention(s *Attention) {
 	local := func(length int) *kernel.Memory { return g.B.Local(g.Region.Product.DType, length) }
 	a.queries, a.totals, a.maxima, a.sums = local(blockQueries*a.features), local(blockQueries*a.columns), local(blockQueries), local(blockQueries)
 	a.keys, a.values, a.weights = local(a.ChunkKeys*a.features+g.Lanes), local(a.ChunkKeys*a.columns+g.Lanes), local(a.ChunkKeys*a.width())
+	if s.Instruction != nil {
+		a.queries.Elem, a.keys.Elem, a.values.Elem, a.pairs = dtype.U32, dtype.U16, dtype.U32, g.B.Local(dtype.U32, a.weights.Len/2)
+	}
 	for _, n := range s.Transposed {
 		a.inputs = append(a.inputs, g.B.Local(stagedType(n), (a.ChunkKeys+g.Lanes)*a.width()))
 	}
@@ -98,9 +102,10 @@ func (a *attention) eachChunk(from, to dim.Expr, body func(start, length dim.Exp
 
 // begin copies a panel's queries, and starts its softmax and its totals.
 func (a *attention) begin(panel dim.Expr, queries []loops.Point) {
-	a.For(a.Features.Extent, func(k dim.Expr) {
-		for j, p := range a.Features.Bind(queries, k) {
-			a.Store(a.queries, a.slot(panel.Times(int64(a.features)).Add(k), j), a.Eval(a.Query, p), nil)
+	a.For(a.steps(a.Features.Extent), func(k dim.Expr) {
+		for j, p := range queries {
+			query := a.atStep(k, func(feature dim.Expr) *kernel.Value { return a.Eval(a.Query, p.With(a.Features.Vars, feature)) })
+			a.Store(a.queries, a.slot(panel.Times(int64(a.features)).Add(k), j), query, nil)
 		}
 	})
 	for j, p := range queries {
@@ -119,41 +124,50 @@ func (a *attention) keep(panel dim.Expr, j int, s loops.Softmax) {
 
 // copyKeys copies the keys and values of a chunk, whose rows may lie far apart, into consecutive memory.
 func (a *attention) copyKeys(p loops.Point, start, length dim.Expr) {
-	copyRow := func(to *kernel.Memory, row dim.Expr, n *formula.Node, along loops.Axis, p loops.Point) {
+	copyRow := func(to *kernel.Memory, row dim.Expr, along loops.Axis, p loops.Point, element func(loops.Point) *kernel.Value) {
 		// With no loop within a row, the core has the misses of many rows in flight.
 		along.Lanes, along.Unroll = a.Lanes, max(along.Bound()/a.Lanes, 1)
 		a.For(along.Tiles(), func(tile dim.Expr) {
 			a.tile(along, tile, []loops.Point{p}, func(points []loops.Point) {
 				for _, p := range points {
-					a.Store(to, row.Add(along.Position(p)), a.Eval(n, p), nil)
+					a.Store(to, row.Add(along.Position(p)), element(p), nil)
 				}
 			})
 		})
 	}
-	a.For(length, func(j dim.Expr) {
-		p := p.With(a.Keys.Vars, a.Materialize(start.Add(j), a.Keys.Extent))
-		copyRow(a.keys, j.Times(int64(a.features)), a.Key, a.Features, p)
-		copyRow(a.values, j.Times(int64(a.columns)), a.Value, a.Columns, p)
+	a.For(a.steps(length), func(step dim.Expr) {
+		keys := a.keysOfStep(step, length)
+		at := func(p loops.Point, j dim.Expr) loops.Point {
+			return p.With(a.Keys.Vars, a.Materialize(start.Add(j), a.Keys.Extent))
+		}
+		for _, j := range keys {
+			copyRow(a.keys, j.Times(int64(a.features)), a.Features, at(p, j), func(p loops.Point) *kernel.Value { return a.rounded(a.Eval(a.Key, p)) })
+		}
+		copyRow(a.values, step.Times(int64(a.columns)), a.Columns, at(p, keys[0]), func(p loops.Point) *kernel.Value {
+			if a.Instruction == nil {
+				return a.Eval(a.Value, p)
+			}
+			return pair(a.rounded(a.Eval(a.Value, p)), a.rounded(a.Eval(a.Value, at(p, keys[1]))))
+		})
 	})
 }
 
-// multiply adds to a tile of sums, whose rows have the given positions of scalars, the products over some steps with
-// the rows of a panel.
-func (a *attention) multiply(sums []*kernel.Value, steps dim.Expr, scalars *kernel.Memory, position func(row int, step dim.Expr) dim.Expr, panel *kernel.Memory, firstRow dim.Expr) {
+// multiply adds to a tile of sums the products of each row's scalars with the rows of a panel, over some depth.
+func (a *attention) multiply(sums []*kernel.Value, depth dim.Expr, scalarAt func(row int, step dim.Expr) *kernel.Value, panel *kernel.Memory, firstRow dim.Expr) {
 	tile := make([]kernel.Variable, len(sums))
 	for i, sum := range sums {
 		tile[i] = a.B.Variable(sum)
 	}
-	a.unrolled(steps, depthUnroll, func(dim.Expr) {}, func(step dim.Expr) {
+	a.unrolled(a.steps(depth), depthUnroll, func(dim.Expr) {}, func(step dim.Expr) {
 		vectors := make([]*kernel.Value, a.vectors)
 		for j := range vectors {
 			vectors[j] = a.Load(panel, a.slot(firstRow.Add(step), j), nil)
 		}
 		for row := range len(sums) / a.vectors {
-			scalar := a.Load(scalars, position(row, step), nil)
+			scalar := scalarAt(row, step)
 			for j, vector := range vectors {
 				sum := tile[row*a.vectors+j]
-				sum.Set(scalar.MulAdd(vector, sum.Get()))
+				sum.Set(a.dot(a.Instruction, scalar, vector, sum.Get()))
 			}
 		}
 	})
@@ -167,8 +181,9 @@ func (a *attention) step(p loops.Point, panel, nth, start, length dim.Expr) {
 	// The last tile may run over keys that were not copied. Nothing reads what it makes of them.
 	a.For(length.CeilDiv(dim.Const(a.Height)), func(tile dim.Expr) {
 		top, sums := tile.Times(int64(a.Height)), slices.Repeat([]*kernel.Value{a.constant(0)}, a.Height*a.vectors)
-		a.multiply(sums, a.Features.Extent, a.keys, func(row int, k dim.Expr) dim.Expr {
-			return top.Plus(int64(row)).Times(int64(a.features)).Add(k)
+		a.multiply(sums, a.Features.Extent, func(row int, k dim.Expr) *kernel.Value {
+			first := top.Plus(int64(row)).Times(int64(a.features)).Add(k.Times(int64(a.perStep())))
+			return a.B.Load(a.keys, a.Index(first), a.perStep(), nil).Join(a.queries.Elem)
 		}, a.queries, nth.Times(int64(a.features)))
 		for i, sum := range sums {
 			a.Store(a.weights, a.slot(top, i), sum, nil)
@@ -180,9 +195,9 @@ func (a *attention) step(p loops.Point, panel, nth, start, length dim.Expr) {
 	addValues := func(top dim.Expr, height int) {
 		// A chunk is summed by itself, so that the error of many keys does not build up in one register.
 		base, sums := nth.Times(int64(a.columns)).Add(top), slices.Repeat([]*kernel.Value{a.constant(0)}, height*a.vectors)
-		a.multiply(sums, length, a.values, func(row int, j dim.Expr) dim.Expr {
-			return j.Times(int64(a.columns)).Add(top).Plus(int64(row))
-		}, a.weights, dim.Zero)
+		a.multiply(sums, length, func(row int, j dim.Expr) *kernel.Value {
+			return a.Load(a.values, j.Times(int64(a.columns)).Add(top).Plus(int64(row)), nil)
+		}, cmp.Or(a.pairs, a.weights), dim.Zero)
 		for i, sum := range sums {
 			a.Store(a.totals, a.slot(base, i), a.Load(a.totals, a.slot(base, i), nil).MulAdd(scales[i%a.vectors], sum), nil)
 		}
@@ -221,8 +236,11 @@ func (a *attention) exponentiate(p loops.Point, panel, nth, start, length dim.Ex
 		weights := make([]*kernel.Value, keys*a.vectors)
 		a.B.Interleave(len(weights), func(i int) {
 			weights[i] = softmax[i%a.vectors].Weight(a.Load(a.weights, a.slot(first, i), nil))
-			a.Store(a.weights, a.slot(first, i), weights[i], nil)
+			if a.Instruction == nil {
+				a.Store(a.weights, a.slot(first, i), weights[i], nil)
+			}
 		})
+		a.storePairs(first, weights)
 		for i, weight := range weights {
 			softmax[i%a.vectors].Add(weight)
 		}

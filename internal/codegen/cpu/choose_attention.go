@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 const (
@@ -34,6 +35,8 @@ var chunkTiles = map[dtype.Type]int{dtype.F32: 16, dtype.F64: 4}
 type Attention struct {
 	loops.Attention `describe:"-"`
 
+	// Instruction, if set, does both products on pairs of BF16, which are rounded as they are copied.
+	Instruction  *machine.Dot
 	BlockQueries int
 	PanelVectors int // the width of a panel of queries
 	Height       int // of a register tile: keys in the first product, and columns of the values in the second
@@ -53,6 +56,9 @@ func (c chooser) attention() *Attention {
 	s := &Attention{Attention: loops.NewAttention(r), PanelVectors: 2, Height: 6, DecodeQueries: maxDecodeQueries}
 	if c.m.Registers > 16 {
 		s.Height = 12
+	}
+	if s.Features.Extent.IsConst() && s.Features.Bound()%2 == 0 {
+		s.Instruction = c.m.Dots.For(r)
 	}
 	size := r.Product.DType.Size()
 	s.ChunkKeys, s.SkipsMasked = chunkTiles[r.Product.DType]*s.Height, s.HasMask() && !s.Keys.Extent.AtMost(dim.Const(c.s.Lanes))

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
@@ -28,6 +29,8 @@ const (
 	minPairedRows, minPairedColumns = 16, 32
 	// pairedTemporaries is what a Paired step needs beside one vector of each factor: a second of each, and two sums of them.
 	pairedTemporaries = 5
+	// blockTemporaries is a mask, a vector of weights with fields still to come, and a product.
+	blockTemporaries = 3
 	// streams is how many places in memory a core must read from at once to get all of its bandwidth.
 	streams = 4
 )
@@ -47,6 +50,9 @@ type Contraction struct {
 	// and Fallback says why if the machine has an instruction for their types.
 	Instruction *machine.Dot
 	Fallback    string
+	// Widen, if set, says that Instruction keeps the sums of a block in 16 bits, where weights of four bits cannot overflow them.
+	// It is the instruction that then adds neighbours into 32.
+	Widen *machine.Dot
 
 	Batch []loops.Axis
 	Depth []loops.Axis // the last counts steps, each of K products
@@ -94,7 +100,7 @@ func (c chooser) contraction() *Contraction {
 	firstRow := lastRow - r.Rows
 	// Rows that are not evenly spaced take divisions to find, which a shallow tile has no time for. The outer loops over such
 	// rows join the batch.
-	if axes := loops.Coalesce(r.Loops[firstRow:lastRow], s.Left, r.Target); len(axes) > 1 && c.sizes.IfSeveral(r.Product.Length()) < shallow {
+	if axes := loops.Coalesce(r.Loops[firstRow:lastRow], s.Left, r.Target); len(axes) > 1 && c.sizes.IfSeveral(formula.Extents(r.Depth()).Count()) < shallow {
 		if inner := axes[len(axes)-1]; c.sizes.IfSeveral(inner.Extent) >= 2*maxTileRows {
 			firstRow = lastRow - len(inner.Vars)
 		}
@@ -115,18 +121,22 @@ func (c chooser) contraction() *Contraction {
 
 // multiplication starts a Contraction with its instruction, its factors and its depth.
 func (c chooser) multiplication() *Contraction {
-	r, widened := c.r, c.r.Product.Args[0].Args
-	s := &Contraction{Left: widened[0], Right: widened[1], K: 1, Depth: loops.Coalesce(r.Product.Vars, widened...)}
-	switch d := c.m.Dots.Find(r.Factors[0].DType, r.Factors[1].DType, r.Product.DType); {
+	r, sum := c.r, cmp.Or(c.r.Block, c.r.Product)
+	widened := sum.Args[0].Args
+	s := &Contraction{Left: widened[0], Right: widened[1], K: 1, Depth: loops.Coalesce(sum.Vars, widened...)}
+	switch d := c.m.Dots.For(r); {
 	case d == nil:
 	case !r.HasDepthInGroups(d.K):
-		s.Fallback = fmt.Sprintf("(%v needs the left factor to be contiguous in groups of %d along the depth)", d, d.K)
-	case d.Is(machine.Saturates) && r.Factors[1].Interleave != d.K:
-		s.Fallback = fmt.Sprintf("(%v saturates, and the right factor is not weights that could be corrected)", d)
+		s.Fallback = fmt.Sprintf("%v needs the left factor to be contiguous in groups of %d along the depth", d, d.K)
+	case d.Is(machine.Saturates) && r.Block == nil && r.Factors[1].Interleave != d.K:
+		s.Fallback = fmt.Sprintf("%v saturates, and the right factor is not weights that could be corrected", d)
 	default:
 		s.Instruction, s.Left, s.Right, s.K, c.s.Lanes = d, r.Factors[0], r.Factors[1], int64(d.K), d.M*d.N
 		inner := &s.Depth[len(s.Depth)-1]
 		inner.Extent = inner.Extent.Div(dim.Const(d.K))
+		if words := c.m.Dots.Find(dtype.I16, dtype.I16, d.Sum); r.Block != nil && d.Is(machine.Saturates) && words.K == 2 {
+			s.Widen = words
+		}
 	}
 	return s
 }
@@ -166,7 +176,10 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 	// The rows of a convolution overlap, so each takes only the cache that its innermost axis of depth does.
 	rowBytes, oneTile := c.sizes.IfSeveral(s.Depth[len(s.Depth)-1].Extent)*size, rows.Extent.AtMost(dim.Const(t.Height))
 	t.BlockTiles = max(min(blockBytes/rowBytes, maxBlockRows)/t.Height, 4)
-	if s.Right.Interleave == 0 && !oneTile && !s.widensCheaply(c.m) {
+	if r.Block != nil {
+		rowBytes = c.sizes.IfSeveral(formula.Extents(r.Depth()).Count())
+		t.BlockTiles = max(min(blockBytes/rowBytes, maxBlockRows)/t.Height, 4)
+	} else if s.Right.Interleave == 0 && !oneTile && !s.widensCheaply(c.m) {
 		t.BlockTiles = (maxBlockRows + t.Height - 1) / t.Height // Each block copies the panel again, which costs more than missing the cache.
 		t.Chunk = max(chunkBytes/(int(t.Columns.Step())*size), minChunk)
 		if steps := loops.Extents(s.Depth).Count(); steps.IsConst() && c.sizes.IfSeveral(steps) <= 2*t.Chunk {
@@ -178,7 +191,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 		t.Blocks = loops.CutLoops(loops.Extents(s.Depth), depthBlock)
 	}
 
-	depth, epilogue := c.sizes.IfSeveral(r.Product.Length()), loops.Instructions(r.Body, r.Product)
+	depth, epilogue := c.sizes.IfSeveral(formula.Extents(r.Depth()).Count()), loops.Instructions(r.Body, r.Product)
 	if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.
 		t.PrefetchWeights = largestWeights(s.Right)
 	}
@@ -227,6 +240,10 @@ func (c chooser) unrollDepth(s *Contraction, t *Tile) {
 		start := new(formula.Builder).Var(counts[len(outer)]).Times(int64(t.Chunk))
 		outer, steps = nil, chunkLength(s.Depth, t.Chunk, start)
 	}
+	if c.r.Block != nil {
+		t.UnrollDepth = true
+		return
+	}
 	if c.r.RolledDepth && len(outer) > 0 {
 		outer = outer[1:]
 	}
@@ -243,6 +260,8 @@ func (c chooser) temporaries(s *Contraction, t *Tile) int {
 	switch {
 	case t.Paired:
 		return pairedTemporaries
+	case c.r.Block != nil:
+		return blockTemporaries
 	case s.Instruction != nil:
 		return s.Instruction.Temporaries
 	case c.m.ByElement, c.m.Features.FMA && c.r.Product.DType.Is(dtype.Float):

@@ -1,12 +1,13 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/codegen/maths"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
-	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
 )
@@ -25,15 +26,17 @@ func (c *contraction) laneType() dtype.Type {
 // mulAdd does one step of one sum.
 func (c *contraction) mulAdd(x, y *kernel.Value, sum kernel.Variable) {
 	d := c.Instruction
-	if d == nil {
-		sum.Set(x.MulAdd(y, sum.Get()))
-		return
+	if d != nil && c.Region.Block != nil && d.Left != d.Right {
+		x, y = y, x // See machine.Dot.BlockFactors.
 	}
 	sum.Set(c.dot(d, x, y, sum.Get()))
 }
 
-// dot applies an instruction of one row to lanes that each hold its K factors.
+// dot applies an instruction of one row to lanes that each hold its K factors. With none, it is a plain multiply-add.
 func (g *emitter) dot(d *machine.Dot, x, y, sum *kernel.Value) *kernel.Value {
+	if d == nil {
+		return x.MulAdd(y, sum)
+	}
 	operand := func(v *kernel.Value, t dtype.Type) *kernel.Value { return v.Splat(g.Lanes).Join(kernel.Storage(t)) }
 	return operand(x, d.Left).Dot(d.Name, operand(y, d.Right), sum)
 }
@@ -105,8 +108,8 @@ func (c *contraction) vector(p loops.Point, step dim.Expr) *kernel.Value {
 	if c.K == 1 {
 		return c.Eval(c.Right, c.atStep(p, step, 0))
 	}
-	if load := c.Right.Unconverted(); load.Interleave == int(c.K) {
-		return c.converted(c.Right, c.loadInterleaved(load.Tensor, c.Exprs(load, c.atStep(p, step, 0))[0])).Join(c.laneType())
+	if load := c.Region.Weights(); load != nil && load.Interleave == int(c.K) {
+		return c.interleaved(c.Right, c.atStep(p, step, 0)).Join(c.laneType())
 	}
 	lanes, bits := c.B.Int(kernel.Type{Elem: c.laneType(), Lanes: 1}, 0), c.Right.DType.Bits()
 	for which := range c.K {
@@ -122,12 +125,19 @@ func (c *contraction) loadInterleaved(t *formula.Tensor, position dim.Expr) *ker
 	return c.B.Load(c.Memory[t], c.Index(first), c.Lanes*int(c.K), nil)
 }
 
-// converted applies to x the conversions that n applies to n.Unconverted.
-func (c *contraction) converted(n *formula.Node, x *kernel.Value) *kernel.Value {
-	if n == n.Unconverted() {
-		return x
+// interleaved is Eval for a node on the way from packed weights to Right, with K elements in the place of each lane.
+func (c *contraction) interleaved(n *formula.Node, p loops.Point) *kernel.Value {
+	switch load := c.Region.Weights(); {
+	case n == load:
+		return c.loadInterleaved(n.Tensor, c.Exprs(n, p)[0])
+	case !slices.Contains(formula.Loads(n), load):
+		return c.Eval(n, p)
 	}
-	return maths.Apply(hlo.Convert, n.DType, n.Args[0].DType, c.converted(n.Args[0], x))
+	args := make([]*kernel.Value, len(n.Args))
+	for i, arg := range n.Args {
+		args[i] = c.interleaved(arg, p)
+	}
+	return maths.Apply(n.Op, n.DType, n.Args[len(args)-1].DType, args...)
 }
 
 // correctOverflows adds the products of the weights that packing took out of each vector's panel.

@@ -15,6 +15,9 @@ const cacheLineBytes = 64
 // accumulate writes the inner loop over one chunk, and returns the tile's sums, row by row. They start from those of the
 // chunks before, which are in c.sums from the row base on. The tile is the nth of its block.
 func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr) []*kernel.Value {
+	if c.Region.Block != nil {
+		return c.accumulateBlocks(k, rows, nth)
+	}
 	count := len(rows) * c.vectors
 	if len(rows)%c.instructionRows() != 0 {
 		rows = append(slices.Clip(rows), rows[len(rows)-1])
@@ -134,7 +137,7 @@ func (c *contraction) prefetch(p loops.Point, nth dim.Expr) {
 		return
 	}
 	here, _, _ := c.LaneStride(c.Exprs(c.PrefetchWeights, p)[0])
-	first, _, _ := c.LaneStride(c.Exprs(c.PrefetchWeights, p.With(c.Region.Product.Vars, dim.Zero))[0])
+	first, _, _ := c.LaneStride(c.Exprs(c.PrefetchWeights, p.With(c.Region.Depth(), dim.Zero))[0])
 	panel, span := c.PrefetchWeights.Tensor.Shape[2:].Count(), int64(c.width()+machine.PanelWidth-1)/machine.PanelWidth
 	fetch := func(part dim.Expr) {
 		position := first.Add(here.Sub(first).Div(dim.Const(streams))).Add(part.Mul(panel.Div(dim.Const(streams))))

@@ -63,7 +63,7 @@ func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates) *Schedule {
 		c.s.KeepOrder = isCostlyChain(r) && loops.Instructions(r.Body, nil) > 5*loops.CostlyInstructions
 	}
 	for n := range r.Nodes() {
-		if n.Kind == formula.Reduce && n != r.Product {
+		if n.Kind == formula.Reduce && n != r.Product && n != r.Block {
 			c.s.Reductions = append(c.s.Reductions, c.reduction(n))
 		}
 	}

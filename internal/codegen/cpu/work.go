@@ -34,7 +34,7 @@ func work(r *formula.Region) dim.Expr {
 	if r.Kind == formula.Contraction || r.Kind == formula.Attention {
 		// With few rows, the time goes into reading the second factor.
 		rows := r.Loops[len(r.Loops)-r.Columns-r.Rows:][:r.Rows]
-		others := slices.DeleteFunc(slices.Concat(r.Loops, r.Product.Vars), func(v dim.Expr) bool { return slices.Contains(rows, v) })
+		others := slices.DeleteFunc(slices.Concat(r.Loops, r.Depth()), func(v dim.Expr) bool { return slices.Contains(rows, v) })
 		total = total.Add(formula.Extents(others).Count().Times(memoryCost).Mul(dim.Min(formula.Extents(rows).Count(), dim.One)))
 	}
 	return total.CeilDiv(dim.Const(perNanosecond))
@@ -49,7 +49,7 @@ func nodeCost(r *formula.Region, n *formula.Node, loops []dim.Expr, seen map[*fo
 	if n == r.Product {
 		switch r.Kind {
 		case formula.Contraction:
-			return formula.Extents(n.Vars).Count()
+			return formula.Extents(r.Depth()).Count()
 		case formula.Attention:
 			return formula.Extents(n.Vars).Count().Times(3)
 		}

@@ -166,7 +166,29 @@ func (g *Generator) Load(m *kernel.Memory, position dim.Expr, mask *kernel.Value
 		}
 		return g.B.Assemble(lanes)
 	}
+	if first, offsets := g.asPermutation(position); offsets != nil && mask == nil {
+		x, lanes := g.B.Load(m, g.Index(first), g.Lanes, nil), make([]*kernel.Value, g.Lanes)
+		for i, offset := range offsets {
+			lanes[i] = x.Extract(offset, 1)
+		}
+		return g.B.Assemble(lanes)
+	}
 	return g.B.Load(m, g.Index(position), g.Lanes, mask)
+}
+
+// asPermutation returns each lane's offset from the first, if the lanes have the positions of one vector in some fixed order.
+func (g *Generator) asPermutation(position dim.Expr) (first dim.Expr, offsets []int) {
+	if first = position.Substitute(dim.Bindings{g.Lane: dim.Zero}); g.variesByLane(first) {
+		return first, nil
+	}
+	for lane := range g.Lanes {
+		offset, fixed := position.Substitute(dim.Bindings{g.Lane: dim.Const(lane)}).Sub(first).Value()
+		if !fixed || offset < 0 || int(offset) >= g.Lanes || slices.Contains(offsets, int(offset)) {
+			return first, nil
+		}
+		offsets = append(offsets, int(offset))
+	}
+	return first, offsets
 }
 
 // Store is the inverse of load.

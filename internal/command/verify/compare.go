@@ -11,6 +11,7 @@ import (
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/pipeline/convert"
 )
 
@@ -43,6 +44,24 @@ func DefaultTolerance(m *hlo.Module) float64 {
 }
 
 var tolerances = map[dtype.Type]float64{dtype.F32: 1e-3, dtype.F16: 2e-2, dtype.BF16: 1e-1}
+
+// ReducedPrecision returns the precision below F32 that the user asks for, or else that the model does, or else "".
+func ReducedPrecision(m *hlo.Module, asked machine.Precision) machine.Precision {
+	if asked.IsReduced() {
+		return asked
+	}
+	for _, f := range m.Funcs {
+		for v := range f.Body.All() {
+			if attr, _ := v.Attr.(hlo.DotAttr); attr.Narrow == dtype.I8 && asked == "" {
+				return machine.Int8
+			}
+		}
+	}
+	return ""
+}
+
+// ReducedTolerances has the relative error of a whole output that each precision commonly explains.
+var ReducedTolerances = map[machine.Precision]float64{machine.BF16: 0.02, machine.Int8: 0.05, machine.Int4: 0.3}
 
 // leastMagnitude stands for that of a tensor whose terms have all cancelled, which leaves only their rounding.
 const leastMagnitude = 1e-3

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/pipeline/calibrate"
 	"github.com/tenon/tenon/internal/pipeline/reference"
 )
 
@@ -29,14 +30,38 @@ type Call struct {
 
 // Outputs runs the function both ways, and compares each output.
 func (c *Call) Outputs(ctx context.Context) ([]Comparison, error) {
+	if err := c.checkRepeatable(); err != nil {
+		return nil, err
+	}
+	return c.compare(ctx, c.Source)
+}
+
+// Accuracy is Outputs for the function as it has been compiled at a lower precision.
+func (c *Call) Accuracy(ctx context.Context, compiled *tenon.Function) ([]calibrate.Accuracy, error) {
+	if err := c.checkRepeatable(); err != nil {
+		return nil, err
+	}
+	want, err := c.reference(ctx, c.Source)
+	if err != nil {
+		return nil, err
+	}
+	got, err := compiled.Run(ctx, c.Inputs...)
+	outputs := make([]calibrate.Accuracy, len(got))
+	for i := range got {
+		outputs[i].Add(got[i], want[i])
+	}
+	return outputs, err
+}
+
+func (c *Call) checkRepeatable() error {
 	for _, f := range append(c.private(), c.Source.Func(c.Function)) {
 		for v := range f.Body.All() {
 			if v.Op == hlo.Entropy {
-				return nil, &hlo.Error{Loc: v.Loc, Err: errors.New("it draws random numbers without a seed, so no two runs agree")}
+				return &hlo.Error{Loc: v.Loc, Err: errors.New("it draws random numbers without a seed, so no two runs agree")}
 			}
 		}
 	}
-	return c.compare(ctx, c.Source)
+	return nil
 }
 
 // FirstDifference returns a node whose values differ, though all that is live before it agrees, and how they differ.
@@ -69,10 +94,18 @@ func (c *Call) private() []*hlo.Func {
 	return slices.DeleteFunc(slices.Clone(c.Source.Funcs), func(f *hlo.Func) bool { return f.Signature != nil })
 }
 
-func (c *Call) compare(ctx context.Context, m *hlo.Module) ([]Comparison, error) {
+func (c *Call) reference(ctx context.Context, m *hlo.Module) ([]*tenon.Tensor, error) {
 	want, err := c.run(ctx, m, func(m *hlo.Module) (*tenon.Module, error) { return reference.Load(m) })
 	if err != nil {
 		return nil, fmt.Errorf("the reference evaluator: %w", err)
+	}
+	return want, nil
+}
+
+func (c *Call) compare(ctx context.Context, m *hlo.Module) ([]Comparison, error) {
+	want, err := c.reference(ctx, m)
+	if err != nil {
+		return nil, err
 	}
 	got, err := c.run(ctx, m, c.Load)
 	if err != nil {

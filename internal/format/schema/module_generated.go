@@ -832,8 +832,25 @@ func (rcv *Variant) ExecutablesLength() int {
 	return 0
 }
 
+func (rcv *Variant) Arithmetic(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Variant) ArithmeticLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
 func VariantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(4)
+	builder.StartObject(5)
 }
 func VariantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -851,6 +868,12 @@ func VariantAddExecutables(builder *flatbuffers.Builder, executables flatbuffers
 	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(executables), 0)
 }
 func VariantStartExecutablesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func VariantAddArithmetic(builder *flatbuffers.Builder, arithmetic flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(arithmetic), 0)
+}
+func VariantStartArithmeticVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
 func VariantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

@@ -82,6 +82,9 @@ func (n *node) refusePrepacked(attribute string) {
 	}
 }
 
+// accuracyOfInt8 is the accuracy_level that lets a product quantise its activations.
+const accuracyOfInt8 = 4
+
 func matMulNBits(n *node) *tensor {
 	n.refusePrepacked("weight_prepacked")
 	a, bits, block := n.in(0), n.count("bits", 4), n.count("block_size", 0)
@@ -104,6 +107,10 @@ func matMulNBits(n *node) *tensor {
 			zero = n.smallIntegers(zero, bits)
 		}
 		zero = spread(zero)
+	}
+	if n.int("accuracy_level", 0) == accuracyOfInt8 {
+		defer func(narrow dtype.Type) { n.Narrow = narrow }(n.Narrow)
+		n.Narrow = dtype.I8
 	}
 	y := n.MatMul(dtype.F32, n.Widen(a), n.Transpose(n.dequantize(weights, spread(n.in(2)), zero), 1, 0))
 	return n.Convert(n.biasedLast(y, n.optional(5)), a.DType)

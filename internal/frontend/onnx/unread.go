@@ -30,7 +30,6 @@ var harmless = map[string][]string{
 	// These permit a lower precision, another order or another algorithm, and do not require it.
 	"GroupNormalization": {"stash_type"},
 	"LinearAttention":    {"chunk_size"},
-	"MatMulNBits":        {"accuracy_level"},
 	"MatMulBnb4":         {"training_mode"},
 	"QMoE":               {"accuracy_level"},
 	"Range":              {"stash_type"},

@@ -96,10 +96,34 @@ func (n *Node) Unconverted() *Node {
 	return n
 }
 
+// Depth returns the loops over which a Contraction sums, outermost first.
+func (r *Region) Depth() []dim.Expr {
+	if r.Block != nil {
+		return slices.Concat(r.Product.Vars, r.Block.Vars)
+	}
+	return r.Product.Vars
+}
+
+// Weights returns the one Load that a Contraction's second factor is made from, by ops that are the same for all columns and along
+// the last loop of depth: conversions, and taking a field out of a byte. If the factor is anything else, it returns nil.
+func (r *Region) Weights() (load *Node) {
+	varying := append(slices.Clip(r.ColumnLoops()), r.Depth()[len(r.Depth())-1])
+	for n := range Walk(r.Factors[1]) {
+		switch {
+		case n.Kind == Apply || !n.DependsOn(varying...):
+		case n.Kind != Load || load != nil || !n.DependsOn(varying[len(varying)-1]):
+			return nil
+		default:
+			load = n
+		}
+	}
+	return load
+}
+
 // HasDepthInGroups reports whether a Contraction's first factor lies in memory in groups of k consecutive steps of depth, so
 // that one load gives a dot instruction all of its k elements.
 func (r *Region) HasDepthInGroups(k int) bool {
-	left, last := r.Factors[0], r.Product.Vars[len(r.Product.Vars)-1]
+	left, last := r.Factors[0], r.Depth()[len(r.Depth())-1]
 	return k == 1 || left.Kind == Load && left.UnitStride(last) && last.Extent().Mod(dim.Const(k)) == dim.Zero
 }
 

@@ -101,10 +101,12 @@ type Region struct {
 	Target *Node      // a Load, which names the place of the store
 	Body   *Node
 
-	Product       *Node
-	Factors       [2]*Node // of a Contraction, in their own types: Product converts them to its own
-	Headroom      bool     // of a Contraction: as in hlo.DotAttr
-	Remark        string   // of a Contraction: as in hlo.DotAttr
+	Product *Node
+	Factors [2]*Node // of a Contraction, in their own types: Product converts them to its own
+	// Block, if set, is the sum of a Contraction's factors over one block of depth. Product then sums a function of it over the blocks.
+	Block         *Node
+	Headroom      bool   // of a Contraction: as in hlo.DotAttr
+	Remark        string // of a Contraction: as in hlo.DotAttr
 	Attention     *AttentionParts
 	Rows, Columns int
 	Unrolled      int

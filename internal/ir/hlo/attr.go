@@ -50,10 +50,13 @@ const None = -1
 // The arguments keep their own element type, which is converted to the result's before it is multiplied.
 type DotAttr struct {
 	Left, Right []int
-	// Narrow is a type that a machine may round both factors to first, as tensor cores need, or zero for none.
+	// Narrow is a type that a machine may round both factors to first, as tensor cores need, or zero for none. With I8, a
+	// machine may quantise the activations in blocks, if the weights are quantised so.
 	Narrow dtype.Type
 	// Headroom says that the factors are integers, and that any element of one plus any of the other fits their type.
 	Headroom bool
+	// Blocked says that the result's last axis counts blocks of a longer depth. Its one user scales each block, and sums them.
+	Blocked bool
 	// Remark tells the user why the product has wider arithmetic than they may expect.
 	Remark string
 }
@@ -65,6 +68,9 @@ func (a DotAttr) String() string {
 	}
 	if a.Headroom {
 		text += " headroom"
+	}
+	if a.Blocked {
+		text += " blocked"
 	}
 	if a.Remark != "" {
 		text += fmt.Sprintf(" %q", a.Remark)

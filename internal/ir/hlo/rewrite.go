@@ -25,13 +25,23 @@ type Rewriter struct {
 // Rewrite builds f again under a rule. Unless replace is nil, it is offered each original value first, and
 // returns what stands for it, or nil to have it copied.
 func Rewrite(f *Func, rule Rule, replace func(r *Rewriter, original *Value) *Value) *Func {
-	r := &Rewriter{f.Rebuilder(rule), make([]*Value, f.values), f.Uses(), map[*Value]int{}, replace}
+	r := NewRewriter(f, rule, replace)
+	return r.Finish(r.Inline(f.Body, r.Params(f))...)
+}
+
+// NewRewriter starts a Rewrite that its caller finishes, perhaps with further parameters or results.
+func NewRewriter(f *Func, rule Rule, replace func(r *Rewriter, original *Value) *Value) *Rewriter {
+	return &Rewriter{f.Rebuilder(rule), make([]*Value, f.values), f.Uses(), map[*Value]int{}, replace}
+}
+
+// Params adds parameters like those of f.
+func (r *Rewriter) Params(f *Func) []*Value {
 	params := make([]*Value, len(f.Body.Params))
 	for i, p := range f.Body.Params {
 		r.Loc = p.Loc
 		params[i] = r.Param(p.Type)
 	}
-	return r.Finish(r.Inline(f.Body, params)...)
+	return params
 }
 
 // New returns what stands for an original value that has been visited.
@@ -64,19 +74,19 @@ func (r *Rewriter) Inline(block *Block, params []*Value) []*Value {
 			r.copies[v.ID] = r.replace(r, v)
 		}
 		if r.copies[v.ID] == nil {
-			r.copies[v.ID] = r.copy(v)
+			r.copies[v.ID] = r.Clone(v, r.NewAll(v.Args), r.CopyBlocks(v))
 		}
 		r.demand[r.copies[v.ID]] += r.uses[v.ID]
 	}
 	return r.NewAll(block.Results)
 }
 
-func (r *Rewriter) copy(v *Value) *Value {
-	var blocks []*Block
+// CopyBlocks rewrites the blocks of an original value.
+func (r *Rewriter) CopyBlocks(v *Value) (blocks []*Block) {
 	for _, inner := range v.Blocks {
 		blocks = append(blocks, r.Block(TypesOf(inner.Params), func(params []*Value) []*Value { return r.Inline(inner, params) }))
 	}
-	return r.Clone(v, r.NewAll(v.Args), blocks)
+	return blocks
 }
 
 // prune drops the values that nothing needs.

@@ -34,3 +34,13 @@ func (v *Value) SourceIndex(index []dim.Expr) []dim.Expr {
 	}
 	return source
 }
+
+// Overlaps reports whether neighbouring positions of a Window may share elements.
+func (v *Value) Overlaps() bool {
+	for i, s := range v.Attr.(WindowAttr) {
+		if !v.Shape[v.Args[0].Rank()+i].Plus(-1).Times(s.Dilation).AtMost(dim.Const(s.Stride - 1)) {
+			return true
+		}
+	}
+	return false
+}

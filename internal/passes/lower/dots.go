@@ -23,6 +23,9 @@ const maxOverflowing = 0.005
 // changes, but for the order and the rounding of sums of BF16 products.
 func ForVectorUnits(m machine.CPU) func(*hlo.Func) *hlo.Func {
 	return eachDot(func(p product) *hlo.Value {
+		if p.attr.Blocked {
+			return nil
+		}
 		d, _ := p.fastest(m)
 		if remark := p.remark(m, d); remark != "" {
 			p.attr.Remark = remark
@@ -75,7 +78,9 @@ func (p product) remark(m machine.CPU, chosen *machine.Dot) string {
 
 // Serves reports whether an instruction takes a Dot's types, perhaps after an exact conversion. Machines whose instructions
 // that serve a program are alike get the same lowering of it.
-func Serves(d *machine.Dot, dot *hlo.Value) bool { return newProduct(nil, dot, dot.Args).fitsTypes(d) }
+func Serves(d *machine.Dot, dot *hlo.Value) bool {
+	return newProduct(nil, dot, dot.Args).fitsTypes(d) || dot.Attr.(hlo.DotAttr).Narrow == dtype.I8 && d.Sum == dtype.I32
+}
 
 // A product is a Dot that is being rewritten.
 type product struct {

@@ -26,8 +26,7 @@ func Winograd(m machine.CPU, sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
 		case !ok:
 		case p.dot.DType == dtype.F32 && c.weights.DType.Is(dtype.Float) && c.windows.DType.Is(dtype.Float):
 			floats := arithmetic{floatsPerCycle * modelLanes, dtype.F32.Size()}
-			longest := len(points) + 1 - 2*(len(c.slides)-1)
-			if outputs := c.bestTile(sizes, floats, floats, longest); outputs > 1 && isModerate(c.weights) {
+			if outputs := c.bestTile(sizes, floats, floats, c.longestTile()); outputs > 1 && isModerate(c.weights) {
 				input, weight, output := toomCook(outputs, c.taps)
 				return c.transform(dtype.F32, input, weight, output, hlo.DotAttr{Remark: c.attr.Remark})
 			}
@@ -97,6 +96,9 @@ const (
 // points are where the polynomials are evaluated, besides infinity. Later ones cost accuracy, so a transform along
 // two axes takes only five.
 var points = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
+
+// longestTile bounds the inputs of a tile along each axis.
+func (c convolution) longestTile() int { return len(points) + 1 - 2*(len(c.slides)-1) }
 
 // bestTile returns how many outputs along each axis a tile should have: 1 for no transform. Its inputs are at most longest.
 func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arithmetic, longest int) int {

@@ -16,9 +16,6 @@ import (
 // factors fit in I16, and the sums wrap around in I32. What comes out is a multiple of the result, modulo 2³². The odd part of that
 // multiple has an inverse, and its power of two costs a few high bits, which a bound on the result shows to be unneeded.
 
-// maxIntegerInputs is the longest tile whose points are all integers.
-const maxIntegerInputs = 6
-
 // byteMagnitude bounds an I8.
 const byteMagnitude = 128
 
@@ -31,20 +28,18 @@ func (c convolution) inIntegers(m machine.CPU, sizes dim.Estimates) *hlo.Value {
 	_, rate := c.fastest(m)
 	direct, transformed := arithmetic{rate * modelLanes, 1}, arithmetic{words.Throughput() / float64(m.Lanes) * modelLanes, 2}
 	largest, known := c.largestSum(byteMagnitude)
-	for longest := maxIntegerInputs; known; longest-- {
+	for longest := c.longestTile(); known; longest-- {
 		outputs := c.bestTile(sizes, direct, transformed, longest)
 		if outputs == 1 {
 			break
 		}
-		input, weight, output, scale := integerToomCook(outputs, c.taps)
-		axes := float64(len(c.slides))
-		multiple := uint32(math.Pow(scale, axes))
-		twos := bits.TrailingZeros32(multiple)
-		if (math.Pow(gain(input), axes)+math.Pow(gain(weight), axes))*byteMagnitude > math.MaxInt16 || largest >= 1<<(31-twos) {
+		input, weight, output, multiple := integerToomCook(outputs, c.taps, len(c.slides))
+		twos := bits.TrailingZeros64(uint64(multiple))
+		if multiple == 0 || largest >= 1<<(31-twos) {
 			continue
 		}
 		return c.asBytesOf(dtype.I8, func() *hlo.Value {
-			b, inverse := c.b, new(big.Int).ModInverse(big.NewInt(int64(multiple>>twos)), big.NewInt(1<<32))
+			b, inverse := c.b, new(big.Int).ModInverse(big.NewInt(multiple>>twos), big.NewInt(1<<32))
 			c.windows = c.activations()
 			y := c.transform(dtype.I16, input, weight, output, hlo.DotAttr{Headroom: true, Remark: "Winograd's transforms need 16 bits"})
 			return b.Map(hlo.ShiftRightSigned, b.Mul(y, b.Int(y.DType, inverse.Int64())), b.Int(y.DType, int64(twos)))
@@ -53,30 +48,61 @@ func (c convolution) inIntegers(m machine.CPU, sizes dim.Estimates) *hlo.Value {
 	return nil
 }
 
-// gain returns the most by which a matrix multiplies the largest magnitude in a vector.
-func gain(matrix [][]float64) (most float64) {
-	for _, row := range matrix {
-		sum := 0.0
-		for _, x := range row {
-			sum += math.Abs(x)
+// integerToomCook is toomCook with matrices of integers. Applied along so many axes, they give a multiple of the correlation,
+// and leave transformed bytes the headroom that hlo.DotAttr describes. The multiple is 0 if they cannot.
+func integerToomCook(outputs, taps, axes int) (input, weight, output [][]float64, multiple int64) {
+	input, weight, output = toomCook(outputs, taps)
+	scaleColumn := func(j int, by float64) {
+		for _, row := range output {
+			row[j] *= by
 		}
-		most = max(most, sum)
 	}
-	return most
+	inputGain := 0.0
+	for j := range input {
+		scaleColumn(j, 1/(makeWhole(input[j])*makeWhole(weight[j])))
+		inputGain = max(inputGain, gain(input[j]))
+	}
+	scale := makeWhole(output...)
+	room := math.Pow(max(math.MaxInt16/byteMagnitude-math.Pow(inputGain, float64(axes)), 0), 1/float64(axes))
+	for j, row := range weight {
+		if gain(row) > room {
+			return nil, nil, nil, 0
+		}
+		// A factor of a whole column costs nothing in the weights, which are transformed only once.
+		common := new(big.Int)
+		for i := range output {
+			common.GCD(nil, nil, common, big.NewInt(int64(output[i][j])))
+		}
+		if factor := float64(common.Int64()); factor*gain(row) <= room {
+			for k := range row {
+				row[k] *= factor
+			}
+			for i := range output {
+				output[i][j] /= factor
+			}
+		}
+	}
+	return input, weight, output, int64(math.Pow(scale, float64(axes)))
 }
 
-// integerToomCook is toomCook with matrices of integers, which together give scale times the correlation.
-func integerToomCook(outputs, taps int) (input, weight, output [][]float64, scale float64) {
-	input, weight, output = toomCook(outputs, taps)
-	finite := weight[:len(weight)-1]
-	for scale = 1; slices.ContainsFunc(finite, func(row []float64) bool { return math.Abs(math.Remainder(row[0]*scale, 1)) > 1e-9 }); {
-		scale++
+// gain returns the most by which a row multiplies the largest magnitude in a vector.
+func gain(row []float64) (sum float64) {
+	for _, x := range row {
+		sum += math.Abs(x)
 	}
-	for _, row := range finite {
+	return sum
+}
+
+// makeWhole multiplies rows of fractions by the least integer that makes them all integers, and returns that.
+func makeWhole(rows ...[]float64) float64 {
+	all, factor := slices.Concat(rows...), 1.0
+	for slices.ContainsFunc(all, func(x float64) bool { return math.Abs(math.Remainder(x*factor, 1)) > 1e-7 }) {
+		factor++
+	}
+	for _, row := range rows {
 		for k := range row {
-			row[k] = math.Round(row[k] * scale)
+			row[k] = math.Round(row[k] * factor)
 		}
 	}
-	output[outputs-1][len(finite)] = scale // The point at infinity is scaled here, where there is room.
-	return input, weight, output, scale
+	return factor
 }

@@ -60,7 +60,7 @@ func (s *Store) Program(regions []*formula.Region, policy Policy) (derived []*fo
 // packPanels lays out the weights in a contraction's second factor so that a tile reads them from start to end.
 func (s *Store) packPanels(r *formula.Region, policy Policy) {
 	outer, columns, right := r.Loops[:len(r.Loops)-r.Columns], r.ColumnLoops(), r.Factors[1]
-	dot := policy.Dots.Find(r.Factors[0].DType, right.DType, r.Product.DType)
+	dot := policy.Dots.For(r)
 	if dot != nil && !r.HasDepthInGroups(dot.K) {
 		dot = nil
 	}
@@ -68,16 +68,16 @@ func (s *Store) packPanels(r *formula.Region, policy Policy) {
 	if count, _ := formula.Extents(columns).Count().Value(); width == 0 {
 		width = max(mem.RoundUp(int(count), policy.RowAlignment), 1)
 	}
-	for _, n := range formula.Loads(right) {
-		if !n.DependsOn(columns...) || !n.DependsOn(r.Product.Vars...) {
+	for _, n := range formula.Loads(r.Product) {
+		if !n.DependsOn(columns...) || !n.DependsOn(r.Depth()...) {
 			continue
 		}
-		source, interleave, depth := n.Tensor, 1, used(n, r.Product.Vars)
-		if dot != nil && n == right.Unconverted() && len(depth) == len(r.Product.Vars) {
+		source, interleave, depth := n.Tensor, 1, used(n, r.Depth())
+		if dot != nil && n == r.Weights() && (r.Block != nil || len(depth) == len(r.Depth())) {
 			interleave = dot.K
 		}
 		if a, ok := analyse(n, used(n, outer), depth, columns, width, interleave); ok && s.repoint(n, a) {
-			if n.Interleave = interleave; dot != nil && dot.Is(machine.Saturates) && n == right && interleave > 1 {
+			if n.Interleave = interleave; dot != nil && dot.Is(machine.Saturates) && n == right && r.Block == nil && interleave > 1 {
 				r.Corrections = s.separateOverflows(n, a, dot, source)
 			}
 		}

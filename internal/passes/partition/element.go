@@ -41,6 +41,9 @@ func (p *partitioner) compute(v *hlo.Value, a *access) thunk {
 	case hlo.Gather:
 		return p.gather(v, a)
 	case hlo.Reduce:
+		if p.of(v).product != nil {
+			return p.sumOfBlocks(v)
+		}
 		return p.reduce(v, a)
 	case hlo.Result:
 		return p.fold(v.Args[0], v.Attr.(int), a)

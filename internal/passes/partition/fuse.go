@@ -24,6 +24,7 @@ type region struct {
 	accesses  int
 	product   *formula.Node           // the anchor of an epilogue, once it is built
 	factors   [2]*formula.Node        // of that, if it is a Dot
+	blockSum  *formula.Node           // if it is a sum of blocks, that of one block
 	attention *formula.AttentionParts // if it is an Attention
 }
 
@@ -41,11 +42,12 @@ type access struct {
 
 // A context is the circumstances of an access that bear on fusion. An access inherits those of its user.
 type context struct {
-	repeats  bool // the same element is needed in several iterations
-	guarded  bool // it is evaluated only under a condition
-	reducing bool // it is within a reduction
-	flat     bool // the schedule has no place for further loops here
-	packing  bool // it is copied into a panel that serves many tiles, so repeating it costs little
+	repeats   bool // the same element is needed in several iterations
+	guarded   bool // it is evaluated only under a condition
+	reducing  bool // it is within a reduction
+	flat      bool // the schedule has no place for further loops here
+	packing   bool // it is copied into a panel that serves many tiles, so repeating it costs little
+	blockwise bool // it is needed once for each block of a product, where weights may be converted as they are loaded
 }
 
 func (a *access) node() *formula.Node {
@@ -74,7 +76,7 @@ func (p *partitioner) request(v *hlo.Value, a access) *access {
 		if known.region == a.region && known.part == a.part && slices.Equal(known.index, a.index) {
 			known.repeats, known.guarded = known.repeats || a.repeats, known.guarded || a.guarded
 			known.reducing, known.flat = known.reducing || a.reducing, known.flat || a.flat
-			known.packing = known.packing && a.packing
+			known.packing, known.blockwise = known.packing && a.packing, known.blockwise && a.blockwise
 			return known
 		}
 	}
@@ -93,7 +95,7 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 		return true
 	case info.stored || info.host:
 		return false
-	case info.epilogue != nil || info.trivial > 0 || info.dequantises > 0 || v.IsPlainView() || v.Op == hlo.Transform:
+	case info.epilogue != nil || info.summedBy != nil || info.trivial > 0 || info.dequantises > 0 || v.IsPlainView() || v.Op == hlo.Transform:
 		return true
 	case len(info.accesses) > maxRepeats && v.Op != hlo.Pad:
 		return false
@@ -107,7 +109,7 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 		once := hoistable && !a.repeats
 		switch {
 		case !reduces:
-			if !once && !a.packing && v.Op != hlo.Pad {
+			if !once && !a.packing && (!a.blockwise || !info.constant) && v.Op != hlo.Pad {
 				return false
 			}
 		case !once || a.guarded || a.flat || len(info.accesses) > 1 || a.reducing && depth == len(a.scope):

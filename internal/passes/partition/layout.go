@@ -33,6 +33,8 @@ func (p *partitioner) chooseLayout(v *hlo.Value) {
 		info.product = p.analyseProduct(v)
 	case hlo.Attention:
 		info.product = attentionLoops(v)
+	case hlo.Reduce:
+		p.findBlocks(v)
 	}
 	if info.layout = p.naturalLayout(v); info.rowMajor {
 		info.layout = layout{hlo.Range(v.Rank()), max(info.priority, given)}
@@ -50,6 +52,10 @@ func (p *partitioner) chooseLayout(v *hlo.Value) {
 
 // wantChannelsLast notes the axes along which a dot instruction could read a Dot's activations.
 func (p *partitioner) wantChannelsLast(dot *hlo.Value) {
+	if x := dot.Args[0]; dot.Attr.(hlo.DotAttr).Blocked {
+		p.of(x).channels = []int{x.Rank() - 1}
+		return
+	}
 	for side, x := range dot.Args {
 		weights := dot.Args[1-side]
 		d := p.Dots.Find(x.DType, weights.DType, dot.DType)
@@ -67,6 +73,8 @@ func (p *partitioner) wantChannelsLast(dot *hlo.Value) {
 func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 	rowMajor := layout{order: hlo.Range(v.Rank())}
 	switch {
+	case p.of(v).product != nil:
+		return layout{p.of(v).product.order, computed}
 	case v.Op.Is(hlo.Elementwise), v.Op == hlo.Concat:
 		return p.of(slices.MaxFunc(v.Args, func(x, y *hlo.Value) int { return int(p.of(x).priority) - int(p.of(y).priority) })).layout
 	case v.Op == hlo.Result && v.Args[0].Op == hlo.Fold:
@@ -100,8 +108,6 @@ func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 		return layout{dropAxes(x.order, v.Attr.(hlo.ReduceAttr).Axes), x.priority}
 	case hlo.Transform:
 		return layout{transformedOrder(x.order, v.Attr.(hlo.TransformAttr).Axis), x.priority}
-	case hlo.Dot, hlo.Attention:
-		return layout{p.of(v).product.order, computed}
 	}
 	return rowMajor
 }

@@ -71,8 +71,9 @@ type value struct {
 	channels    []int // the axes, if any, of which a dot instruction needs one to be innermost
 	layout
 
-	product  *product  // if it is a Dot or an Attention
-	epilogue *epilogue // that it belongs to
+	product  *product   // if it is a Dot, an Attention or a sum of blocks
+	summedBy *hlo.Value // the Reduce of the product of blocks that it is part of
+	epilogue *epilogue  // that it belongs to
 
 	accesses []*access
 	tensors  []*formula.Tensor // once some step needs them: one, or one for each result

@@ -96,8 +96,8 @@ func (d *product) vars(b *formula.Builder) []dim.Expr {
 // markOperands has the operands stored that a step cannot compute as it goes.
 func (p *partitioner) markOperands(v *hlo.Value) {
 	switch v.Op {
-	case hlo.Dot:
-		if d := p.of(v).product; d.tiled && !p.StagesFactors {
+	case hlo.Dot, hlo.Reduce:
+		if d := p.of(v).product; d != nil && d.tiled && !p.StagesFactors {
 			p.markScalarFactor(d)
 		}
 	case hlo.Attention:

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenon/tenon/internal/ir/dim"
@@ -95,10 +96,11 @@ func (p *partitioner) scalarBlock(v *hlo.Value, a *access) func(params ...*formu
 
 // dot computes an element of a product. That of a tiled one is the element that its epilogue is at.
 func (p *partitioner) dot(v *hlo.Value, a *access) thunk {
-	d, b := p.of(v).product, a.region
+	anchor := p.of(cmp.Or(p.of(v).summedBy, v))
+	d, b := anchor.product, a.region
 	var vars []dim.Expr
 	var factors [2]access
-	if e := p.of(v).epilogue; e != nil {
+	if e := anchor.epilogue; e != nil {
 		vars = e.vars
 		factors[0] = access{region: b, scope: loopsOf(vars), context: context{flat: true, repeats: true}}
 		factors[1] = factors[0]
@@ -118,7 +120,8 @@ func (p *partitioner) dot(v *hlo.Value, a *access) thunk {
 	}
 	return func() *formula.Node {
 		x, y := b.Convert(v.DType, sides[0].node()), b.Convert(v.DType, sides[1].node())
-		sum := b.Reduce(hlo.Add, hlo.Pick(vars, d.depth), b.Apply(hlo.Mul, v.DType, x, y))
+		depth := slices.DeleteFunc(slices.Clone(d.depth), func(label int) bool { return label < v.Rank() }) // less any blocks
+		sum := b.Reduce(hlo.Add, hlo.Pick(vars, depth), b.Apply(hlo.Mul, v.DType, x, y))
 		if d.tiled {
 			b.product, b.factors = sum, [2]*formula.Node(nodes(sides))
 		}

@@ -15,11 +15,7 @@ func repeatsElements(v *hlo.Value, a *access) bool {
 		dropped := a.region.VarsOf(hlo.Pick(a.index, hlo.Others(v.Rank(), v.Axes()))...)
 		return slices.ContainsFunc(hlo.Pick(a.index, v.Axes()), func(e dim.Expr) bool { return e.Mentions(dropped...) })
 	case hlo.Window:
-		for i, s := range v.Attr.(hlo.WindowAttr) {
-			if !v.Shape[v.Args[0].Rank()+i].Plus(-1).Times(s.Dilation).AtMost(dim.Const(s.Stride - 1)) {
-				return true
-			}
-		}
+		return v.Overlaps()
 	}
 	return false
 }

@@ -17,7 +17,7 @@ import (
 //
 // It assumes legal element types. Afterwards no factor is a widening Convert, nor a view of one. A product of quantised
 // activations and weights is a Dot of bytes, with the zero points taken out: Σ (a - z)(w + c) = Σ a w + c Σ a - z Σ (w + c).
-// No result changes.
+// Weights that may be multiplied in blocks are unsigned, and contiguous along the depth. No result changes.
 func NarrowFactors(f *hlo.Func) *hlo.Func {
 	return hlo.Rewrite(f, canon.Rule, func(r *hlo.Rewriter, v *hlo.Value) *hlo.Value {
 		if v.Op != hlo.Dot {
@@ -27,8 +27,33 @@ func NarrowFactors(f *hlo.Func) *hlo.Func {
 		if quantised := quantisedProduct(r.Builder, v, []*hlo.Value{x, y}); quantised != nil {
 			return quantised
 		}
+		if v.Attr.(hlo.DotAttr).Narrow == dtype.I8 && canon.WeightsSide(v.Args) == 1 {
+			y = unsignedAlong(r.Builder, y, v.DepthAxes(1))
+		} else if v.Attr.(hlo.DotAttr).Narrow == dtype.I8 {
+			x = unsignedAlong(r.Builder, x, v.DepthAxes(0))
+		}
 		return r.Clone(v, []*hlo.Value{narrowest(r.Builder, x), narrowest(r.Builder, y)}, nil)
 	})
+}
+
+// unsignedAlong returns dequantised weights with their integers unsigned, and stored with the depth innermost.
+func unsignedAlong(b *hlo.Builder, weights *hlo.Value, depth []int) *hlo.Value {
+	d, ok := canon.AsDequantized(b, weights)
+	if !ok || len(depth) != 1 || d.Integers.DType.Is(dtype.Unsigned) && canon.IsContiguous(d.Integers, depth[0]) {
+		return weights
+	}
+	order := append(hlo.Others(weights.Rank(), depth), depth...)
+	x, ok := eval.Constant(b.Transpose(d.Integers, order...))
+	if !ok {
+		return weights
+	}
+	least, _ := x.DType.IntRange()
+	unsigned := literal.New(dtype.Of(dtype.Unsigned, x.DType.Bits()), x.Shape...)
+	for i, n := range x.Data {
+		unsigned.Data[i] = n - byte(least)
+	}
+	integers := b.Convert(b.Transpose(b.Const(unsigned), hlo.Inverse(order)...), dtype.F32)
+	return b.Mul(b.Sub(integers, b.Sub(d.Zero, b.Float(dtype.F32, float64(least)))), d.Scale)
 }
 
 // narrowest returns the same values as v, without the exact conversions that v applies beneath its views.

@@ -18,6 +18,8 @@ import (
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/frontend/source"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/passes/quantize"
 	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/pipeline/reference"
 	"github.com/tenon/tenon/internal/target/toolchain"
@@ -38,6 +40,9 @@ type Program struct {
 	Identify func(io.Writer) error
 	// Link names the files that define its linked functions.
 	Link []string
+	// Precision and Plan are those of pipeline.Options. A program with a Plan is not cached.
+	Precision machine.Precision
+	Plan      func(*hlo.Module) (*quantize.Plan, error)
 }
 
 // File returns the program of a source model.
@@ -105,7 +110,7 @@ func (l *Loader) loadFor(ctx context.Context, p Program, device hal.Info, option
 	options = append(slices.Clip(options), tenon.WithDevice(device.ID()))
 	var key string
 	var disk cache
-	if p.Identify != nil && !cacheIsOff() {
+	if p.Identify != nil && p.Plan == nil && !cacheIsOff() {
 		var err error
 		if key, err = keyOf(ctx, p, device); err != nil {
 			return nil, err
@@ -176,7 +181,7 @@ func (l *Loader) compile(ctx context.Context, p Program, device hal.Info) (*form
 	if err != nil {
 		return nil, err
 	}
-	options := pipeline.Options{Targets: []string{device.Target}, CPUs: []string{"host"}, Link: p.Link, Observe: l.Observe}
+	options := pipeline.Options{Targets: []string{device.Target}, CPUs: []string{"host"}, Link: p.Link, Precision: p.Precision, Plan: p.Plan, Observe: l.Observe}
 	if device.Target == "cuda" {
 		options.CUDA.Archs = []string{device.Arch}
 	}
@@ -194,7 +199,7 @@ func keyOf(ctx context.Context, p Program, device hal.Info) (string, error) {
 		return "", err
 	}
 	h := sha256.New()
-	fmt.Fprintln(h, self, device.Target, device.Arch, device.Features)
+	fmt.Fprintln(h, self, device.Target, device.Arch, device.Features, p.Precision)
 	fmt.Fprintf(h, "%q\n", linked.IR)
 	toolchain.Identify(h)
 	if err := p.Identify(h); err != nil {

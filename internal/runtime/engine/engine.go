@@ -95,10 +95,11 @@ type Options struct {
 
 // Dispatch is the record of one run of a kernel.
 type Dispatch struct {
-	Kernel  string
-	Loc     *format.Loc // may be nil
-	Bytes   int         // the sum of its buffers' sizes
-	Flops   int64       // its arithmetic operations, or 0 if they are unknown
-	Start   time.Time
-	Elapsed time.Duration
+	Kernel     string
+	Arithmetic string      // as in format.Variant
+	Loc        *format.Loc // may be nil
+	Bytes      int         // the sum of its buffers' sizes
+	Flops      int64       // its arithmetic operations, or 0 if they are unknown
+	Start      time.Time
+	Elapsed    time.Duration
 }

@@ -19,10 +19,11 @@ func (m *Machine) load(module *format.Module, options engine.Options) error {
 	}
 	targets = slices.Compact(targets)
 	loadOn := func(d hal.Device) error {
-		p, _, err := hal.Program(module, d)
+		p, variant, err := hal.Program(module, d)
 		if err != nil {
 			return err
 		}
+		m.variant = variant
 		return m.loadOn(d, p, module.Constants, options)
 	}
 	if options.Device == "auto" && len(targets) > 0 {

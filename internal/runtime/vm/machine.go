@@ -19,6 +19,7 @@ import (
 // Machine is a program loaded on a device. It is an engine.Engine.
 type Machine struct {
 	program    *format.Program
+	variant    *format.Variant // that the device runs
 	functions  []function
 	device     hal.Device
 	executable hal.Executable

@@ -173,7 +173,7 @@ func (c *call) dispatch(in *format.Instr, fr *frame, depth int) error {
 // observeDispatch times a dispatch whose operands have been gathered.
 func (c *call) observeDispatch(in *format.Instr, work int64, depth int) error {
 	k := &c.program.Kernels[in.Imm]
-	d := engine.Dispatch{Kernel: k.Name, Loc: c.program.LocOf(in)}
+	d := engine.Dispatch{Kernel: k.Name, Arithmetic: c.variant.ArithmeticOf(int(in.Imm)), Loc: c.program.LocOf(in)}
 	for _, b := range c.bound {
 		d.Bytes += b.Size
 	}

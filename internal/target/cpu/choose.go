@@ -71,7 +71,7 @@ func resolve(tools *toolchain.Toolchain, name string) ([]machine.CPU, error) {
 // types, depths and saturation on each. A module with no narrow products has one kind.
 //
 // The runtime takes the first program that has a variant for it, so the kinds are in the order of their least capable CPUs.
-func kindsOf(cpus []machine.CPU, m *hlo.Module, precision target.Precision) (kinds [][]machine.CPU) {
+func kindsOf(cpus []machine.CPU, m *hlo.Module, precision machine.Precision) (kinds [][]machine.CPU) {
 	var products []*hlo.Value
 	for _, f := range m.Funcs {
 		for v := range f.Body.All() {
@@ -82,7 +82,7 @@ func kindsOf(cpus []machine.CPU, m *hlo.Module, precision target.Precision) (kin
 	}
 	signature := func(c machine.CPU) (text string) {
 		for _, d := range c.Dots {
-			if d.Left == dtype.BF16 && precision == target.BF16 || slices.ContainsFunc(products, func(v *hlo.Value) bool { return lower.Serves(&d, v) }) {
+			if d.Left == dtype.BF16 && precision == machine.BF16 || slices.ContainsFunc(products, func(v *hlo.Value) bool { return lower.Serves(&d, v) }) {
 				text += fmt.Sprintln(d.Left, d.Right, d.Sum, d.M, d.K, d.Is(machine.Saturates))
 			}
 		}
@@ -111,12 +111,8 @@ func worthwhile(cpus []machine.CPU, kernels []*target.Kernel) []machine.CPU {
 
 // instruction returns the name of the dot instruction that a CPU has for a region's types, or "".
 func instruction(c machine.CPU, r *formula.Region) string {
-	if r.Kind == formula.Contraction {
-		if d := c.Dots.Find(r.Factors[0].DType, r.Factors[1].DType, r.Product.DType); d != nil {
-			return d.Name
-		}
-	} else if a := r.Attention; a != nil && a.Narrow != dtype.Invalid {
-		return c.Dots.OneRow().Find(a.Narrow, a.Narrow, r.Product.DType).Name
+	if d := c.Dots.For(r); d != nil {
+		return d.Name
 	}
 	return ""
 }

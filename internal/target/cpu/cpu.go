@@ -46,7 +46,7 @@ func start(opts target.Options) (target.Compilation, error) {
 		return nil, err
 	}
 	for i, c := range cpus {
-		if opts.Precision == target.F32 { // Instructions for BF16 flush subnormals, and round sums in their own ways.
+		if opts.Precision == machine.F32 { // Instructions for BF16 flush subnormals, and round sums in their own ways.
 			cpus[i].Dots = slices.DeleteFunc(slices.Clone(c.Dots), func(d machine.Dot) bool { return d.Sum.Is(dtype.Float) })
 		}
 	}
@@ -64,8 +64,8 @@ func start(opts target.Options) (target.Compilation, error) {
 }
 
 func (c *compilation) lowering() target.Lowering {
-	m, rounds := c.cpus[0], c.Precision == target.BF16
-	passes := []target.Pass{{Name: "tabulate", Run: lower.Tabulate}}
+	m, rounds := c.cpus[0], c.Precision == machine.BF16
+	passes := []target.Pass{{Name: "tabulate", Run: lower.Tabulate}, {Name: "multiply-blocks", Run: lower.MultiplyBlocks(m.Dots)}}
 	if !c.NoWinograd {
 		passes = append(passes, target.Pass{Name: "winograd", Run: lower.Winograd(m, c.Sizes)})
 	}

@@ -19,9 +19,12 @@ var dots = map[string]func(f *function, x, y, sum *kernel.Value) string{
 		return f.addPairs(f.operand(x), f.operand(y), sum)
 	},
 	"vpmaddubsw": func(f *function, x, y, sum *kernel.Value) string {
-		words := kernel.Type{Elem: dtype.I16, Lanes: 2 * sum.Type.Lanes}
-		name := map[int]string{8: "x86.avx2.pmadd.ub.sw", 16: "x86.avx512.pmaddubs.w.512"}[sum.Type.Lanes]
+		words := kernel.Type{Elem: dtype.I16, Lanes: x.Type.Lanes / 2}
+		name := map[int]string{16: "x86.avx2.pmadd.ub.sw", 32: "x86.avx512.pmaddubs.w.512"}[words.Lanes]
 		pairs := f.call(typeName(words), name, f.operand(x), f.operand(y))
+		if sum.Type == words {
+			return f.let("freeze %s %s", typeName(words), f.let("add %s, %s", f.typed(sum), pairs))
+		}
 		return f.addPairs([2]string{typeName(words), pairs}, [2]string{typeName(words), constant(words, 1)}, sum)
 	},
 	"sdot": func(f *function, x, y, sum *kernel.Value) string {

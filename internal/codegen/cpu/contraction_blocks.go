@@ -1,0 +1,39 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/kernel"
+)
+
+// accumulateBlocks is accumulate for a product of blocks. Each block is summed in integers, with no loop, and is then scaled and
+// added to the tile's floats.
+func (c *contraction) accumulateBlocks(k chunk, rows []loops.Point, nth dim.Expr) []*kernel.Value {
+	r, blocks := c.Region, loops.NewAxis(c.Region.Product.Vars...)
+	zeros := func(t kernel.Type) loops.Variables {
+		return c.NewVariables(slices.Repeat([]*kernel.Value{c.B.Int(t, 0)}, len(rows)*c.vectors))
+	}
+	totals, columns := zeros(kernel.Type{Elem: r.Product.DType, Lanes: c.Lanes}), c.anyPanel(c.Columns, k.panel, k.Point)
+	c.For(blocks.Extent, func(block dim.Expr) {
+		rows, columns, t := blocks.Bind(rows, block), blocks.Bind(columns, block), kernel.Type{Elem: r.Block.DType, Lanes: c.Lanes}
+		c.prefetch(columns[0].With(r.Block.Vars, dim.Zero), nth)
+		if c.Widen != nil {
+			t = kernel.Type{Elem: c.Widen.Left, Lanes: c.Widen.K * c.Lanes}
+		}
+		sums := zeros(t)
+		c.depthLoops(k, slices.Concat(rows, columns), nth, nil, func(points []loops.Point, i dim.Expr) {
+			c.mulAddTile(func(r int) *kernel.Value { return c.scalar(k, points[r], i) }, c.vectorsAt(k, points[len(rows):], i), sums)
+		})
+		for i, sum := range sums.Get() {
+			if c.Widen != nil {
+				sum = sum.Dot(c.Widen.Name, sum.Int(1), c.B.Int(kernel.Type{Elem: c.Widen.Sum, Lanes: c.Lanes}, 0))
+			}
+			p := columns[i%c.vectors].With(c.Rows.Vars, c.Rows.Position(rows[i/c.vectors]))
+			c.Define(r.Block, p, sum)
+			totals[i].Set(c.Accumulate(r.Product, p, totals[i].Get()))
+		}
+	})
+	return totals.Get()
+}
