@@ -66,13 +66,15 @@ arm: toolchain
 	$(MAKE) -j2 arm64 armv7
 
 PROPERTY := go test ./internal/pipeline -count 1 -graphs 12 -run
-EVERYTHING := 'RandomGraphs|Structures|WideIntegers|AtTheEdges|HalfArithmetic|Subnormals|EveryArchitecture'
+EVERYTHING := 'RandomGraphs|Structures|WideIntegers|AtTheEdges|HalfArithmetic|Subnormals|EveryArchitecture|Precisions'
 INTEGERS := 'Structures/overflow|WideIntegers|Subnormals|EveryArchitecture'
+BYTES := 'Structures/bytes|Structures/blocks_of|Precisions'
 
 arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 . ./internal/runtime/cpu ./internal/runtime/mem ./internal/runtime/vm
 	$(PROPERTY) $(EVERYTHING) -emulate arm64-dotprod
 	$(PROPERTY) $(INTEGERS) -emulate arm64-neon
+	$(PROPERTY) $(BYTES) -emulate arm64-bf16
 
 armv7:
 	CGO_ENABLED=0 GOARCH=arm go test -exec qemu-arm . ./internal/runtime/cpu ./internal/runtime/mem ./internal/runtime/vm

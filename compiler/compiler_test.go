@@ -204,3 +204,24 @@ func TestLoopWithAnImport(t *testing.T) {
 		t.Errorf("a failing import gave %v", err)
 	}
 }
+
+func TestCalibration(t *testing.T) {
+	options := host
+	options.Precision, options.Calibration = "int8", []map[string]*tenon.Tensor{{"0": images(9)}, {"0": images(2)}}
+	module := must(compiler.Compile(t.Context(), digits, options))(t)
+	if a := module.Accuracy(); len(a) != 1 || !(a[0].Error > 1e-5 && a[0].Error < 0.05 && a[0].Cosine > 0.998) || module.KeptLayers() != nil {
+		t.Errorf("got %+v, and %q were kept", a, module.KeptLayers())
+	}
+	if !bytes.Equal(compile(t, digits, options), compile(t, digits, options)) {
+		t.Error("the same samples gave another module")
+	}
+	options.MaxError = module.Accuracy()[0].Error / 2
+	module = must(compiler.Compile(t.Context(), digits, options))(t)
+	if a := module.Accuracy(); a[0].Error > options.MaxError || len(module.KeptLayers()) == 0 {
+		t.Errorf("within %g: got %+v, and %q were kept", options.MaxError, a, module.KeptLayers())
+	}
+	options.Calibration = []map[string]*tenon.Tensor{{"picture": images(1)}}
+	if _, err := compiler.Compile(t.Context(), digits, options); err == nil || !strings.Contains(err.Error(), `it has "picture", but the inputs are`) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -16,8 +16,10 @@ import (
 
 var emulate = flag.String("emulate", "", "run the code of these `levels` of CPU under emulators, and not this machine's own")
 
-// emulators has a system and a command for each level. Each ARM chip has no more than its level needs.
+// emulators has a system and a command for each level. Each ARM chip but "max" has no more than its level needs.
 var emulators = map[string]struct{ system, command string }{
+	"arm64-bf16":    {"linux", "qemu-aarch64 -cpu max,sve=off,pauth=off"},
+	"arm64-i8mm":    {"linux", "qemu-aarch64 -cpu max,sve=off,pauth=off"},
 	"arm64-dotprod": {"linux", "qemu-aarch64 -cpu neoverse-n1"},
 	"arm64-neon":    {"linux", "qemu-aarch64 -cpu cortex-a53"},
 	"armv7-neon":    {"linux", "qemu-arm -cpu cortex-a8"},

@@ -27,20 +27,32 @@ import (
 
 func runsHere(c machine.CPU) bool { return c.Arch == runtime.GOARCH && cpu.Supports(c.Requires) }
 
-// variants lists the levels of this architecture, but for those that only add instructions which this machine lacks.
-// With -emulate, it lists the levels named there.
-func variants() []machine.CPU {
+// levels lists those of this architecture, or with -emulate those named there.
+func levels() []machine.CPU {
 	return slices.DeleteFunc(slices.Clone(machine.CPUs), func(c machine.CPU) bool {
-		if *emulate != "" {
-			return !emulated(c)
-		}
-		return c.Arch != runtime.GOARCH || c.Extends != "" && !runsHere(c)
+		return *emulate != "" && !emulated(c) || *emulate == "" && c.Arch != runtime.GOARCH
 	})
+}
+
+// variants is levels, less those that only add dot instructions of which the programs have no use.
+func variants(programs ...*hlo.Func) []machine.CPU {
+	narrow := func(v *hlo.Value) bool {
+		attr, ok := v.Attr.(hlo.DotAttr)
+		return ok && (v.DType != dtype.F32 || v.Args[0].DType != dtype.F32 || attr.Narrow != dtype.Invalid)
+	}
+	hasUse := slices.ContainsFunc(programs, func(f *hlo.Func) bool { return slices.ContainsFunc(slices.Collect(f.Body.All()), narrow) })
+	return slices.DeleteFunc(levels(), func(c machine.CPU) bool { return c.Extends != "" && !hasUse && !emulated(c) })
 }
 
 // compileFor compiles m for one variant. Where this machine lacks the variant's instructions, its schedule is
 // compiled to instructions that the machine has.
 func compileFor(t *testing.T, m *hlo.Module, variant machine.CPU) *format.Module {
+	t.Helper()
+	return compileAt(t, m, variant, "")
+}
+
+// compileAt is compileFor at a precision.
+func compileAt(t *testing.T, m *hlo.Module, variant machine.CPU, precision machine.Precision) *format.Module {
 	t.Helper()
 	all := machine.CPUs
 	defer func() { machine.CPUs = all }()
@@ -54,7 +66,7 @@ func compileFor(t *testing.T, m *hlo.Module, variant machine.CPU) *format.Module
 		}
 	}
 	machine.CPUs = []machine.CPU{variant}
-	out, err := pipeline.Compile(t.Context(), m, pipeline.Options{CPUs: []string{variant.Name}})
+	out, err := pipeline.Compile(t.Context(), m, pipeline.Options{CPUs: []string{variant.Name}, Precision: precision})
 	if err != nil {
 		t.Fatalf("%v\n%v", err, m)
 	}
@@ -138,7 +150,7 @@ func holdToReference(t *testing.T, f *hlo.Func, r *rand.Rand, sizes ...dim.Bindi
 		t.Run("cuda", func(t *testing.T) { sampleCUDA(t, m, inputs, wanted) })
 		t.Run("vulkan", func(t *testing.T) { holdVulkan(t, m, inputs, wanted) })
 	}
-	holdCPUs(t, variants(), m, sizes, inputs, wanted)
+	holdCPUs(t, variants(f), m, sizes, inputs, wanted)
 }
 
 // expect returns random inputs at each of the sizes, and what the reference makes of them.

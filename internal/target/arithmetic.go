@@ -37,11 +37,13 @@ func (k *Kernel) Arithmetic(m int) string {
 		}
 		notes = []string{"depthwise, or of one column"}
 	}
-	text := sum.DType.String()
+	left, right := sum.DType, sum.DType
 	if r.Kind != formula.Attention {
-		factors := sum.Args[0].Args
-		text = fmt.Sprintf("%v × %v", storedType(factors[0]), storedType(factors[1]))
+		left, right = storedType(sum.Args[0].Args[0]), storedType(sum.Args[0].Args[1])
+	} else if instruction != nil {
+		left, right = instruction.Left, instruction.Right
 	}
+	text := fmt.Sprintf("%v × %v", left, right)
 	if r.Block != nil {
 		text += fmt.Sprint(" in blocks of ", r.Block.Length())
 	}

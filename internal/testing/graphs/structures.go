@@ -1,18 +1,16 @@
 package graphs
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
-	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // Structures are what the compiler treats specially, with the kinds of kernel that each must become on a CPU, and sizes on
 // every side of its tiles.
-var Structures = slices.Concat(layers, Attentions)
+var Structures = slices.Concat(layers, quantised, Attentions)
 
 // Structure is a program, and the kinds of kernel that it becomes on a CPU, in order.
 type Structure struct {
@@ -38,36 +36,6 @@ var layers = []Structure{
 		return g.Relu(g.MatMul(f32, g.Input(f32, m, n), g.Transpose(g.Input(f32, c(70), n), 1, 0)))
 	}, "contraction", At(7, 0, 1, 1, 5, 127, 6, 256, 7, 257, 300, 600)},
 
-	{"integers with zero points", func(g Graph) *hlo.Value {
-		centred := func(x, zero *hlo.Value) *hlo.Value {
-			return g.Sub(g.Convert(x, dtype.I16), g.BroadcastTo(g.Convert(zero, dtype.I16), x.Shape))
-		}
-		x := centred(g.Input(dtype.U8, m, c(602)), g.Input(dtype.U8))
-		return g.MatMul(dtype.I32, x, centred(g.Weights(dtype.I8, c(602), c(221)), g.Weights(dtype.I8, c(221))))
-	}, "map contraction", At(0, 0, 1, 0, 2, 0, 6, 0, 13, 0)},
-
-	{"bytes, with a few weights that would overflow a pair", func(g Graph) *hlo.Value {
-		x := g.Convert(g.Input(dtype.U8, m, c(132)), dtype.I16)
-		return g.MatMul(dtype.I32, g.Sub(x, g.Convert(g.Input(dtype.U8), dtype.I16)), g.Quantised(132, 1021))
-	}, "map contraction", At(0, 0, 1, 0, 2, 0, 5, 0, 13, 0)},
-
-	{"a convolution of signed bytes", func(g Graph) *hlo.Value {
-		x := g.Convert(g.Transpose(g.Input(dtype.I8, c(1), m, n, c(24)), 0, 3, 1, 2), dtype.I16)
-		x = g.Padded(g.Sub(x, g.Builder.Int(dtype.I16, -100)), 0, map[int]int{2: 1, 3: 1})
-		return g.Conv(dtype.I32, x, g.Quantised(40, 12, 3, 3), 2, []int64{1, 2}, []int64{1, 1})
-	}, "map contraction", At(1, 1, 5, 7)},
-
-	{"a depthwise convolution of bytes", func(g Graph) *hlo.Value {
-		x := g.Convert(g.Input(dtype.U8, c(1), c(9), m, n), dtype.I16)
-		return g.Conv(dtype.I32, g.Padded(x, 0, map[int]int{2: 1, 3: 1}), g.Quantised(9, 1, 3, 3), 9, []int64{1, 1}, []int64{1, 1})
-	}, "map reduction", At(1, 1, 5, 17)},
-
-	{"weights of four bits, with a scale for each block", func(g Graph) *hlo.Value {
-		w := g.Convert(g.Weights(dtype.I4, c(1030), c(3), c(96)), f32)
-		w = g.Reshape(g.Mul(w, g.Broadcast(g.Weights(f32, c(1030), c(3)), w.Shape, []int{0, 1})), dim.Static(1030, 288))
-		return g.MatMul(f32, g.Input(f32, m, c(288)), g.Transpose(w, 1, 0))
-	}, "contraction", At(1, 0, 2, 0, 7, 0)},
-
 	{"a product that is summed in blocks", func(g Graph) *hlo.Value {
 		return g.MatMul(f32, g.Input(f32, m, c(4999)), g.Weights(f32, c(4999), c(20)))
 	}, "contraction", At(1, 0, 7, 0)},
@@ -90,28 +58,6 @@ var layers = []Structure{
 		return g.MatMul(f32, g.Input(f32, m, c(100)), g.Convert(g.Weights(dtype.F16, c(100), c(45)), f32))
 	}, "contraction", At(1, 0, 7, 0)},
 
-	{"bytes that span their whole range, with a zero point", func(g Graph) *hlo.Value {
-		x := g.Sub(g.Convert(g.Input(dtype.U8, m, c(136)), dtype.I16), g.Builder.Int(dtype.I16, 131))
-		return g.MatMul(dtype.I32, x, g.Convert(g.Weights(dtype.I8, c(136), c(75)), dtype.I16))
-	}, "map contraction", At(0, 0, 1, 0, 2, 0, 13, 0)},
-	{"the greatest bytes, by weights with a few neighbours that are all extreme", func(g Graph) *hlo.Value {
-		w := literal.Ints(dtype.I8, slices.Repeat([]int64{-20, 3, 5, 24, -9}, 128*64), 128, 320)
-		for k := range 8 {
-			w.SetInt((16+k)*320+7, 127)
-			w.SetInt((40+k)*320+300, -128)
-		}
-		product := func(t dtype.Type, extreme int64) *hlo.Value {
-			x := g.Select(g.Input(dtype.Bool, m, c(128)), g.Builder.Int(t, extreme), g.Builder.Int(t, extreme^1))
-			return g.MatMul(dtype.I32, g.Convert(x, dtype.I16), g.Convert(g.Const(w), dtype.I16))
-		}
-		return g.Sub(product(dtype.U8, 255), product(dtype.I8, -128))
-	}, "map contraction map contraction", At(1, 0, 7, 0)},
-	{"bytes by bytes, neither of them weights", func(g Graph) *hlo.Value {
-		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(70)), dtype.I16), g.Convert(g.Input(dtype.I8, c(70), n), dtype.I16))
-	}, "map contraction", At(0, 3, 1, 1, 7, 9, 13, 35)},
-	{"weights of bytes on the left", func(g Graph) *hlo.Value {
-		return g.MatMul(dtype.I32, g.Quantised(21, 72), g.Convert(g.Transpose(g.Input(dtype.I8, m, c(72)), 1, 0), dtype.I16))
-	}, "map contraction", At(1, 0, 9, 0)},
 	{"Winograd with weights in half precision, shared by two layers", func(g Graph) *hlo.Value {
 		w := g.Convert(g.Weights(dtype.F16, dim.Static(35, 35, 3, 3)...), f32)
 		layer := func(x *hlo.Value) *hlo.Value {
@@ -139,27 +85,6 @@ var layers = []Structure{
 	{"Winograd along one axis, from and to row-major order", func(g Graph) *hlo.Value {
 		return g.Relu(g.SameConv(g.Input(f32, m, c(40), n), 32, 1, 1, 5))
 	}, "transform contraction transform", At(0, 4, 1, 1, 2, 3, 1, 4, 3, 37)},
-
-	{"a convolution of dequantised tensors", func(g Graph) *hlo.Value {
-		x := g.Convert(g.Transpose(g.Input(dtype.U8, c(1), m, n, c(16)), 0, 3, 1, 2), f32)
-		x = g.Padded(g.Mul(g.Sub(x, g.F32(7)), g.F32(0.1)), 0, map[int]int{2: 1, 3: 1})
-		w := g.Convert(g.Weights(dtype.I8, dim.Static(40, 16, 3, 3)...), f32)
-		w = g.Mul(w, g.Broadcast(g.Weights(f32, c(40)), w.Shape, []int{0}))
-		return g.Conv(f32, x, w, 1, []int64{1, 1}, []int64{1, 1})
-	}, "map contraction", At(1, 1, 5, 7)},
-
-	{"a narrow product of bytes, whose weights are folded", func(g Graph) *hlo.Value {
-		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-60, 3, 5, 64, -9}, 256), 64, 20)))
-	}, "contraction", At(1, 0, 7, 0)},
-
-	{"pooling and joining between quantisers", func(g Graph) *hlo.Value {
-		dequantised := func(scale float64) *hlo.Value {
-			return g.Mul(g.Sub(g.Convert(g.Input(dtype.I8, m, n), f32), g.F32(-3)), g.F32(scale))
-		}
-		x := g.Padded(g.Concat(0, dequantised(0.37), dequantised(0.5)), math.Inf(-1), map[int]int{1: 1})
-		x = g.Reduce(hlo.Max, g.Reshape(x, dim.Shape{c(2), m, n.Plus(2)}), 0)
-		return g.Convert(g.Add(g.Map(hlo.RoundEven, g.Div(x, g.F32(0.37))), g.F32(-3)), dtype.I8)
-	}, "reduction", At(0, 3, 1, 1, 9, 30)},
 
 	{"the first few of a sort", func(g Graph) *hlo.Value {
 		order := g.Argsort([]*hlo.Value{g.Input(dtype.I32, m, n)}, 1, func(a, b []*hlo.Value) *hlo.Value { return g.Map(hlo.Lt, a[0], b[0]) })
