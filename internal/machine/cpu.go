@@ -21,7 +21,8 @@ type CPU struct {
 	Features kernel.Features
 	// Lanes is the number of F32 in a vector register, and Registers the number of those.
 	Lanes, Registers int
-	ByElement        bool // a multiply-add can take one factor from any lane of a register
+	ByElement        bool    // a multiply-add can take one factor from any lane of a register
+	FloatsPerCycle   float64 // the multiply-adds of F32 that a typical core does in a cycle, for each lane
 	Dots             Dots
 
 	Tune string // LLVM's name for the chip whose timings to assume, if any
@@ -51,7 +52,7 @@ var CPUs = []CPU{
 
 // NewCPU describes the chips of an architecture that have the given features.
 func NewCPU(name, arch string, requires []string, extends string) CPU {
-	c := CPU{Name: name, Arch: arch, Requires: requires, Extends: extends, Lanes: 4, Registers: 16}
+	c := CPU{Name: name, Arch: arch, Requires: requires, Extends: extends, Lanes: 4, Registers: 16, FloatsPerCycle: 2}
 	switch arch {
 	case "amd64":
 		if c.Has(X86V4...) {
@@ -71,6 +72,9 @@ func NewCPU(name, arch string, requires []string, extends string) CPU {
 		if c.ByElement = c.Has("neon"); !c.ByElement {
 			c.Registers = 8 // of four scalars each
 		}
+	}
+	if arch != "amd64" && !c.Has("dotprod") {
+		c.FloatsPerCycle = 1
 	}
 	for _, row := range cpuDots {
 		if row.arch == arch && c.Has(strings.Fields(row.needs)...) && row.M*row.N == c.Lanes {

@@ -134,8 +134,8 @@ func TestOneModuleForEveryArchitecture(t *testing.T) {
 	for _, p := range compiled.Programs {
 		got += len(p.Variants)
 	}
-	if got != len(machine.CPUs) {
-		t.Errorf("there are %d variants, want %d", got, len(machine.CPUs))
+	if want := len(machine.CPUs) - 2; got != want { // The two levels for BF16 add nothing here.
+		t.Errorf("there are %d variants, want %d", got, want)
 	}
 	inputs := [][]*literal.Tensor{{graphs.Tensor(g.Rand, dtype.U8, 2, 64)}}
 	var want int64

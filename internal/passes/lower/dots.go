@@ -44,19 +44,16 @@ func ForVectorUnits(m machine.CPU) func(*hlo.Func) *hlo.Func {
 // fastest returns the instruction to use, or nil for a plain multiply-add, and its products in a cycle for each lane.
 func (p product) fastest(m machine.CPU) (best *machine.Dot, rate float64) {
 	if rate = 1; p.dot.DType.Is(dtype.Float) || p.isExactInFloats() {
-		rate = floatsPerCycle
+		rate = m.FloatsPerCycle
 	}
 	for i := range m.Dots {
 		d := &m.Dots[i]
-		if r := d.Throughput() / float64(m.Lanes) * p.utilisation(d); r > rate && d == m.Dots.Find(d.Left, d.Right, d.Sum) && p.suits(d) {
+		if r := d.Throughput() / float64(m.Lanes) * p.utilisation(d); (r > rate || r == rate && best == nil) && d == m.Dots.Find(d.Left, d.Right, d.Sum) && p.suits(d) {
 			best, rate = d, r
 		}
 	}
 	return best, rate
 }
-
-// floatsPerCycle is the multiply-adds of F32 that a core does in a cycle, for each lane.
-const floatsPerCycle = 2
 
 // remark says why a product of integers does not get an instruction for bytes.
 func (p product) remark(m machine.CPU, chosen *machine.Dot) string {

@@ -25,7 +25,7 @@ func Winograd(m machine.CPU, sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
 		switch {
 		case !ok:
 		case p.dot.DType == dtype.F32 && c.weights.DType.Is(dtype.Float) && c.windows.DType.Is(dtype.Float):
-			floats := arithmetic{floatsPerCycle * modelLanes, dtype.F32.Size()}
+			floats := arithmetic{2 * modelLanes, dtype.F32.Size()}
 			if outputs := c.bestTile(sizes, floats, floats, c.longestTile()); outputs > 1 && isModerate(c.weights) {
 				input, weight, output := toomCook(outputs, c.taps)
 				return c.transform(dtype.F32, input, weight, output, hlo.DotAttr{Remark: c.attr.Remark})

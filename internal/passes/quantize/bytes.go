@@ -16,71 +16,55 @@ const leastScale = 0x1p-100
 
 // inBytes builds a layer from weights of I8, with a scale for each column, and activations of U8. Those of a convolution have the
 // range that calibration saw. Others have the range of their own row, so that no row's result depends on another.
-//
-// Given statistics, which may be nil, it first evens out the ranges of the channels, after SmoothQuant: it divides each channel
-// of the activations by a factor, and multiplies the weights by it. It also takes out the mean error of rounding the weights.
+// The statistics may be nil.
 func (l layer) inBytes(b *hlo.Builder, x *hlo.Value, weights *literal.Tensor, seen *Statistics) *hlo.Value {
-	var factors []float64
-	if seen != nil {
-		factors = seen.smoothing()
-	}
-	w := l.roundWeights(weights, factors, seen)
+	w := roundedOnce(seen, func() byteWeights { return l.toBytes(weights, seen) })
 	var q, scale, zero *hlo.Value
 	if l.isConvolution() {
-		q, scale, zero = l.withStaticRange(b, x, factors, seen)
+		q, scale, zero = l.withStaticRange(b, x, w.factors, seen)
 	} else {
-		q, scale, zero = l.withRangeOfRows(b, x, factors)
-	}
-	perColumn := func(values []float64) *hlo.Value {
-		return canon.SpreadOverResult(b, l.Value, l.side, b.Const(literal.Floats(dtype.F32, values, w.columns...)))
+		q, scale, zero = l.withRangeOfRows(b, x, w.equaliser)
 	}
 	sums := b.Convert(l.product(b, dtype.I32, dtype.Invalid, q, b.Const(w.bytes)), dtype.F32)
-	y := b.Mul(b.Mul(b.Sub(sums, b.Mul(zero, perColumn(w.sums))), scale), perColumn(w.scales))
-	if seen != nil {
-		y = b.Add(y, perColumn(w.meanErrors))
-	}
-	return y
+	y := b.Mul(b.Mul(b.Sub(sums, b.Mul(zero, l.perColumn(b, w.sums))), scale), l.perColumn(b, w.scales))
+	return l.biased(b, y, w.meanErrors)
 }
 
-// roundedWeights is weights as bytes, with some figures for each column.
-type roundedWeights struct {
+// byteWeights is weights as bytes, with some figures for each column.
+type byteWeights struct {
+	equaliser
 	bytes                    *literal.Tensor
-	columns                  []int // the shape of the rest
 	scales, sums, meanErrors []float64
 }
 
-func (l layer) roundWeights(weights *literal.Tensor, factors []float64, seen *Statistics) roundedWeights {
-	depth, rank := l.DepthAxes(l.side), len(weights.Shape)
-	values, means := make([]float64, weights.Len()), make([]float64, weights.Len())
-	for i := range values {
-		values[i] = weights.Float(i)
+func (l layer) toBytes(weights *literal.Tensor, seen *Statistics) byteWeights {
+	w := byteWeights{equaliser: l.equalise(weights, seen), bytes: literal.New(dtype.I8, weights.Shape...)}
+	count, columns := literal.Count(l.columns()), make([]int32, weights.Len())
+	w.scales, w.sums = slices.Repeat([]float64{leastScale}, count), make([]float64, count)
+	for i, column := range weights.Without(l.DepthAxes(l.side)) {
+		columns[i] = int32(column)
 	}
-	if seen != nil {
-		_, axes := l.channelAxes()
-		for i, channel := range weights.Without(hlo.Others(rank, axes)) {
-			values[i], means[i] = values[i]*factors[channel], seen.mean(channel)/factors[channel]
-		}
+	_, axes := l.channelAxes()
+	for i, channel := range weights.Without(hlo.Others(len(weights.Shape), axes)) {
+		w.scales[columns[i]] = max(w.scales[columns[i]], math.Abs(weights.Float(i))*w.factor(channel)/math.MaxInt8)
 	}
-	w := roundedWeights{bytes: literal.New(dtype.I8, weights.Shape...), columns: hlo.Pick(weights.Shape, hlo.Others(rank, depth))}
-	count := literal.Count(w.columns)
-	w.scales, w.sums, w.meanErrors = slices.Repeat([]float64{leastScale}, count), make([]float64, count), make([]float64, count)
-	for i, column := range weights.Without(depth) {
-		w.scales[column] = max(w.scales[column], math.Abs(values[i])/math.MaxInt8)
-	}
-	for i, column := range weights.Without(depth) {
-		n := math.RoundToEven(values[i] / w.scales[column])
+	w.meanErrors = l.round(weights, seen, w.equaliser, func(i int, x float64) float64 {
+		n := min(max(math.RoundToEven(x/w.scales[columns[i]]), -math.MaxInt8), math.MaxInt8)
 		w.bytes.Data[i] = byte(int8(n))
-		w.sums[column] += n
-		w.meanErrors[column] += means[i] * (values[i] - n*w.scales[column])
-	}
+		w.sums[columns[i]] += n
+		return n * w.scales[columns[i]]
+	})
 	return w
 }
 
 // withRangeOfRows returns x as bytes, and the scale and the zero point of each row, spread over the result.
-func (l layer) withRangeOfRows(b *hlo.Builder, x *hlo.Value, factors []float64) (q, scale, zero *hlo.Value) {
-	if factors != nil {
-		s := l.reciprocals(b, factors, 1)
-		x = b.Mul(x, b.Broadcast(s.Factors, x.Shape, s.Axes))
+func (l layer) withRangeOfRows(b *hlo.Builder, x *hlo.Value, e equaliser) (q, scale, zero *hlo.Value) {
+	spread := func(s canon.Scale) *hlo.Value { return b.Broadcast(s.Factors, x.Shape, s.Axes) }
+	if e.centres != nil {
+		x = b.Sub(x, spread(l.perChannel(b, e.centre)))
+	}
+	if e.factors != nil {
+		x = b.Mul(x, spread(l.perChannel(b, func(c int) float64 { return 1 / e.factors[c] })))
 	}
 	depth, number := l.DepthAxes(1-l.side), func(f float64) *hlo.Value { return b.Float(dtype.F32, f) }
 	inSteps := func(extreme hlo.Op) *hlo.Value {
@@ -106,7 +90,8 @@ func (l layer) withStaticRange(b *hlo.Builder, x *hlo.Value, factors []float64, 
 	}
 	step := max((hi-lo)/math.MaxUint8, leastScale)
 	zero = b.Float(dtype.F32, math.Round(-lo/step))
-	return underViews(b, x, l.reciprocals(b, factors, step), zero), b.Float(dtype.F32, step), zero
+	multipliers := l.perChannel(b, func(c int) float64 { return 1 / (factors[c] * step) })
+	return underViews(b, x, multipliers, zero), b.Float(dtype.F32, step), zero
 }
 
 // underViews quantises x beneath its windows and its padding, so that the layer before can store bytes.
@@ -130,28 +115,4 @@ func underViews(b *hlo.Builder, x *hlo.Value, multipliers canon.Scale, zero *hlo
 	}
 	args[0] = underViews(b, x.Args[0], inner, zero)
 	return b.Emit(x.Op, hlo.Type{DType: dtype.U8, Shape: x.Shape}, x.Attr, args...)
-}
-
-// reciprocals returns the scale that divides each channel of the activations by its factor times step.
-func (l layer) reciprocals(b *hlo.Builder, factors []float64, step float64) canon.Scale {
-	axes, _ := l.channelAxes()
-	shape, _ := l.activations().Shape.Pick(axes).Ints()
-	x := literal.New(dtype.F32, shape...)
-	for c, factor := range factors {
-		x.SetFloat(c, 1/(factor*step))
-	}
-	return canon.Scale{Factors: b.Const(x), Axes: axes}
-}
-
-// channelAxes returns the axes that the activations and the weights share, outside any window, in the order of the weights.
-func (l layer) channelAxes() (ofActivations, ofWeights []int) {
-	x := l.activations()
-	slides, _ := x.Attr.(hlo.WindowAttr)
-	for axis, label := range l.attr.Labels(l.side) {
-		i := slices.Index(l.attr.Labels(1-l.side), label)
-		if i >= 0 && i < x.Rank()-len(slides) && x.Shape[i] != dim.One && !slices.ContainsFunc(slides, func(s hlo.Slide) bool { return s.Axis == i }) {
-			ofActivations, ofWeights = append(ofActivations, i), append(ofWeights, axis)
-		}
-	}
-	return ofActivations, ofWeights
 }

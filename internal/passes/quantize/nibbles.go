@@ -20,31 +20,47 @@ func (l layer) hasBlocks() bool {
 }
 
 // inNibbles builds a layer from weights of U4, in blocks along the depth, as ONNX's MatMulNBits has them.
-func (l layer) inNibbles(b *hlo.Builder, x *hlo.Value, weights *literal.Tensor) *hlo.Value {
+func (l layer) inNibbles(b *hlo.Builder, x *hlo.Value, weights *literal.Tensor, seen *Statistics) *hlo.Value {
+	w, depthAxis := roundedOnce(seen, func() nibbleWeights { return l.toNibbles(weights, seen) }), l.DepthAxes(l.side)[0]
+	shape := dim.Static(w.nibbles.Shape...)
+	overBlock := func(x *literal.Tensor) *hlo.Value {
+		return b.Convert(b.Broadcast(b.Const(x), shape, []int{0, 1}), dtype.F32)
+	}
+	y := b.Mul(b.Sub(b.Convert(b.Const(w.nibbles), dtype.F32), overBlock(w.zeros)), overBlock(w.scales))
+	y = b.Transpose(b.Reshape(y, dim.Shape{shape[0], shape[1:].Count()}), 1-depthAxis, depthAxis)
+	return l.biased(b, l.product(b, dtype.F32, dtype.I8, x, y), w.meanErrors)
+}
+
+// nibbleWeights is weights as (column, block, within it), with a scale and a zero point for each block.
+type nibbleWeights struct {
+	nibbles, scales, zeros *literal.Tensor
+	meanErrors             []float64
+}
+
+func (l layer) toNibbles(weights *literal.Tensor, seen *Statistics) (w nibbleWeights) {
 	depthAxis := l.DepthAxes(l.side)[0]
 	columns, depth, strides := weights.Shape[1-depthAxis], weights.Shape[depthAxis], []int{weights.Shape[1], 1}
 	blocks := depth / blockSize
-	nibbles := literal.New(dtype.U4, columns, blocks, blockSize)
-	scales, zeros := literal.New(dtype.BF16, columns, blocks), literal.New(dtype.U8, columns, blocks)
+	w.nibbles, w.scales, w.zeros = literal.New(dtype.U4, columns, blocks, blockSize), literal.New(dtype.BF16, columns, blocks), literal.New(dtype.U8, columns, blocks)
 	block := make([]float64, blockSize)
 	for i := range columns * blocks {
 		for k := range block {
 			block[k] = weights.Float(i/blocks*strides[1-depthAxis] + (i%blocks*blockSize+k)*strides[depthAxis])
 		}
 		scale, zero := fitBlock(block)
-		scales.SetFloat(i, scale)
-		zeros.SetFloat(i, zero)
-		for k, w := range block {
-			nibbles.Data[i*blockSize+k] = byte(nearestNibble(w, scale, zero))
+		w.scales.SetFloat(i, scale)
+		w.zeros.SetFloat(i, zero)
+	}
+	w.meanErrors = l.round(weights, seen, equaliser{}, func(i int, x float64) float64 {
+		if depthAxis == 0 {
+			i = i%columns*depth + i/columns
 		}
-	}
-	shape := dim.Static(nibbles.Shape...)
-	overBlock := func(x *literal.Tensor) *hlo.Value {
-		return b.Convert(b.Broadcast(b.Const(x), shape, []int{0, 1}), dtype.F32)
-	}
-	w := b.Mul(b.Sub(b.Convert(b.Const(nibbles), dtype.F32), overBlock(zeros)), overBlock(scales))
-	w = b.Transpose(b.Reshape(w, dim.Static(columns, depth)), 1-depthAxis, depthAxis)
-	return l.product(b, dtype.F32, dtype.I8, x, w)
+		scale, zero := w.scales.Float(i/blockSize), float64(w.zeros.Data[i/blockSize])
+		n := nearestNibble(x, scale, zero)
+		w.nibbles.Data[i] = byte(n)
+		return (n - zero) * scale
+	})
+	return w
 }
 
 const largestNibble = 15

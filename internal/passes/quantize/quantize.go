@@ -95,7 +95,7 @@ func (p *Plan) lower(r *hlo.Rewriter, v *hlo.Value) *hlo.Value {
 	}
 	x := canon.MapUnderViews(r.Builder, r.New(l.activations()), func(x *hlo.Value) *hlo.Value { return r.Convert(x, dtype.F32) })
 	if p.Precision == machine.Int4 && l.hasBlocks() {
-		return r.Convert(l.inNibbles(r.Builder, x, w), v.DType)
+		return r.Convert(l.inNibbles(r.Builder, x, w, p.Statistics[v]), v.DType)
 	}
 	return r.Convert(l.inBytes(r.Builder, x, w, p.Statistics[v]), v.DType)
 }
@@ -133,43 +133,4 @@ func withAttr(r *hlo.Rewriter, v *hlo.Value, args []*hlo.Value, narrow dtype.Typ
 		return nil
 	}
 	return r.Clone(&changed, args, r.CopyBlocks(v))
-}
-
-// A layer is a Dot, whose weights are on one side.
-type layer struct {
-	*hlo.Value
-	attr hlo.DotAttr
-	side int
-}
-
-func layerOf(dot *hlo.Value) layer {
-	return layer{dot, dot.Attr.(hlo.DotAttr), canon.WeightsSide(dot.Args)}
-}
-
-func (l layer) weights() *hlo.Value     { return l.Args[l.side] }
-func (l layer) activations() *hlo.Value { return l.Args[1-l.side] }
-
-// hasFloatWeights tells constant floats from what is dequantised.
-func (l layer) hasFloatWeights() bool {
-	w := l.weights()
-	if w.Op == hlo.Convert {
-		w = w.Args[0]
-	}
-	return canon.IsWeights(w) && w.DType.Is(dtype.Float) && w.DType.Bits() >= 16
-}
-
-// isConvolution reports whether the activations are windows that overlap. Their rows share elements, and so must share a scale.
-func (l layer) isConvolution() bool {
-	x := l.activations()
-	for x.IsPlainView() && x.Op != hlo.Window {
-		x = x.Args[0]
-	}
-	return x.Op == hlo.Window && x.Overlaps()
-}
-
-// product returns the layer's Dot for other factors.
-func (l layer) product(b *hlo.Builder, t, narrow dtype.Type, activations, weights *hlo.Value) *hlo.Value {
-	args := make([]*hlo.Value, 2)
-	args[1-l.side], args[l.side] = activations, weights
-	return b.Emit(hlo.Dot, hlo.Type{DType: t, Shape: l.Shape}, hlo.DotAttr{Left: l.attr.Left, Right: l.attr.Right, Narrow: narrow}, args...)
 }

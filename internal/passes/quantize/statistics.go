@@ -2,7 +2,6 @@ package quantize
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -16,12 +15,16 @@ import (
 
 // Statistics is what samples have shown of each channel of a layer's activations.
 type Statistics struct {
-	least, greatest, sums []float64
-	count                 float64 // of the elements in each sum
+	least, greatest, means []float64
+	// moments has a matrix for each block of correlated channels: the sums of the products of their distances from their means.
+	moments []float64
+	count   float64 // of the elements in a channel
+
+	rounded any // the layer's weights, kept because rounding them by these statistics is slow
 }
 
 // figuresPerLayer is the outputs that Observing adds for each layer.
-const figuresPerLayer = 4
+const figuresPerLayer = 5
 
 // Observing returns an exported function with further outputs, and a function that adds those of one call to the plan's
 // Statistics. It observes the layers of the function's own body, and not those in its loops and branches.
@@ -52,52 +55,70 @@ func (p *Plan) Observing(f *hlo.Func) (observing *hlo.Func, add func(outputs []*
 	}
 }
 
-// figures returns the least, the greatest and the sum of each channel of x, and the number of elements in a channel.
-func (l layer) figures(b *hlo.Builder, x *hlo.Value) (figures []*hlo.Value) {
+// figures returns the fields of a Statistics of x.
+func (l layer) figures(b *hlo.Builder, x *hlo.Value) []*hlo.Value {
 	if x.Op == hlo.Window {
 		x = x.Args[0]
 	}
 	channels, _ := l.channelAxes()
-	others := hlo.Others(x.Rank(), channels)
-	x = b.Transpose(b.Convert(x, dtype.F32), slices.Concat(others, channels)...)
-	for _, combine := range []hlo.Op{hlo.Min, hlo.Max, hlo.Add} {
-		figures = append(figures, b.Reduce(combine, x, hlo.Range(len(others))...))
-	}
-	return append(figures, b.Size(dtype.F32, x.Shape[:len(others)].Count()))
+	others, size := hlo.Others(x.Rank(), channels), dim.Const(l.correlated())
+	shape := dim.Shape{x.Shape.Pick(others).Count(), x.Shape.Pick(channels).Count().Div(size), size}
+	x = b.Reshape(b.Transpose(b.Convert(x, dtype.F32), slices.Concat(others, channels)...), shape)
+	count := b.Size(dtype.F32, shape[0])
+	means := b.Div(b.Reduce(hlo.Add, x, 0), count)
+	centred := b.Sub(x, b.Broadcast(means, shape, []int{1, 2}))
+	moments := b.Dot(dtype.F32, 3, centred, []int{3, 0, 1}, centred, []int{3, 0, 2})
+	return []*hlo.Value{b.Reduce(hlo.Min, x, 0), b.Reduce(hlo.Max, x, 0), means, moments, count}
 }
 
+// add merges the figures of one call into a layer's Statistics, the moments by Chan's formula.
 func (p *Plan) add(v *hlo.Value, figures []*literal.Tensor) error {
-	channels, count := figures[0].Len(), figures[3].Float(0)
+	least, greatest, means, moments, count := figures[0], figures[1], figures[2], figures[3], figures[4].Float(0)
 	if count == 0 {
 		return nil
-	} else if !canon.Finite(figures[0]) || !canon.Finite(figures[1]) || !canon.Finite(figures[2]) {
+	} else if slices.ContainsFunc(figures[:4], func(x *literal.Tensor) bool { return !canon.Finite(x) }) {
 		return errors.New("its input is not finite, so it has no range")
 	}
+	channels, size := means.Len(), means.Shape[1]
 	if p.Statistics[v] == nil {
-		p.Statistics[v] = &Statistics{least: make([]float64, channels), greatest: make([]float64, channels), sums: make([]float64, channels)}
+		p.Statistics[v] = &Statistics{
+			least: make([]float64, channels), greatest: make([]float64, channels), means: make([]float64, channels), moments: make([]float64, moments.Len()),
+		}
 	}
 	s := p.Statistics[v]
+	share, shift := count/(s.count+count), make([]float64, channels)
 	for c := range channels {
-		s.least[c], s.greatest[c] = min(s.least[c], figures[0].Float(c)), max(s.greatest[c], figures[1].Float(c))
-		s.sums[c] += figures[2].Float(c)
+		s.least[c], s.greatest[c] = min(s.least[c], least.Float(c)), max(s.greatest[c], greatest.Float(c))
+		shift[c] = means.Float(c) - s.means[c]
+		s.means[c] += share * shift[c]
+	}
+	for c := range channels {
+		for k, other := range shift[c-c%size:][:size] {
+			s.moments[c*size+k] += moments.Float(c*size+k) + s.count*share*shift[c]*other
+		}
 	}
 	s.count += count
 	return nil
 }
 
-func (s *Statistics) mean(channel int) float64 { return s.sums[channel] / s.count }
-
-// quietest bounds how far below the widest channel another is taken to be. Other inputs may wake one that the samples did not.
-const quietest = 1.0 / 64
-
-// smoothing returns a factor for each channel, which moves half of the spread of their ranges into the weights.
-func (s *Statistics) smoothing() []float64 {
-	widest := max(slices.Max(s.greatest), -slices.Min(s.least), leastScale)
-	factors := make([]float64, len(s.greatest))
-	for c := range factors {
-		factors[c] = math.Sqrt(max(max(s.greatest[c], -s.least[c])/widest, quietest))
+// covariance returns the matrix of a block of channels, once they are equalised.
+func (s *Statistics) covariance(block int, e equaliser) []float64 {
+	size := len(s.moments) / len(s.means)
+	h := slices.Clone(s.moments[block*size*size:][:size*size])
+	for i := range h {
+		h[i] /= s.count * e.factor(block*size+i/size) * e.factor(block*size+i%size)
 	}
-	return factors
+	return h
+}
+
+// roundedOnce returns what round does, or did for these statistics before.
+func roundedOnce[T any](s *Statistics, round func() T) T {
+	if s == nil {
+		return round()
+	} else if s.rounded == nil {
+		s.rounded = round()
+	}
+	return s.rounded.(T)
 }
 
 // Switched returns an exported function with one more input, which says for each of Layers whether its precision is lowered.

@@ -104,7 +104,7 @@ func worthwhile(cpus []machine.CPU, kernels []*target.Kernel) []machine.CPU {
 	return slices.DeleteFunc(slices.Clone(cpus), func(c machine.CPU) bool {
 		base := slices.IndexFunc(cpus, func(base machine.CPU) bool { return base.Name == c.Extends })
 		return base >= 0 && !slices.ContainsFunc(kernels, func(k *target.Kernel) bool {
-			return instruction(c, k.Region) != instruction(cpus[base], k.Region) || c.Has("fullfp16") && makesHalves(k.Region)
+			return instruction(c, k.Region) != instruction(cpus[base], k.Region) || c.Has("fullfp16") && !cpus[base].Has("fullfp16") && makesHalves(k.Region)
 		})
 	})
 }

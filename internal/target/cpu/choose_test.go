@@ -23,7 +23,7 @@ func TestChoose(t *testing.T) {
 		"cortex-m4":            `the CPU "cortex-m4" is too small`,
 		"arm1176jzf-s":         "is too small",
 		"cortex-a53+nosimd":    "is too small",
-		"i486":                 `unknown CPU "i486": name an architecture (amd64, arm64, armv7), one of their levels (x86-64-v4-vnni,`,
+		"i486":                 `unknown CPU "i486": name an architecture (amd64, arm64, armv7), one of their levels (x86-64-v4-bf16,`,
 		"x86-64,":              `unknown CPU ""`,
 		"cortex-a76/../../a76": "unknown CPU",
 	} {
