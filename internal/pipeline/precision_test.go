@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/machine"
@@ -141,6 +143,19 @@ func TestF32ForbidsRoundingActivations(t *testing.T) {
 			if got := arithmetic(t, module, precision, "x86-64-v4-vnni")["x86-64-v4-vnni"]; strings.Contains(got, "in blocks") != inBlocks {
 				t.Errorf("%s, at the precision %q: %s", s.Name, precision, got)
 			}
+		}
+	}
+}
+
+// Bytes keep an instruction through Winograd's transforms, along both axes of an image or either.
+func TestTransformedBytesGetAnInstruction(t *testing.T) {
+	for _, taps := range [][2]int{{3, 3}, {5, 1}, {1, 3}} {
+		g := graphs.New(1)
+		x := g.Convert(g.Transpose(g.Input(dtype.U8, c(1), m, n, c(128)), 0, 3, 1, 2), dtype.I16)
+		w := g.Convert(g.Weights(dtype.I8, dim.Static(128, 128, taps[0], taps[1])...), dtype.I16)
+		module := graphs.Export(g.Finish(g.Conv(dtype.I32, x, w, 1, []int64{1, 1}, []int64{1, 1})))
+		if got := arithmetic(t, module, "", "x86-64-v3")["x86-64-v3"]; got != "i16 × i16 by pmaddwd: Winograd's transforms need 16 bits" {
+			t.Errorf("%v taps: %s", taps, got)
 		}
 	}
 }

@@ -142,7 +142,8 @@ func (p product) utilisation(d *machine.Dot) float64 {
 		n, _ := x.Shape[axis].Value()
 		return float64(n) / float64(max(mem.RoundUp(int(n), d.K), 1))
 	}
-	if depth := p.dot.DepthAxes(1 - p.side); len(depth) > 0 && x.Shape[slices.Max(depth)].Mod(dim.Const(d.K)) == dim.Zero {
+	depth := slices.DeleteFunc(p.dot.DepthAxes(1-p.side), func(axis int) bool { return x.Shape[axis] == dim.One })
+	if len(depth) > 0 && x.Shape[slices.Max(depth)].Mod(dim.Const(d.K)) == dim.Zero {
 		return 1
 	}
 	return 0
