@@ -25,6 +25,15 @@ type attention struct {
 }
 
 func (g *emitter) attention(s *Attention) {
+	if s.Decode == nil {
+		g.attentionInBlocks(s)
+		return
+	}
+	many := []dim.Expr{s.Queries.Extent.Plus(-maxDecodeQueries - 1)}
+	g.If(many, func() { g.attentionInBlocks(s) }, func() { g.decode(s.Attention, s.Decode) })
+}
+
+func (g *emitter) attentionInBlocks(s *Attention) {
 	a := &attention{panels: panels{g, s.PanelVectors}, Attention: s, features: s.Features.Bound(), columns: s.Columns.Bound()}
 	batch, blockQueries := s.Outer, s.BlockQueries
 	local := func(length int) *kernel.Memory { return g.B.Local(g.Region.Product.DType, length) }
@@ -42,14 +51,9 @@ func (g *emitter) attention(s *Attention) {
 	blocks := total.CeilDiv(dim.Const(blockQueries / a.width()))
 	g.parallelFor(append(loops.Extents(batch), blocks), func(outer []dim.Expr) func(dim.Expr) {
 		return func(block dim.Expr) {
-			p := loops.PointAt(batch, outer)
-			g.If([]dim.Expr{a.Queries.Extent.Plus(int64(-s.DecodeQueries - 1))}, func() {
-				first := g.Materialize(block.Mul(total).Div(blocks), total)
-				count := g.Materialize(block.Plus(1).Mul(total).Div(blocks).Sub(first), dim.Const(blockQueries/a.width()+1))
-				a.block(p, first, count)
-			}, func() {
-				g.For(a.Queries.Extent, func(i dim.Expr) { a.decode(p.With(a.Queries.Vars, i)) })
-			})
+			first := g.Materialize(block.Mul(total).Div(blocks), total)
+			count := g.Materialize(block.Plus(1).Mul(total).Div(blocks).Sub(first), dim.Const(blockQueries/a.width()+1))
+			a.block(loops.PointAt(batch, outer), first, count)
 		}
 	})
 }
@@ -273,7 +277,7 @@ func (a *attention) finish(p loops.Point, first, count dim.Expr) {
 }
 
 // conclude divides a total by its denominator, and runs the epilogue.
-func (a *attention) conclude(p loops.Point, total, denominator *kernel.Value) {
-	a.Define(a.Region.Product, p, a.Mean(total, denominator))
-	a.StorePoint(p)
+func (g *emitter) conclude(p loops.Point, total, denominator *kernel.Value) {
+	g.Define(g.Region.Product, p, g.Mean(total, denominator))
+	g.StorePoint(p)
 }

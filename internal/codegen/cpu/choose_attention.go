@@ -14,8 +14,6 @@ const (
 	// A block has as many queries as keep them and their totals in the second-level cache, since each block copies every key.
 	attentionBlockBytes              = 256 << 10
 	minBlockQueries, maxBlockQueries = 128, 512
-	// maxDecodeQueries is the number of queries up to which they would leave most lanes of a panel idle.
-	maxDecodeQueries = 3
 )
 
 // chunkTiles is the tiles of keys in a chunk. With the largest heads, more of F64 would not fit on a kernel's stack.
@@ -46,14 +44,12 @@ type Attention struct {
 	Transposed  []*formula.Node
 	SkipsMasked bool // each panel looks for the last key that its mask leaves, and stops there
 
-	// Up to DecodeQueries queries are instead taken one by one, as a decoder's are, with lanes along DecodeColumns.
-	DecodeQueries int
-	DecodeColumns loops.Axis
+	Decode *Decode // for up to maxDecodeQueries, or nil if there are always more
 }
 
 func (c chooser) attention() *Attention {
 	r := c.r
-	s := &Attention{Attention: loops.NewAttention(r), PanelVectors: 2, Height: 6, DecodeQueries: maxDecodeQueries}
+	s := &Attention{Attention: loops.NewAttention(r), PanelVectors: 2, Height: 6}
 	if c.m.Registers > 16 {
 		s.Height = 12
 	}
@@ -64,8 +60,7 @@ func (c chooser) attention() *Attention {
 	s.ChunkKeys, s.SkipsMasked = chunkTiles[r.Product.DType]*s.Height, s.HasMask() && !s.Keys.Extent.AtMost(dim.Const(c.s.Lanes))
 	s.BlockQueries = min(max(attentionBlockBytes/size/(s.Features.Bound()+s.Columns.Bound())/minBlockQueries, 1)*minBlockQueries, maxBlockQueries)
 	s.Transposed = transposedInputs(s.Attention, s.Score, nil)
-	s.DecodeColumns = s.Columns
-	s.DecodeColumns.Lanes, s.DecodeColumns.Unroll = c.s.Lanes, min(s.Columns.Bound()/c.s.Lanes, c.m.Registers/2)
+	s.Decode = c.decode(s.Attention)
 	return s
 }
 

@@ -1,7 +1,7 @@
 // Package cpu turns regions into kernel IR for CPUs. Choose picks loops, tiles and vector widths, and records them in a
 // Schedule; Emit writes what that says. The files named choose_*.go hold the records and all of the choices.
 //
-// A kernel is told which part of how many it does, and divides its outer loops accordingly. No sum is split between parts,
+// A kernel is told which part of how many it does, and divides its outer loops accordingly. A sum is cut only at fixed places,
 // so results do not depend on the number of threads.
 package cpu
 
@@ -63,7 +63,7 @@ func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates) *Schedule {
 		c.s.KeepOrder = isCostlyChain(r) && loops.Instructions(r.Body, nil) > 5*loops.CostlyInstructions
 	}
 	for n := range r.Nodes() {
-		if n.Kind == formula.Reduce && n != r.Product && n != r.Block {
+		if n.Kind == formula.Reduce && n != r.Product && n != r.Block && (r.Attention == nil || n != r.Attention.Product) {
 			c.s.Reductions = append(c.s.Reductions, c.reduction(n))
 		}
 	}
@@ -83,6 +83,11 @@ func Interface(r *formula.Region) *formula.Interface {
 	iface := r.Interface()
 	if iface.Work = work(r); r.Kind == formula.Sort && !r.TopK {
 		iface.AddScratch(new(*r.Output())) // for the merges
+	} else if r.Kind == formula.Attention {
+		passes, scratch := decodeNeeds(r)
+		if iface.AddScratch(scratch); passes != dim.One {
+			iface.Symbols, iface.Passes = append(iface.Symbols, formula.Pass), passes
+		}
 	}
 	return iface
 }

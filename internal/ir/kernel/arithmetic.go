@@ -97,6 +97,19 @@ func Transpose(rows []*Value) []*Value {
 	return rows
 }
 
+// SumEach returns a vector whose i'th lane is the sum of the lanes of rows[i]. There is a row for each lane. It is Transpose
+// with an addition after each step, which halves the rows.
+func SumEach(rows []*Value) *Value {
+	rows = slices.Clone(rows)
+	for block := len(rows) / 2; block > 0; block /= 2 {
+		for i := range block {
+			even, odd := rows[i].Shuffle(rows[i+block], block)
+			rows[i] = even.Add(odd)
+		}
+	}
+	return rows[0]
+}
+
 // FoldLanes combines x's lanes, whose number is a power of two, into a scalar.
 func (x *Value) FoldLanes(combine func(x, y *Value) *Value) *Value {
 	for half := x.Type.Lanes / 2; half > 0; half /= 2 {

@@ -78,6 +78,12 @@ var Attentions = []Structure{
 			a.First, a.End = g.Sub(position, g.Builder.Int(dtype.I64, 20)), g.Map(hlo.Min, g.Add(position, g.Builder.Int(dtype.I64, 1)), valid)
 		})
 	}, "attention", slices.Concat(fewAttentionSizes, At(2, 300, 270, 300))},
+	{"attention of many heads that share their keys, in a window over several segments", func(g Graph) *hlo.Value {
+		a := hlo.AttentionArgs{Query: g.Input(f32, c(2), c(10), m, c(76)), Key: g.Input(f32, c(2), c(1), n, c(76)), Value: g.Input(f32, c(2), c(1), n, c(72))}
+		a.End = g.Sub(g.Size(dtype.I64, n), g.Mul(g.Iota(dtype.I64, dim.Shape{c(2), c(1), m}, 0), g.Builder.Int(dtype.I64, 129)))
+		a.First = g.Sub(a.End, g.Builder.Int(dtype.I64, 260))
+		return g.Attention(f32, a, hlo.MaskedIsZero, func(product *hlo.Value, _ []*hlo.Value) *hlo.Value { return g.Mul(product, g.F32(0.4)) })
+	}, "attention", At(1, 0, 1, 128, 1, 129, 3, 257, 1, 516, 2, 700)},
 	{"attention on halves, with sinks", func(g Graph) *hlo.Value {
 		return g.attentionOp(dtype.F16, f32, hlo.MaskedIsNaN, func(a *hlo.AttentionArgs, position *hlo.Value) {
 			a.Sink, a.End = g.Input(f32, c(2), c(3), c(1)), position

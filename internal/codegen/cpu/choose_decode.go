@@ -1,0 +1,90 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/codegen/loops"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
+)
+
+const (
+	// maxDecodeQueries is the number of queries up to which they would leave most lanes of a panel idle.
+	maxDecodeQueries = 3
+	// segmentKeys is the same on every CPU, since the host program sizes the scratch by it.
+	segmentKeys = 128
+	// maxDecodeHeads leaves registers for a sum of each head.
+	maxDecodeHeads = 8
+)
+
+// Decode is the schedule of an attention with so few queries that the time goes into reading keys and values, as a decoder's
+// step has. It is Flash-Decoding:
+//
+//	for each batch, segment of keys and query                  (divided between threads)
+//		score the keys for a tile of heads that share them, with lanes along the features and then along the keys
+//		store in the scratch each head's greatest score, its sum of weights, and its weighted values
+//	for each batch and query                                   (a second pass, if there are several segments)
+//		merge the segments in order, and run the epilogue
+//
+// Segments start at fixed positions, so results do not depend on the number of threads.
+type Decode struct {
+	Outer             []loops.Axis // the batch, but for Heads
+	Heads             loops.Axis   // those that have the same keys and values
+	Features, Columns loops.Axis
+	// The loads that are fetched ahead.
+	KeyLoads, ValueLoads []*formula.Node
+}
+
+func (c chooser) decode(a loops.Attention) *Decode {
+	if dim.Const(maxDecodeQueries + 1).AtMost(a.Queries.Extent) {
+		return nil
+	}
+	var own, shared []dim.Expr
+	for _, v := range batchOf(c.r) {
+		differs := func(n *formula.Node) bool { return n != nil && n.DependsOn(v) }
+		if v.Extent().IsConst() && !slices.ContainsFunc([]*formula.Node{a.Key, a.Value, a.First, a.End}, differs) {
+			shared = append(shared, v)
+		} else {
+			own = append(own, v)
+		}
+	}
+	s := &Decode{Outer: loops.Separate(own), Heads: loops.NewAxis(shared...), Features: a.Features, Columns: a.Columns}
+	heads, lanes := maxDecodeHeads, c.s.Lanes
+	for s.Heads.Bound()%heads != 0 {
+		heads--
+	}
+	vectors := max(min(s.Columns.Bound()/lanes, c.m.Registers/2), 1)
+	for vectors > 1 && (heads*vectors+min(heads, vectors) >= c.m.Registers || s.Columns.Bound()/lanes%vectors != 0) {
+		vectors--
+	}
+	s.Heads.Unroll = heads
+	s.Features.Lanes, s.Features.Unroll = lanes, min(s.Features.Bound()/lanes, c.m.Registers/2)
+	s.Columns.Lanes, s.Columns.Unroll = lanes, vectors
+	streamed := func(n *formula.Node, along loops.Axis) []*formula.Node {
+		return slices.DeleteFunc(formula.Unconditional(n), func(n *formula.Node) bool {
+			return n.Kind != formula.Load || len(n.Binds) > 0 || !n.DependsOn(a.Keys.Vars...) || !loops.Contiguous(n, []loops.Axis{along})
+		})
+	}
+	s.KeyLoads, s.ValueLoads = streamed(a.Key, a.Features), streamed(a.Value, a.Columns)
+	return s
+}
+
+// batchOf returns the loops of an Attention region that are outside its queries.
+func batchOf(r *formula.Region) []dim.Expr { return r.Loops[:len(r.Loops)-r.Columns-r.Rows] }
+
+// decodeNeeds returns the passes of an attention's kernel, and its scratch for Decode: for each batch, query and segment, a row of
+// weighted values, the greatest score and the sum of the weights. The scratch is nil if there are always too many queries.
+func decodeNeeds(r *formula.Region) (passes dim.Expr, scratch *formula.Tensor) {
+	a := loops.NewAttention(r)
+	if dim.Const(maxDecodeQueries + 1).AtMost(a.Queries.Extent) {
+		return dim.One, nil
+	}
+	segments := dim.Max(a.Keys.Extent.CeilDiv(dim.Const(segmentKeys)), dim.One)
+	decodes := dim.Clamp(dim.Const(maxDecodeQueries+1).Sub(a.Queries.Extent), dim.Zero, dim.One)
+	shape := dim.Shape{
+		formula.Extents(batchOf(r)).Count(), dim.Min(a.Queries.Extent, dim.Const(maxDecodeQueries)), segments, dim.Const(a.Columns.Bound() + 2),
+	}
+	scratch = &formula.Tensor{Type: hlo.Type{DType: r.Product.DType, Shape: shape}, Order: hlo.Range(len(shape))}
+	return dim.Min(segments.Plus(-1), decodes).Plus(1), scratch
+}
