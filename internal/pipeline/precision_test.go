@@ -159,3 +159,17 @@ func TestTransformedBytesGetAnInstruction(t *testing.T) {
 		}
 	}
 }
+
+// Exporters spell the angles of rotary embeddings as a product of depth 1.
+func TestShallowProductsStayInF32(t *testing.T) {
+	g := graphs.New(1)
+	module := graphs.Export(g.Finish(g.MatMul(f32, g.Input(f32, m, c(1)), g.Weights(f32, c(1), c(64)))))
+	inputs, wanted := expect(t, module, g.Rand, at(9, 0))
+	for _, precision := range machine.Precisions {
+		got, err := runOn(t, levels()[0], compileAt(t, module, levels()[0], precision), 1, inputs)
+		check(t, err)
+		if e := relativeError(got[0][0], wanted[0][0]); e != 0 {
+			t.Errorf("in %s the error is %.2g", precision, e)
+		}
+	}
+}

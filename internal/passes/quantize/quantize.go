@@ -63,11 +63,12 @@ func (p *Plan) takes(v *hlo.Value) (ok bool, why string) {
 		return p.Precision == machine.BF16, ""
 	}
 	l := layerOf(v)
-	depth, _ := l.weights().Shape.Pick(v.DepthAxes(l.side)).Count().Value()
+	depth, fixed := l.weights().Shape.Pick(v.DepthAxes(l.side)).Count().Value()
 	columns, _ := l.weights().Shape.Pick(v.OwnAxes(l.side)).Count().Value()
 	switch {
 	case p.Precision == machine.BF16:
-		return v.DType == dtype.F32 && !v.IsDepthwise(l.side), ""
+		// A shallow product gains nothing, and may be one whose every bit counts, as positions times rotary frequencies is.
+		return v.DType == dtype.F32 && !v.IsDepthwise(l.side) && (!fixed || depth >= minDepth), ""
 	case !l.weights().IsConstant():
 		return false, "neither factor is constant weights"
 	case depth < minDepth || columns < minColumns:
