@@ -29,7 +29,7 @@ func enterWithSamples(t *testing.T) {
 	choose := func(holds bool, a, b float64) float64 { return map[bool]float64{true: a, false: b}[holds] }
 	writeModel(t, "net.onnx", weights("k", "[16, 8, 3, 3]", 16*72, func(int) float64 { return 0.1 })+
 		weights("a", "[256, 64]", 256*64, func(i int) float64 { return choose(i%64 == 0, 0, 0.1) })+
-		weights("b", "[64, 96]", 64*96, func(i int) float64 { return choose(i < 96, 40, 0.1) })+`
+		weights("b", "[64, 96]", 64*96, func(i int) float64 { return choose(i < 96, 2000, 0.1) })+`
 		node {op_type: "Conv" name: "conv" input: ["x", "k"] output: "c" attribute {name: "pads" ints: [1, 1, 1, 1]}}
 		node {op_type: "Relu" input: "c" output: "r"}
 		node {op_type: "Flatten" input: "r" output: "f"}
