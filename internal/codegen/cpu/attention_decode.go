@@ -8,7 +8,6 @@ import (
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/kernel"
-	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 // A decoder emits a Decode.
@@ -24,7 +23,7 @@ type decoder struct {
 }
 
 func (g *emitter) decode(a loops.Attention, s *Decode) {
-	d := &decoder{emitter: g, Decode: s, a: a, features: mem.RoundUp(s.Features.Bound(), g.Lanes), scratch: g.Memory[g.Interface.Scratch]}
+	d := &decoder{emitter: g, Decode: s, a: a, features: (s.Features.Bound() + g.Lanes - 1) / g.Lanes * g.Lanes, scratch: g.Memory[g.Interface.Scratch]}
 	local := func(length int) *kernel.Memory { return g.B.Local(g.Region.Product.DType, length) }
 	tile := s.Heads.Unroll
 	d.queries, d.partials, d.weights = local(tile*d.features), local(tile*g.Lanes*g.Lanes), local(tile*segmentKeys)

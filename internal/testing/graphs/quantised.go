@@ -18,7 +18,7 @@ var quantised = []Structure{
 		}
 		x := centred(g.Input(dtype.U8, m, c(602)), g.Input(dtype.U8))
 		return g.MatMul(dtype.I32, x, centred(g.Weights(dtype.I8, c(602), c(221)), g.Weights(dtype.I8, c(221))))
-	}, "map contraction", At(0, 0, 1, 0, 2, 0, 6, 0, 13, 0)},
+	}, "map reduction map contraction", At(0, 0, 1, 0, 2, 0, 6, 0, 13, 0)},
 
 	{"bytes, with a few weights that would overflow a pair", func(g Graph) *hlo.Value {
 		x := g.Convert(g.Input(dtype.U8, m, c(132)), dtype.I16)
@@ -34,7 +34,7 @@ var quantised = []Structure{
 	{"a depthwise convolution of bytes", func(g Graph) *hlo.Value {
 		x := g.Convert(g.Input(dtype.U8, c(1), c(9), m, n), dtype.I16)
 		return g.Conv(dtype.I32, g.Padded(x, 0, map[int]int{2: 1, 3: 1}), g.Quantised(9, 1, 3, 3), 9, []int64{1, 1}, []int64{1, 1})
-	}, "map reduction", At(1, 1, 5, 17)},
+	}, "reduction", At(1, 1, 5, 17)},
 
 	{"weights of four bits, with a scale for each block", func(g Graph) *hlo.Value {
 		w := g.Convert(g.Weights(dtype.I4, c(1030), c(3), c(96)), f32)
@@ -70,7 +70,7 @@ var quantised = []Structure{
 		w := g.Convert(g.Weights(dtype.I8, dim.Static(40, 16, 3, 3)...), f32)
 		w = g.Mul(w, g.Broadcast(g.Weights(f32, c(40)), w.Shape, []int{0}))
 		return g.Conv(f32, x, w, 1, []int64{1, 1}, []int64{1, 1})
-	}, "map contraction", At(1, 1, 5, 7)},
+	}, "map transform contraction transform", At(1, 1, 5, 7)},
 
 	{"a narrow product of bytes, whose weights are folded", func(g Graph) *hlo.Value {
 		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-60, 3, 5, 64, -9}, 256), 64, 20)))
