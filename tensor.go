@@ -67,17 +67,26 @@ func NewSequence(t DType, tensors ...*Tensor) (*Tensor, error) {
 
 // Values returns the elements of a tensor in row-major order. The slice is the tensor's own memory.
 func Values[T Element](t *Tensor) ([]T, error) {
-	switch want := dtypeOf[T](); {
-	case t == nil:
-		return nil, errors.New("the tensor is absent")
-	case t.IsSequence():
-		return nil, errors.New("the tensor is a sequence: take the values of each of its Items")
-	case t.array.Resident != nil:
-		return nil, fmt.Errorf("the tensor is on %s: Download it first", t.Device())
-	case t.DType() != want:
+	if err := t.readable(); err != nil {
+		return nil, err
+	}
+	if want := dtypeOf[T](); t.DType() != want {
 		return nil, fmt.Errorf("the tensor holds %v, not %v", t.DType(), want)
 	}
 	return mem.Values[T](t.array.Data), nil
+}
+
+// readable says why t has no elements in host memory, or returns nil.
+func (t *Tensor) readable() error {
+	switch {
+	case t == nil:
+		return errors.New("the tensor is absent")
+	case t.IsSequence():
+		return errors.New("the tensor is a sequence: take the values of each of its Items")
+	case t.array.Resident != nil:
+		return fmt.Errorf("the tensor is on %s: Download it first", t.Device())
+	}
+	return nil
 }
 
 // DType returns the type of the elements.
