@@ -16,6 +16,10 @@ var (
 	// give. The module is still usable.
 	ErrOutOfMemory = errkind.ErrOutOfMemory
 
+	// ErrCacheFull means that a call would make a cache longer than its capacity. The cache is as it was. Such an error is also
+	// an ErrInvalidInput.
+	ErrCacheFull = errkind.ErrCacheFull
+
 	// ErrDamaged means that what Load or Open was given is not a module as the compiler wrote it.
 	ErrDamaged = errkind.ErrDamaged
 

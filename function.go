@@ -78,12 +78,26 @@ func (f *Function) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map
 
 // RunInto is Run with outputs that the caller supplies, so that it allocates nothing. Each must have the type and
 // shape of its result, and be neither a sequence nor optional. Each may be in host memory or on the module's
-// device. An output may also be an input, as a cache or the state of a recurrent model is. On the device it is then
-// updated in place, and in host memory it costs a copy. After an error the outputs may hold anything.
+// device. An output may also be an input, as a cache or the state of a recurrent model is. It is then updated
+// in place, though a GPU must still copy one in host memory both ways. After an error the outputs may hold anything.
 func (f *Function) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tensor) error {
-	params := f.export.Signature.Outputs
+	if err := f.holdOutputs(f.outputs, outputs); err != nil {
+		return err
+	}
+	defer drop(outputs)
+	prepare := func(results []engine.Tensor) {
+		for i, t := range outputs {
+			results[i] = t.array
+		}
+	}
+	return f.call(ctx, inputs, prepare, func([]engine.Tensor) error { return nil })
+}
+
+// holdOutputs checks the tensors that a caller gives to be filled, and keeps those on the device there until drop.
+func (f *Function) holdOutputs(c *checker, outputs []*Tensor) error {
+	params := c.params
 	if len(outputs) != len(params) {
-		return errkind.Errorf(errkind.ErrInvalidInput, "%d outputs were given, and there are %d: %s", len(outputs), len(params), f.outputs)
+		return errkind.Errorf(errkind.ErrInvalidInput, "%d outputs were given, and there are %d: %s", len(outputs), len(params), c)
 	}
 	for i, p := range params {
 		t := outputs[i]
@@ -99,16 +113,7 @@ func (f *Function) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Te
 			}
 		}
 	}
-	if err := f.hold(f.outputs, outputs); err != nil {
-		return err
-	}
-	defer drop(outputs)
-	prepare := func(results []engine.Tensor) {
-		for i, t := range outputs {
-			results[i] = t.array
-		}
-	}
-	return f.call(ctx, inputs, prepare, func([]engine.Tensor) error { return nil })
+	return f.hold(c, outputs)
 }
 
 // call runs the function. Before it, prepare says where the results go; after it, use sees them. Their slice is then reused.

@@ -90,10 +90,11 @@ func (d *decoder) entry(t *schema.Entry) [2]string {
 }
 
 func (d *decoder) declaration(t *schema.Declaration) Export {
-	return Export{d.text(t.Name()), Signature{
-		Inputs:  tables(d, t.InputsLength(), t.Inputs, d.param),
-		Outputs: tables(d, t.OutputsLength(), t.Outputs, d.param),
-	}}
+	s := Signature{Inputs: tables(d, t.InputsLength(), t.Inputs, d.param), Outputs: tables(d, t.OutputsLength(), t.Outputs, d.param)}
+	for ints := list(d, t.CachesLength(), t.Caches); len(ints) > 0; ints = ints[3:] {
+		s.Caches = append(s.Caches, Cache{int(ints[0]), int(ints[1]), int(ints[2])})
+	}
+	return Export{d.text(t.Name()), s}
 }
 
 func (d *decoder) param(t *schema.Param) Param {

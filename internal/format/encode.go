@@ -66,10 +66,19 @@ func encodeExtents(b *flatbuffers.Builder, constants [][]byte) offset {
 func encodeDeclaration(b *flatbuffers.Builder, e Export) offset {
 	name := b.CreateString(e.Name)
 	inputs, outputs := vector(b, e.Signature.Inputs, encodeParam), vector(b, e.Signature.Outputs, encodeParam)
+	var caches offset // A field that is 0 is left out.
+	if len(e.Signature.Caches) > 0 {
+		var ints []int
+		for _, c := range e.Signature.Caches {
+			ints = append(ints, c.Input, c.Output, c.Axis)
+		}
+		caches = encodeInts(b, ints)
+	}
 	schema.DeclarationStart(b)
 	schema.DeclarationAddName(b, name)
 	schema.DeclarationAddInputs(b, inputs)
 	schema.DeclarationAddOutputs(b, outputs)
+	schema.DeclarationAddCaches(b, caches)
 	return schema.DeclarationEnd(b)
 }
 

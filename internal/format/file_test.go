@@ -17,7 +17,7 @@ func sample() *Module {
 	vector := []Param{{Name: "x", DType: dtype.F32, Dims: []Dim{{Dynamic, "n"}}}}
 	caller := &Loc{Op: "call", File: "a.mlir", Line: 9, Column: 2}
 	return &Module{
-		Exports:   []Export{{"main", Signature{vector, vector}}},
+		Exports:   []Export{{"main", Signature{Inputs: vector, Outputs: vector}}},
 		Imports:   []Import{{"log", Signature{Inputs: []Param{{DType: dtype.I8, Sequence: true, Optional: true}}}}},
 		Constants: [][]byte{[]byte("first"), {}, []byte("third")},
 		Metadata:  map[string]string{"b": "2", "a": "1", "c": ""},

@@ -36,7 +36,28 @@ type Import struct {
 }
 
 // Signature lists what a function takes and gives.
-type Signature struct{ Inputs, Outputs []Param }
+type Signature struct {
+	Inputs, Outputs []Param
+	Caches          []Cache // only of an export
+}
+
+// Cache is an input that the function writes some entries into, and returns. If the caller gives the same memory for both,
+// that is done in place. A call that fails then leaves only entries that repeating it would write again.
+//
+// After the sizes of its inputs, the function takes two integers for each cache: its length, and 1 if it is also the output's
+// memory or else 0. After the sizes of its outputs, it returns the new length of each.
+type Cache struct {
+	Input, Output int // ordinals among the plain tensors
+	// Axis is the one that the cache grows along, or Fixed. The sizes that the function takes and returns for that axis are the
+	// cache's capacity, and the signature's size is its length. Caches whose lengths have one name must have one capacity.
+	Axis int
+}
+
+// Fixed is the Axis of a cache that keeps its shape. Its lengths are 0.
+const Fixed = -1
+
+// CacheFull is the message of the check that fails if a cache must grow beyond the memory that is given for it.
+const CacheFull = "the cache is full: it has room for {} positions, and this call needs {}"
 
 // Param is an input or an output. The host program sees it as the tensors that Tensors lists.
 type Param struct {

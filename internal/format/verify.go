@@ -47,6 +47,13 @@ func (s Signature) verify() error {
 			return fmt.Errorf("%q has a negative size", p.Name)
 		}
 	}
+	inputs, outputs := Tensors(s.Inputs), Tensors(s.Outputs)
+	for _, c := range s.Caches {
+		if uint(c.Input) >= uint(len(inputs)) || uint(c.Output) >= uint(len(outputs)) ||
+			c.Axis < Fixed || c.Axis >= min(len(inputs[c.Input].Dims), len(outputs[c.Output].Dims)) {
+			return errors.New("a cache is outside the signature")
+		}
+	}
 	return nil
 }
 
@@ -85,10 +92,10 @@ func (m *Module) verifyProgram(p *Program) error {
 	for i, f := range p.Functions {
 		if i < len(m.Exports) {
 			signature := m.Exports[i].Signature
-			if want := registersOf(signature.Inputs); f.args() != want {
+			if want := registersOf(signature.Inputs).plus(registers{ints: 2 * len(signature.Caches)}); f.args() != want {
 				return fmt.Errorf("function %q takes %v, and its signature has %v", f.Name, f.args(), want)
 			}
-			v.results[int64(i)] = registersOf(signature.Outputs)
+			v.results[int64(i)] = registersOf(signature.Outputs).plus(registers{ints: len(signature.Caches)})
 		} else if pc := slices.IndexFunc(f.Code, func(in Instr) bool { return in.Op == OpReturn }); pc >= 0 {
 			v.results[int64(i)] = f.Code[pc].operands()
 		}
@@ -118,12 +125,16 @@ func (m *Module) verifyProgram(p *Program) error {
 }
 
 func (v *Variant) holdsOnce(kernels int) bool {
-	var held []int
+	held := make([]bool, kernels)
 	for _, e := range v.Executables {
-		held = append(held, e.Kernels...)
+		for _, k := range e.Kernels {
+			if k < 0 || k >= kernels || held[k] {
+				return false
+			}
+			held[k] = true
+		}
 	}
-	slices.Sort(held)
-	return slices.Equal(held, Holding(nil, kernels)[0].Kernels)
+	return !slices.Contains(held, false)
 }
 
 func (v verifier) function(ordinal int64) error {

@@ -33,6 +33,7 @@ import (
 // asks for is applied. Each back end has its own list after that.
 var simplifying = []target.Pass{
 	{Name: "canonicalize", Run: simplify.Canonicalize},
+	{Name: "place-caches", Run: simplify.PlaceCaches},
 	{Name: "find-attention", Run: simplify.FindAttention},
 	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
 	{Name: "fold-into-products", Run: simplify.FoldIntoProducts},
@@ -104,6 +105,9 @@ func Compile(ctx context.Context, source *hlo.Module, opts Options) (*format.Mod
 	}
 	if err := d.simplify(m); err != nil {
 		return nil, err
+	}
+	for i := range out.Exports {
+		out.Exports[i].Signature.Caches = m.Funcs[i].Signature.Caches
 	}
 	var lowerings []*lowering
 	for _, name := range targets {

@@ -11,6 +11,7 @@ import (
 var (
 	ErrInvalidInput        = errors.New("invalid input")
 	ErrOutOfMemory         = errors.New("out of memory")
+	ErrCacheFull           = errors.New("the cache is full")
 	ErrDamaged             = errors.New("damaged module")
 	ErrDeviceLost          = errors.New("the device was lost")
 	ErrUnsupportedOperator = errors.New("unsupported operator")

@@ -50,7 +50,7 @@ func (n *node) apply(op *operator) {
 	switch policy := op.halfPolicy(); {
 	case first < 0, policy == converts, policy == moves && exact:
 		n.emit(op)
-	case policy == rounds:
+	case policy == rounds, n.writesCache(op):
 		n.inputs = rounded(n.inputs)
 		n.emit(op)
 	case policy == moves:
@@ -59,6 +59,13 @@ func (n *node) apply(op *operator) {
 	default:
 		n.compute(op, n.inputs[first].tensor.DType)
 	}
+}
+
+// writesCache reports whether the node adds entries to an input of the model. Those are then rounded, as they would be for the
+// next call, so that the old ones need not be widened and narrowed again.
+func (n *node) writesCache(op *operator) bool {
+	_, isInput := n.inputNames[n.inputs[0].tensor]
+	return isInput && (op.name == "Concat" || op.name == "TensorScatter" || op.name == "ScatterND")
 }
 
 // emit builds the operator on the node's inputs as they are.

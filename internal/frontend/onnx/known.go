@@ -8,7 +8,6 @@ import (
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/eval"
-	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
 )
 
@@ -162,9 +161,7 @@ func (n *node) symbol(size dim.Expr) dim.Expr {
 	if size.IsConst() {
 		return dim.Max(size, dim.Zero)
 	}
-	symbol := n.NewSize("n")
-	n.Insert(&tensor{Op: hlo.Read, Attr: symbol, Args: []*tensor{n.Size(dtype.I64, size)}})
-	return symbol
+	return n.Symbol(n.Size(dtype.I64, size), dim.Zero, maxSize)
 }
 
 // maxSizeDepth is far beyond the formula of any size in a convolutional network, whose halvings merge.

@@ -263,16 +263,9 @@ func (im *importer) advance(p *loopPlan, state []*tensor) []*tensor {
 	}
 	next = append(next, im.packAll(result.carried, p.kinds)...)
 	for k, x := range result.scanned {
-		next = append(next, im.updateAlong(buffers[k], im.Unsqueeze(x, 0), 0, i))
+		next = append(next, im.UpdateAlong(buffers[k], im.Unsqueeze(x, 0), 0, i))
 	}
 	return next
-}
-
-// updateAlong returns x with a patch that starts at an I64 position along one axis, and at 0 along the others.
-func (im *importer) updateAlong(x, patch *tensor, axis int, position *tensor) *tensor {
-	starts := slices.Repeat([]*tensor{im.index(0)}, x.Rank())
-	starts[axis] = position
-	return im.Update(x, patch, starts...)
 }
 
 // repeatGrowing runs a loop whose length is not known. An outer loop doubles the buffers, which start at first in

@@ -154,7 +154,14 @@ func (n *node) remember(a *attention, keys, values *tensor) dim.Expr {
 	if keys == nil {
 		return dim.Zero
 	}
-	a.k, a.v = n.Concat(2, keys, a.k), n.Concat(2, values, a.v)
+	join := func(past, fresh *tensor) *tensor {
+		if !isHalf(n.Narrow) {
+			return n.Concat(2, past, fresh)
+		}
+		// In the model's own type, as writesCache says.
+		return n.Convert(n.Concat(2, n.Convert(past, n.Narrow), n.Convert(fresh, n.Narrow)), fresh.DType)
+	}
+	a.k, a.v = join(keys, a.k), join(values, a.v)
 	return keys.Shape[2]
 }
 
@@ -253,17 +260,26 @@ func (n *node) rotate(x, cos, sin *tensor, interleaved bool) *tensor {
 	if cos.Rank() != 3 || sin.Rank() != 3 {
 		n.Failf("the cosines %v and sines %v do not fit %v", cos.Type, sin.Type, x.Type)
 	}
-	pairs, two := cos.Shape[2], dim.Const(2)
+	pairs := cos.Shape[2]
 	turned := n.SliceAxis(x, 3, dim.Zero, pairs.Times(2))
-	axis := 3
+	// Each feature is multiplied by a cosine, and its partner by a sine with a sign. With tables as wide as the features, which
+	// all layers share, every load of the kernel is of neighbouring elements.
+	var partners *tensor
 	if interleaved {
-		turned, axis = n.splitAxis(turned, 3, pairs, two), 4
+		shifted := func(by int) *tensor { return n.PadAxis(turned, n.like(x, 0), 3, dim.Const(by), dim.Const(-by)) }
+		isFirst := n.eq(n.and(n.arange(dtype.I32, turned.Shape[3]), n.Int(dtype.I32, 1)), n.Int(dtype.I32, 0))
+		partners = n.where(isFirst, shifted(-1), shifted(1))
 	} else {
-		turned = n.splitAxis(turned, 3, two, pairs)
+		partners = n.Concat(3, n.SliceAxis(x, 3, pairs, pairs), n.SliceAxis(x, 3, dim.Zero, pairs))
 	}
-	a, b := n.at(turned, axis, 0), n.at(turned, axis, 1)
-	cos, sin = n.Broadcast(cos, a.Shape, []int{0, 2, 3}), n.Broadcast(sin, a.Shape, []int{0, 2, 3})
-	turned = n.mergeAxes(n.Stack(axis, n.Sub(n.Mul(a, cos), n.Mul(b, sin)), n.Add(n.Mul(a, sin), n.Mul(b, cos))), 3, 4)
+	table := func(first, second *tensor) *tensor {
+		both := n.Concat(2, first, second)
+		if interleaved {
+			both = n.mergeAxes(n.Stack(3, first, second), 2, 3)
+		}
+		return n.Broadcast(both, turned.Shape, []int{0, 2, 3})
+	}
+	turned = n.Add(n.Mul(turned, table(cos, cos)), n.Mul(partners, table(n.Map(hlo.Neg, sin), sin)))
 	return n.Concat(3, turned, n.SliceAxis(x, 3, pairs.Times(2), x.Shape[3].Sub(pairs.Times(2))))
 }
 

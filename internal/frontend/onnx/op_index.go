@@ -123,11 +123,11 @@ func tensorScatter(n *node) *tensor {
 	if n.has(2) {
 		starts = n.Conform(n.Convert(n.integers(n.in(2)), dtype.I64), cache.Shape[:1])
 	}
-	positions := n.add(n.along(starts, 0, cache.Rank()), n.along(n.arange(dtype.I64, length), axis, cache.Rank()))
+	starts = n.along(starts, 0, cache.Rank())
 	if n.choice("mode", "linear", "circular") == "circular" {
-		positions = n.floorMod(positions, n.Size(dtype.I64, capacity))
-	} else {
-		n.CheckRange(starts, dim.Zero, capacity.Sub(length), "an update at {} does not fit a cache of length {}", capacity)
+		positions := n.add(starts, n.along(n.arange(dtype.I64, length), axis, cache.Rank()))
+		return n.Scatter(cache, update, hlo.Along(cache.Rank(), axis), nil, n.floorMod(positions, n.Size(dtype.I64, capacity)))
 	}
-	return n.Scatter(cache, update, hlo.Along(cache.Rank(), axis), nil, positions)
+	n.CheckRange(starts, dim.Zero, capacity.Sub(length), "an update at {} does not fit a cache of length {}", capacity)
+	return n.UpdateAlong(cache, update, axis, starts)
 }

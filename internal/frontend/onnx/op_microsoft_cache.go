@@ -17,6 +17,7 @@ type cacheLayout struct {
 
 	// After the call, a sliding cache drops some of its first rows, and keeps some of the rest.
 	dropped, kept *tensor
+	evicts        *tensor // a Bool scalar: it does not simply keep the past and the new entries
 }
 
 // fullCache is the layout of a cache that holds every position, and grows if it must.
@@ -44,41 +45,48 @@ func (n *node) slidingCache(before, after *tensor, fresh, total dim.Expr, window
 		return n.Mul(n.Div(n.plus(n.Add(excess, each), -1), each), each)
 	}
 	first := evicted(before)
-	return cacheLayout{
-		capacity: size.Add(fresh), first: first, used: n.Sub(before, first),
-		dropped: n.Sub(evicted(after), first), kept: n.Sub(after, evicted(after)),
-	}
+	l := cacheLayout{first: first, used: n.Sub(before, first), dropped: n.Sub(evicted(after), first), kept: n.Sub(after, evicted(after))}
+	lost := n.Map(hlo.Abs, n.Sub(n.Add(l.used, n.Size(dtype.I64, fresh)), l.kept))
+	l.evicts = n.lt(n.index(0), n.Reduce(hlo.Max, lost, hlo.Range(4)...))
+	l.capacity = size.Add(fresh.Mul(n.Read(l.evicts, dim.Zero, dim.One)[0]))
+	return l
 }
 
 // updateCache adds new entries to the past of the keys (which is 0) or the values (1), and sets that output. It
 // returns the first rows of the cache as floats.
 func (n *node) updateCache(which int, fresh *tensor, l cacheLayout, rows dim.Expr) *tensor {
-	past := n.optional(3 + which)
+	var past *tensor
+	if n.has(3 + which) {
+		past = n.ranked(3+which, 4)
+	}
 	encode, decode := n.cacheCodec(which, past, fresh)
-	cache := n.extendCache(past, encode(fresh), l.used, l.capacity)
+	fresh = encode(fresh)
+	if past == nil {
+		past = n.zeros(fresh.DType, fresh.Shape.With(2, dim.Zero))
+	} else if isHalf(fresh.DType) {
+		past = n.Convert(past, fresh.DType) // back to the model's own tensor
+	}
+	past = n.Conform(past, fresh.Shape.With(2, past.Shape[2]))
+	cache := n.UpdateAlong(n.Extend(past, l.used, 2, l.capacity), fresh, 2, l.used)
 	if l.kept == nil {
 		n.set(1+which, cache)
 	} else {
-		shape := cache.Shape.With(2, n.ranked(3+which, 4).Shape[2])
-		row := n.along(n.arange(dtype.I64, shape[2]), 2, 4)
-		n.set(1+which, n.orZero(n.lt(row, l.kept), n.Gather(cache, shape, hlo.Along(4, 2), n.add(row, l.dropped))))
+		n.set(1+which, n.evict(cache, past.Shape, l))
+	}
+	if fresh.Shape[2] == dim.Zero && past.Shape[2] == l.capacity {
+		cache = past // Another layer's cache is read where it lies.
 	}
 	return decode(n.SliceAxis(cache, 2, dim.Zero, rows))
 }
 
-// extendCache returns a cache that has the first entries of the past, which may be nil, then new ones, then zeros.
-func (n *node) extendCache(past, fresh, before *tensor, capacity dim.Expr) *tensor {
-	shape := fresh.Shape.With(2, capacity)
-	offset := n.sub(n.along(n.arange(dtype.I64, capacity), 2, 4), before)
-	cache := n.zeros(fresh.DType, shape)
-	if fresh.Shape[2] != dim.Zero {
-		cache = n.orZero(n.lt(offset, n.Size(dtype.I64, fresh.Shape[2])), n.Gather(fresh, shape, hlo.Along(4, 2), offset))
-	}
-	if past == nil {
-		return cache
-	}
-	past = n.Conform(n.PadAxis(past, n.like(past, 0), 2, dim.Zero, capacity.Sub(past.Shape[2])), shape)
-	return n.where(n.negative(offset), past, cache)
+// evict returns what a sliding cache keeps of the entries that a call has seen. Most calls keep them all, where they are.
+func (n *node) evict(cache *tensor, shape dim.Shape, l cacheLayout) *tensor {
+	return n.If(l.evicts, func() []*tensor {
+		row := n.along(n.arange(dtype.I64, shape[2]), 2, 4)
+		return []*tensor{n.orZero(n.lt(row, l.kept), n.Gather(cache, shape, hlo.Along(4, 2), n.add(row, l.dropped)))}
+	}, func() []*tensor {
+		return []*tensor{n.Emit(hlo.Reshape, hlo.Type{DType: cache.DType, Shape: shape}, nil, cache)}
+	})[0]
 }
 
 // cacheCodec returns the conversions of entries to and from the cache's type. A quantised cache is symmetric, with
@@ -87,8 +95,11 @@ func (n *node) cacheCodec(which int, past, fresh *tensor) (encode, decode func(*
 	name := []string{"k_quant_type", "v_quant_type"}[which]
 	mode, bits := n.choice(name, "NONE", "PER_TENSOR", "PER_CHANNEL"), n.int("kv_cache_bit_width", 0)
 	if mode == "NONE" {
-		same := func(x *tensor) *tensor { return x }
-		return same, same
+		stored := fresh.DType
+		if past != nil && isHalf(n.Narrow) {
+			stored = n.Narrow
+		}
+		return func(x *tensor) *tensor { return n.Convert(x, stored) }, func(x *tensor) *tensor { return n.Convert(x, fresh.DType) }
 	}
 	scale := n.Convert(n.in(12+which), dtype.F32)
 	if mode == "PER_TENSOR" {

@@ -171,7 +171,7 @@ func nonMaxSuppression(n *node) *tensor {
 			suppressed := n.lt(threshold, n.overlap(n.row(lo, best), n.row(hi, best), lo, hi))
 			left := n.and(n.and(s[3], n.lt(best, each)), n.Map(hlo.Not, suppressed))
 			entry := n.Unsqueeze(n.Stack(0, example, class, n.row(candidates, best)), 0)
-			return []*tensor{n.updateAlong(s[0], entry, 0, s[1]), n.plus(s[1], 1), n.Reduce(hlo.Min, n.where(left, each, end), 0), left}
+			return []*tensor{n.UpdateAlong(s[0], entry, 0, s[1]), n.plus(s[1], 1), n.Reduce(hlo.Min, n.where(left, each, end), 0), left}
 		})[:2]...)}
 	}
 	last := n.repeat(loop{trips: n.Size(dtype.I64, scores.Shape[0]), carried: valuesOf(selected, n.index(0)), body: perClass})

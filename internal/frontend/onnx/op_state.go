@@ -129,7 +129,7 @@ func linearAttention(n *node) *tensor {
 		next := []*tensor{state}
 		if window > 0 { // The position is clamped, so the steps before the window write to a slot that a later one takes.
 			slot := n.Add(t, n.Size(dtype.I64, dim.Const(window).Sub(time)))
-			next = append(next, n.updateAlong(carried[1].tensor, n.Unsqueeze(state, 0), 0, slot))
+			next = append(next, n.UpdateAlong(carried[1].tensor, n.Unsqueeze(state, 0), 0, slot))
 		}
 		return step{carried: valuesOf(next...), scanned: []*tensor{n.Squeeze(n.byGroup(n.row(q, t), state), 2)}}
 	}})

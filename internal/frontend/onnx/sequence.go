@@ -167,6 +167,6 @@ func (im *importer) concatSequence(s *sequence, axis int) *tensor {
 	initial := valuesOf(im.zeros(s.element, shape), im.index(0))
 	return im.repeat(loop{trips: im.Size(dtype.I64, s.length()), carried: initial, body: func(i *tensor, carried []value) step {
 		x, whole, end := im.item(s, im.readSize(i, s.length())), carried[0].tensor, carried[1].tensor
-		return step{carried: valuesOf(im.updateAlong(whole, x, axis, end), im.Add(end, im.Size(dtype.I64, x.Shape[axis])))}
+		return step{carried: valuesOf(im.UpdateAlong(whole, x, axis, end), im.Add(end, im.Size(dtype.I64, x.Shape[axis])))}
 	}}).carried[0].tensor
 }

@@ -192,6 +192,8 @@ func (s step) compute(v *hlo.Value, shape []int) *literal.Tensor {
 		return scatter(s.writable(v.Args[0]), args[1], v.Attr.(hlo.IndexAttr), args[2:], s.combiner(v))
 	case hlo.Update:
 		return update(s.writable(v.Args[0]), args[1], args[2:])
+	case hlo.Extend:
+		return extend(args[0], args[1], shape, v.Attr.(int))
 	case hlo.Dot:
 		return s.dot(v.DType, shape, args[0], args[1], v.Attr.(hlo.DotAttr))
 	case hlo.Attention:

@@ -96,10 +96,46 @@ next:
 
 // update changes x, and returns it.
 func update(x, patch *literal.Tensor, starts []*literal.Tensor) *literal.Tensor {
-	to := dense(x)
-	for axis, start := range starts {
-		to.offset += fit(position(start, 0), patch.Shape[axis], x.Shape[axis]) * to.strides[axis]
-	}
-	transfer(to, dense(patch), patch.Shape)
+	eachPart(patch.Shape, starts, func(index, shape []int) {
+		to, from := dense(x), dense(patch)
+		for axis, i := range index {
+			start, _ := split(hlo.Index{Start: axis, Offset: hlo.None}, starts, index)
+			to.offset += (fit(start, patch.Shape[axis], x.Shape[axis]) + i) * to.strides[axis]
+			from.offset += i * from.strides[axis]
+		}
+		transfer(to, from, shape)
+	})
 	return x
+}
+
+func extend(x, used *literal.Tensor, shape []int, along int) *literal.Tensor {
+	y, counts := literal.New(x.DType, shape...), []*literal.Tensor{used}
+	eachPart(x.Shape, counts, func(index, shape []int) {
+		to, from := dense(y), dense(x)
+		for axis, i := range index {
+			to.offset, from.offset = to.offset+i*to.strides[axis], from.offset+i*from.strides[axis]
+		}
+		count, _ := split(hlo.Index{Start: 0, Offset: hlo.None}, counts, index)
+		shape[along] = fit(count, 0, x.Shape[along])
+		transfer(to, from, shape)
+	})
+	return y
+}
+
+// eachPart cuts a shape along the axes that any of some tensors vary along. It gives visit the first index and the shape of each part.
+func eachPart(whole []int, tensors []*literal.Tensor, visit func(index, shape []int)) {
+	if slices.Contains(whole, 0) {
+		return
+	}
+	counts, shape := slices.Repeat([]int{1}, len(whole)), slices.Clone(whole)
+	for _, x := range tensors {
+		for axis, size := range x.Shape {
+			if size != 1 {
+				counts[axis], shape[axis] = size, 1
+			}
+		}
+	}
+	for _, index := range everyIndex(counts) {
+		visit(index, shape)
+	}
 }

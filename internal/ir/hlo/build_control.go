@@ -71,10 +71,21 @@ func (b *Builder) Read(x *Value, lo, hi dim.Expr) []dim.Expr {
 			exprs[i] = known[0]
 			continue
 		}
-		exprs[i] = b.NewSymbol("n", lo, hi)
-		b.Insert(&Value{Op: Read, Attr: exprs[i], Args: []*Value{element}})
+		exprs[i] = b.Symbol(element, lo, hi)
 	}
 	return exprs
+}
+
+// Symbol returns a symbol for an integer or Bool scalar, clamped to between lo and hi. The same request gets the same symbol,
+// so that the layers of a model which read one size can share their kernels.
+func (b *Builder) Symbol(x *Value, lo, hi dim.Expr) dim.Expr {
+	key := string(dim.AppendKey([]byte{byte(Read)}, dim.Const(x.ID), lo, hi))
+	read := b.lookUp(key)
+	if read == nil {
+		read = b.Insert(&Value{Op: Read, Attr: b.NewSymbol("n", lo, hi), Args: []*Value{x}})
+		b.current().known[key] = read
+	}
+	return read.Attr.(dim.Expr)
 }
 
 // ReadInts is Read with the widest bounds.

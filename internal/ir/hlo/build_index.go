@@ -75,13 +75,28 @@ func (b *Builder) DynamicSlice(x *Value, shape dim.Shape, starts ...*Value) *Val
 	return b.Gather(x, shape, index, starts...)
 }
 
-// Update returns x with a patch in place, at one scalar start for each axis, clamped so that it fits.
+// Update returns x with a patch in place, at one start for each axis, clamped so that it fits. A start is a scalar, or has x's
+// rank and varies only along axes that the patch spans, such as that of a batch. So no two elements of the patch meet.
 func (b *Builder) Update(x, patch *Value, starts ...*Value) *Value {
 	for axis := range min(x.Rank(), patch.Rank()) {
 		b.Require(dim.LessEq(patch.Shape[axis], x.Shape[axis]),
 			"cannot put {} elements into an axis of size {}", patch.Shape[axis], x.Shape[axis])
 	}
 	return b.Emit(Update, x.Type, nil, slices.Concat([]*Value{x, patch}, starts)...)
+}
+
+// UpdateAlong is Update for a patch that spans all axes but one.
+func (b *Builder) UpdateAlong(x, patch *Value, axis int, start *Value) *Value {
+	starts := slices.Repeat([]*Value{b.Int(start.DType, 0)}, x.Rank())
+	starts[axis] = start
+	return b.Update(x, patch, starts...)
+}
+
+// Extend returns a cache with the first entries of x along an axis, and a size there that is at least x's. The I64 tensor used
+// counts those entries, and has x's rank. The other entries are zeros, unless x is an input whose memory the caller has also
+// given for the output: they then stay as they are, so that nothing is copied.
+func (b *Builder) Extend(x, used *Value, axis int, size dim.Expr) *Value {
+	return b.Emit(Extend, Type{x.DType, x.Shape.With(axis, size)}, axis, x, used)
 }
 
 // Scatter returns x with each of updates combined into the element that index maps it to. A nil combine replaces.

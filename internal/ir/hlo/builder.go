@@ -122,10 +122,8 @@ func (b *Builder) Insert(v *Value) *Value {
 	v.check()
 	key, mergeable := v.key()
 	if mergeable {
-		for _, s := range slices.Backward(b.scopes) {
-			if known := s.known[key]; known != nil {
-				return known
-			}
+		if known := b.lookUp(key); known != nil {
+			return known
 		}
 	}
 	var result *Value
@@ -147,6 +145,16 @@ func (b *Builder) Insert(v *Value) *Value {
 		b.current().known[key] = result
 	}
 	return result
+}
+
+// lookUp returns the value with a key in the open blocks, or nil.
+func (b *Builder) lookUp(key string) *Value {
+	for _, s := range slices.Backward(b.scopes) {
+		if known := s.known[key]; known != nil {
+			return known
+		}
+	}
+	return nil
 }
 
 // key identifies what v computes. Large constants are told apart by identity, not by content.

@@ -178,8 +178,20 @@ func checkUpdate(v *Value) {
 	v.requireSameElements(v.Args[:2])
 	v.require(v.Args[1].Rank() == v.Rank() && len(v.Args) == 2+v.Rank(), "%v needs a patch and starts of its rank", v.Type)
 	for _, start := range v.Args[2:] {
-		v.require(start.Rank() == 0 && start.DType.Is(dtype.Integer), "a start is %v, not an integer scalar", start.Type)
+		v.require((start.Rank() == 0 || start.Rank() == v.Rank()) && start.DType.Is(dtype.Integer), "%v is no start in %v", start.Type, v.Type)
+		for _, axis := range start.Shape.NonUnit() {
+			v.require(start.Shape[axis] == v.Shape[axis] && v.Args[1].Shape[axis] == v.Shape[axis], "a start varies along axis %d, which the patch does not span", axis)
+		}
 	}
+}
+
+func checkExtend(v *Value) {
+	x, used, axis := v.Args[0], v.Args[1], v.Attr.(int)
+	v.requireAxes([]int{axis}, x.Rank())
+	v.require(v.Rank() == x.Rank(), "%v does not extend %v", v.Type, x.Type)
+	v.requireType(Type{x.DType, x.Shape.With(axis, v.Shape[axis])})
+	v.require(used.DType == dtype.I64 && slices.EqualFunc(used.Shape, v.Shape.With(axis, dim.One), func(s, d dim.Expr) bool { return s == d || s == dim.One }),
+		"%v cannot count the entries of %v", used.Type, v.Type)
 }
 
 func checkDot(v *Value) {

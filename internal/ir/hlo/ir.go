@@ -37,9 +37,16 @@ type Func struct {
 	// results one for one. Sizes of results are left to the compiler, which takes them from Body.
 	Signature *format.Signature
 	Body      *Block
+	Caches    []CacheSizes // one for each of Signature's
 
 	values  int // above every ID
 	symbols int // how many NewSymbol has made
+}
+
+// CacheSizes are the integers that a function takes and returns for a format.Cache.
+type CacheSizes struct {
+	Length, InPlace dim.Expr // symbols that the caller binds. The Length of a fixed cache is 0
+	NewLength       dim.Expr
 }
 
 // NumValues is the length of a side table indexed by Value.ID.

@@ -82,7 +82,8 @@ const (
 	Fold      // x..., scalar initial...; []int: the ascending axes. Block: (accumulated..., element...) to accumulated..., which may be regrouped
 	Argsort   // key...; int: the I64 positions in stable order along that axis. Block: (a0, b0, a1, b1...) to a < b
 	Scatter   // x, updates, start...; IndexAttr. Block: (old, update) to new
-	Update    // x, patch, scalar start for each axis: x with the patch in place, its start clamped so that it fits
+	Update    // x, patch, start for each axis: x with the patch in place, its start clamped so that it fits. See Builder.Update
+	Extend    // x, used; int: see Builder.Extend
 
 	While   // initial...; blocks: the condition and the body, both over the carried values
 	Case    // scalar integer; one block for each value, the last also for any other
@@ -217,6 +218,7 @@ func init() {
 		Argsort:   other("argsort", variadic, 0, checkArgsort),
 		Scatter:   other("scatter", variadic, 0, checkScatter),
 		Update:    other("update", variadic, 0, checkUpdate),
+		Extend:    other("extend", 2, 0, checkExtend),
 
 		While:   other("while", variadic, Tuple, checkWhile),
 		Case:    other("case", 1, Tuple, checkCase),

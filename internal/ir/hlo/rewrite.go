@@ -9,7 +9,7 @@ import (
 // Rebuilder returns a builder for a new version of f, whose new symbols differ from f's.
 func (f *Func) Rebuilder(rule Rule) *Builder {
 	b := NewBuilder(f.Name, rule)
-	b.fn.Signature, b.fn.symbols = f.Signature, f.symbols
+	b.fn.Signature, b.fn.Caches, b.fn.symbols = f.Signature, f.Caches, f.symbols
 	return b
 }
 

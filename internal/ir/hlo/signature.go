@@ -36,5 +36,5 @@ func (f *Func) Exported() format.Signature {
 			outputs[i].Dims = append(outputs[i].Dims, d)
 		}
 	}
-	return format.Signature{Inputs: f.Signature.Inputs, Outputs: outputs}
+	return format.Signature{Inputs: f.Signature.Inputs, Outputs: outputs, Caches: f.Signature.Caches}
 }

@@ -31,6 +31,9 @@ func (m *Module) verifyFunc(f *Func) {
 			w.bound[size] = true
 		}
 	}
+	for _, c := range f.Caches {
+		w.bound[c.Length], w.bound[c.InPlace] = true, true
+	}
 	w.block(f.Body)
 }
 

@@ -40,6 +40,19 @@ func (p *partitioner) layOutScoreInputs(v *hlo.Value) {
 	}
 }
 
+// markQueries has the queries stored if they are made from several tensors, as rotated ones are. An attention's kernel reads
+// them across their rows or once for each key, where a map computes them once, along their rows.
+func (p *partitioner) markQueries(v *hlo.Value) {
+	for x := v.AttentionArgs().Query; x.Op.Is(hlo.Elementwise|hlo.View) && !p.of(x).stored; {
+		tensors := slices.DeleteFunc(slices.Clone(x.Args), func(arg *hlo.Value) bool { return p.of(arg).trivial > 0 })
+		if len(tensors) != 1 {
+			p.of(x).stored = len(tensors) > 1
+			return
+		}
+		x = tensors[0]
+	}
+}
+
 // attend computes the element of an Attention that its epilogue is at.
 func (p *partitioner) attend(v *hlo.Value) thunk {
 	e, args, last := p.of(v).epilogue, v.AttentionArgs(), v.Rank()-1

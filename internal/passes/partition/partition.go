@@ -93,7 +93,9 @@ func Partition(f *hlo.Func, policy Policy) *Func {
 		p.chooseLayout(v)
 	}
 	for v := range f.Body.All() {
-		p.markOperands(v)
+		if p.markOperands(v); v.Op == hlo.Attention {
+			p.markQueries(v)
+		}
 	}
 	for _, v := range slices.Backward(slices.Collect(f.Body.All())) {
 		p.growEpilogue(v)

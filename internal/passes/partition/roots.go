@@ -59,7 +59,7 @@ func (p *partitioner) update(v *hlo.Value, r *region) func() *formula.Region {
 	a := r.everyElement(patch.Type, hlo.Range(patch.Rank()))
 	index := slices.Clone(a.index)
 	for axis, start := range v.Args[2:] {
-		index[axis] = index[axis].Add(p.bind(start, a.at(nil), dim.Zero, v.Shape[axis].Sub(patch.Shape[axis])))
+		index[axis] = index[axis].Add(p.bind(start, a.at(startIndex(start, a.index)), dim.Zero, v.Shape[axis].Sub(patch.Shape[axis])))
 	}
 	body := p.request(patch, *a)
 	return func() *formula.Region { return a.store(formula.Map, p.tensor(v), index, body.node()) }

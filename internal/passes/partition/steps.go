@@ -97,6 +97,10 @@ func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
 	}
 	step := &Step{Value: v, Out: p.of(v).tensors}
 	block.Steps = append(block.Steps, step)
+	if p.sharesBytes(v) {
+		step.Base = p.tensor(v.Args[0])
+		return
+	}
 	r := &region{block: p.of(v).block}
 	var build func() *formula.Region
 	switch e := p.of(v).epilogue; {
@@ -122,6 +126,11 @@ func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
 			step.Base, step.Region = step.Region.Body.Tensor, nil
 		}
 	})
+}
+
+// sharesBytes reports whether v is a parameter under another shape. Their counts may be known to be equal only at run time.
+func (p *partitioner) sharesBytes(v *hlo.Value) bool {
+	return v.Op == hlo.Reshape && v.Args[0].Op == hlo.Param && p.of(v).rowMajor && !p.of(v.Args[0]).host && v.DType.PerByte() == 1
 }
 
 // copiesWhole reports whether r's output has the same bytes as its input.

@@ -75,15 +75,20 @@ func (p *partitioner) indexed(v *hlo.Value, starts []*hlo.Value, a *access, boun
 		}
 		if part.Start != hlo.None {
 			start := starts[part.Start]
-			at := make([]dim.Expr, start.Rank())
-			for _, i := range start.Shape.NonUnit() {
-				at[i] = a.index[i]
-			}
 			lo, hi := bounds(axis, window)
-			index[axis] = index[axis].Add(p.bind(start, a.at(at), lo, hi))
+			index[axis] = index[axis].Add(p.bind(start, a.at(startIndex(start, a.index)), lo, hi))
 		}
 	}
 	return index
+}
+
+// startIndex returns the element of a tensor of starts, whose sizes may be 1, that applies at an index.
+func startIndex(start *hlo.Value, index []dim.Expr) []dim.Expr {
+	at := make([]dim.Expr, start.Rank())
+	for _, axis := range start.Shape.NonUnit() {
+		at[axis] = index[axis]
+	}
+	return at
 }
 
 // bind returns an element of an integer tensor as an expression, clamped to between lo and hi.

@@ -41,6 +41,12 @@ func (p *program) function(source *partition.Func) format.Function {
 			}
 		}
 	}
+	for _, c := range source.Source.Caches {
+		if r := f.newInt(); !c.Length.IsConst() {
+			f.sizes[0][c.Length] = r
+		}
+		f.sizes[0][c.InPlace] = f.newInt()
+	}
 	f.IntArgs, f.BufferArgs = f.Ints, f.Buffers
 	if source.Source.Signature != nil {
 		for _, t := range body.Results {
@@ -50,6 +56,9 @@ func (p *program) function(source *partition.Func) format.Function {
 	}
 	f.steps(body, body.Params, func(map[*formula.Tensor]bool) {
 		ints, buffers := f.passed(body.Results)
+		for _, c := range source.Source.Caches {
+			ints = append(ints, f.size(c.NewLength))
+		}
 		f.emit(format.OpReturn, 0, ints, buffers)
 	})
 	return f.Function

@@ -68,7 +68,9 @@ func (s *stream) Read(host []byte, src *hal.Buffer) error {
 }
 
 func (s *stream) Write(dst *hal.Buffer, host []byte) error {
-	copy(dst.Host, host)
+	if mem.Address(host) != mem.Address(dst.Host) {
+		copy(dst.Host, host)
+	}
 	return nil
 }
 

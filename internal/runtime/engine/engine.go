@@ -19,6 +19,7 @@ type Tensor struct {
 	Data     []byte    // in host memory
 	Resident *Resident // in place of Data, for a tensor on the device; it is exactly as large
 	Stay     bool      // of an output that is not yet made: it is to be Resident
+	Spare    int       // of a format.Cache that grows: its capacity less its length, which is the size in Shape
 }
 
 // ByteSize returns the length of a tensor's data, or false if a size is negative or the whole overflows.
@@ -68,7 +69,9 @@ func Fits(x *Tensor, p *format.Param) bool {
 type Engine interface {
 	// Call runs an export on the tensors of its signature, which the caller has checked, and sets outputs to
 	// memory that the caller owns. An output whose DType is already set is the caller's own tensor, to be filled
-	// in place; it is an error if the result has another shape.
+	// in place; it is an error if the result has another shape. One that is to Stay may bring a Shape to overwrite, and
+	// with that a Resident to use if it has the result's size. If that is also an input, only a cache's update writes to it
+	// before the call is sure to succeed.
 	Call(ctx context.Context, export int, inputs, outputs []Tensor) error
 	// Close frees the engine's memory, once no call is running.
 	Close() error

@@ -136,8 +136,7 @@ func (c *call) allocate(in *format.Instr, fr *frame) error {
 		*register = c.lend(result)
 		return nil
 	case borrow:
-		b = c.newBuffer(loan)
-		b.host, b.result, c.lent[result] = c.outputs[result].Data, result, true
+		b = c.lendHost(result)
 	case c.wasted, expected && (c.outputs[result].Stay || c.outputs[result].Resident != nil):
 		*register, err = c.temporary(size)
 		return err
@@ -151,20 +150,26 @@ func (c *call) allocate(in *format.Instr, fr *frame) error {
 	return c.stream.Output(&b.Buffer, b.host)
 }
 
+// lendHost returns a buffer that stands for the host memory of one of the call's outputs.
+func (c *call) lendHost(result int) *buffer {
+	b := c.newBuffer(loan)
+	b.host, b.result, c.lent[result] = c.outputs[result].Data, result, true
+	return b
+}
+
 // borrowable reports whether a buffer can be computed in the memory that one of the call's outputs has.
 func (c *call) borrowable(result int, size int64) bool {
 	switch x := &c.outputs[result]; {
 	case c.lent[result]:
 		return false
 	case x.Resident != nil:
-		return int64(x.Resident.Buffer.Size) == size
+		return int64(x.Resident.Buffer.Size) == size &&
+			!(x.Stay && slices.ContainsFunc(c.inputs, func(in engine.Tensor) bool { return in.Resident == x.Resident }))
 	default:
-		return c.fillsInPlace() && int64(len(x.Data)) == size &&
+		return x.DType.Valid() && int64(len(x.Data)) == size &&
 			!slices.ContainsFunc(c.inputs, func(in engine.Tensor) bool { return mem.Overlap(in.Data, x.Data) })
 	}
 }
-
-func (c *call) fillsInPlace() bool { return len(c.outputs) > 0 && c.outputs[0].DType.Valid() }
 
 // duplicate makes a register hold a copy of its buffer.
 func (c *call) duplicate(register **buffer) error {

@@ -36,6 +36,7 @@ type Machine struct {
 
 type export struct {
 	outputs   []format.Param
+	caches    []format.Cache
 	sequences []int                 // as sequencesIn gives them
 	fills     map[*format.Instr]int // the result that each OpOutput is expected to become
 }
@@ -58,7 +59,7 @@ func New(m *format.Module, imports []engine.Import, options engine.Options) (*Ma
 	}
 	for i, e := range m.Exports {
 		outputs := e.Signature.Outputs
-		vm.exports = append(vm.exports, export{format.Tensors(outputs), sequencesIn(outputs), predictResults(vm.functions[i].body)})
+		vm.exports = append(vm.exports, export{format.Tensors(outputs), e.Signature.Caches, sequencesIn(outputs), predictResults(vm.functions[i].body)})
 	}
 	for i, declared := range m.Imports {
 		args := declared.Signature.Inputs
@@ -146,6 +147,7 @@ type call struct {
 	made   []*engine.Resident // for outputs that stay on the device
 
 	account
+	given  bool // some of outputs came with their memory or their shape
 	wasted bool // a buffer in Go's memory did not become an output, so no more are put there
 
 	// Scratch for one instruction.
@@ -181,23 +183,12 @@ func (c *call) frame(depth int, f *function) *frame {
 func (c *call) runExport(f *function) error {
 	defer c.end()
 	c.account, c.wasted = account{}, false
+	c.given = slices.ContainsFunc(c.outputs, func(x engine.Tensor) bool { return x.DType.Valid() || x.Shape != nil })
 	c.stream.SetBudget(c.limit.Bytes)
 	c.lent = append(c.lent[:0], make([]bool, len(c.outputs))...)
 	fr := c.frame(0, f)
-	sizes := fr.ints
-	for i, x := range c.inputs {
-		if x.Resident != nil {
-			fr.buffers[i] = c.residentInput(x.Resident, fr.buffers[:i])
-		} else {
-			fr.buffers[i] = c.newBuffer(input)
-			if err := c.stream.Input(&fr.buffers[i].Buffer, x.Data); err != nil {
-				return err
-			}
-		}
-		for axis, size := range x.Shape {
-			sizes[axis] = int64(size)
-		}
-		sizes = sizes[len(x.Shape):]
+	if err := c.receive(fr); err != nil {
+		return err
 	}
 	ret, err := c.run(f, fr, 0)
 	if err != nil {

@@ -40,18 +40,6 @@ func (c *call) makeResident(x *engine.Tensor, size int64) error {
 	return err
 }
 
-// keep makes the first size bytes of b the content of an output that stays on the device.
-func (c *call) keep(x *engine.Tensor, b *buffer, size int) error {
-	if b.resident != nil && b.resident == x.Resident && b.Size == size {
-		return nil
-	}
-	// What x has already was a wrong guess, and may hold another result.
-	if err := c.makeResident(x, int64(size)); err != nil {
-		return err
-	}
-	return c.stream.Copy(&x.Resident.Buffer, &b.Buffer)
-}
-
 // releaseMade frees the device memory that the call made, except for the results given. The stream has ended.
 func (c *call) releaseMade(results []engine.Tensor) {
 	for _, r := range c.made {

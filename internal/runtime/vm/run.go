@@ -120,10 +120,17 @@ func (c *call) execute(code []format.Instr, fr *frame, depth int) (*format.Instr
 }
 
 func checkFailed(message string, args []int32, ints []int64) error {
+	text := message
 	for _, r := range args {
-		message = strings.Replace(message, "{}", strconv.FormatInt(ints[r], 10), 1)
+		if before, after, found := strings.Cut(text, "{}"); found { // strings.Replace would add 3 kB to every program.
+			text = before + strconv.FormatInt(ints[r], 10) + after
+		}
 	}
-	return errkind.Mark(errkind.ErrInvalidInput, errors.New(message))
+	err := errkind.Mark(errkind.ErrInvalidInput, errors.New(text))
+	if message == format.CacheFull {
+		return errkind.Mark(errkind.ErrCacheFull, err)
+	}
+	return err
 }
 
 func (c *call) load(t dtype.Type, b *buffer) (int64, error) {
