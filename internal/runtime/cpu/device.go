@@ -17,7 +17,7 @@ func init() {
 	})
 }
 
-// device is the processors of this machine. What outlives a call on it is Go memory.
+// device is the processors of this machine. What outlives a call on it is Go memory, but for the caches of a State.
 type device struct{}
 
 func (device) Info() hal.Info {
@@ -35,7 +35,32 @@ func (device) Allocate(b *hal.Buffer, size int) error {
 	return err
 }
 
-func (device) Release(*hal.Buffer) {}
+// AllocateZeros maps a large buffer, in small pages: with huge ones, the first entry of each head would commit all of a cache.
+func (d device) AllocateZeros(b *hal.Buffer, size int) error {
+	const worthMapping = 64 << 10
+	if size < worthMapping {
+		err := d.Allocate(b, size)
+		clear(b.Host)
+		return err
+	}
+	host, err := mem.MapSparingly(size)
+	if err != nil {
+		return hal.NoRoom(size, err)
+	}
+	mem.AvoidHugePages(host)
+	*b = outside(host)
+	b.Memory = mapped{}
+	return nil
+}
+
+// mapped is the Memory of a buffer that is not Go's.
+type mapped struct{}
+
+func (device) Release(b *hal.Buffer) {
+	if b.Memory != nil {
+		_ = mem.Unmap(b.Host) // It is the whole of a mapping.
+	}
+}
 
 func (device) Upload(dst *hal.Buffer, host []byte) error {
 	copy(dst.Host, host)

@@ -25,8 +25,58 @@ func NewResident(d hal.Device, size int) (*Resident, error) {
 	if err := d.Allocate(&r.Buffer, size); err != nil {
 		return nil, err
 	}
+	return r.collected(), nil
+}
+
+// collected has r's memory freed if r is forgotten.
+func (r *Resident) collected() *Resident {
+	d := r.Device
 	r.cleanup = runtime.AddCleanup(r, func(b hal.Buffer) { d.Release(&b) }, r.Buffer)
+	return r
+}
+
+// NewZeros is NewResident for zeros, which take no memory until they are written if the device can do that.
+func NewZeros(d hal.Device, size int) (*Resident, error) {
+	if paged, ok := d.(hal.Paged); ok {
+		r := &Resident{Device: d}
+		if err := paged.AllocateZeros(&r.Buffer, size); err != nil {
+			return nil, err
+		}
+		return r.collected(), nil
+	}
+	r, err := NewResident(d, size)
+	if err != nil {
+		return nil, err
+	}
+	zeros, err := hal.HostMemory(size)
+	if clear(zeros); err == nil {
+		err = d.Upload(&r.Buffer, zeros)
+	}
+	if err != nil {
+		r.Release()
+		return nil, err
+	}
 	return r, nil
+}
+
+// CopyRows copies from a tensor of r's size and device, which it takes as rows of stride bytes. Of each it copies at least the
+// first filled.
+func (r *Resident) CopyRows(from *Resident, filled, stride int) error {
+	defer runtime.KeepAlive(r)
+	if _, paged := r.Device.(hal.Paged); paged {
+		for start := 0; start < r.Buffer.Size; start += stride {
+			copy(r.Buffer.Host[start:], from.Buffer.Host[start:][:filled])
+		}
+		return nil
+	}
+	host, err := hal.HostMemory(r.Buffer.Size)
+	if err == nil {
+		err = r.Device.Download(host, &from.Buffer)
+	}
+	if err != nil {
+		return err
+	}
+	return r.Device.Upload(&r.Buffer, host)
 }
 
 // Hold keeps the memory until Drop. It reports false, and needs no Drop, if the owner has released it.

@@ -31,6 +31,12 @@ type Device interface {
 	Download(host []byte, src *Buffer) error
 }
 
+// Paged is a Device whose buffers are host memory, of which a page is not taken until it is written.
+type Paged interface {
+	// AllocateZeros is Allocate for a buffer of zeros.
+	AllocateZeros(b *Buffer, size int) error
+}
+
 // Options are the user's wishes for a device.
 type Options struct {
 	Threads int // the most that one call uses, or 0 for all

@@ -11,6 +11,9 @@ import (
 // PreferHugePages asks that a mapping be backed by large pages, where the system has them.
 func PreferHugePages(b []byte) { _ = unix.Madvise(b, unix.MADV_HUGEPAGE) }
 
+// AvoidHugePages asks that a mapping be backed by small pages, even where the system's default is large ones.
+func AvoidHugePages(b []byte) { _ = unix.Madvise(b, unix.MADV_NOHUGEPAGE) }
+
 // Release gives whole pages of a mapping back to the system. They stay usable, with any content.
 func Release(b []byte) { _ = unix.Madvise(b, unix.MADV_DONTNEED) }
 
