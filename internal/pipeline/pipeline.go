@@ -33,13 +33,13 @@ import (
 // asks for is applied. Each back end has its own list after that.
 var simplifying = []target.Pass{
 	{Name: "canonicalize", Run: simplify.Canonicalize},
-	{Name: "place-caches", Run: simplify.PlaceCaches},
 	{Name: "find-attention", Run: simplify.FindAttention},
 	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
 	{Name: "fold-into-products", Run: simplify.FoldIntoProducts},
 }
 
 var legalizing = []target.Pass{
+	{Name: "place-caches", Run: simplify.PlaceCaches},
 	{Name: "legalize", Run: func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},
 	{Name: "narrow-factors", Run: simplify.NarrowFactors},
 }

@@ -201,10 +201,13 @@ func convertBeforeWindow(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 }
 
 // widenWeightsLast rearranges or gathers narrow float weights before it widens them. A product then finds a conversion
-// of weights, which it can pack, and a lookup converts only the rows that it takes.
+// of weights, which it can pack, and a lookup converts only the rows that it takes. So does a lookup in an input.
 func widenWeightsLast(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 	x := v.Args[0]
-	if x.Op != hlo.Convert || x.DType != dtype.F32 || !x.Args[0].DType.IsNarrowFloat() || !IsWeights(x.Args[0]) {
+	if x.Op != hlo.Convert || x.DType != dtype.F32 || !x.Args[0].DType.IsNarrowFloat() {
+		return nil
+	}
+	if table := x.Args[0]; !IsWeights(table) && (v.Op != hlo.Gather || table.Op != hlo.Param) {
 		return nil
 	}
 	narrow := hlo.Type{DType: x.Args[0].DType, Shape: v.Shape}

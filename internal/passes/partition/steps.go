@@ -128,9 +128,14 @@ func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
 	})
 }
 
-// sharesBytes reports whether v is a parameter under another shape. Their counts may be known to be equal only at run time.
+// sharesBytes reports whether v is a parameter or an updated tensor under another shape, as a cache may be. Unlike copiesWhole,
+// it does not compare the counts of elements, which may be known to be equal only at run time.
 func (p *partitioner) sharesBytes(v *hlo.Value) bool {
-	return v.Op == hlo.Reshape && v.Args[0].Op == hlo.Param && p.of(v).rowMajor && !p.of(v.Args[0]).host && v.DType.PerByte() == 1
+	if v.Op != hlo.Reshape || !p.of(v).rowMajor || v.DType.PerByte() > 1 {
+		return false
+	}
+	x := v.Args[0]
+	return x.Op == hlo.Update || x.Op == hlo.Param && !p.of(x).host
 }
 
 // copiesWhole reports whether r's output has the same bytes as its input.
