@@ -81,6 +81,10 @@ type Options struct {
 	// KeepInputs lists initialisers of an ONNX model that callers pass as inputs, in place of the model's values. Those that
 	// the model does not list among its inputs come last, in this order.
 	KeepInputs []string
+	// KeepOutputs picks the outputs of the default function, in this order, and what only the others need is not computed. An entry
+	// is an output's name, a glob over those such as "present.*", or the name of any value that a node of an ONNX model gives.
+	// Ranges after it keep only a part, as in NumPy: "logits[:,-1:]" is the logits of the last token.
+	KeepOutputs []string
 
 	// Link names files of C or LLVM IR. Each function that they define stands for the custom_call, the function with no body
 	// or the custom ONNX operator of its name, on the CPU. docs/custom-kernels.md says how it is called.
@@ -139,7 +143,7 @@ func Compile(ctx context.Context, path string, options Options) (*Module, error)
 	}
 	m, err := source.Import(path, frontend.Options{
 		Dims: options.Dims, Shapes: options.Shapes, Consts: consts, Custom: frontend.Linked(linked.Functions()),
-		Untie: options.Untie, KeepInputs: options.KeepInputs,
+		Untie: options.Untie, KeepInputs: options.KeepInputs, KeepOutputs: options.KeepOutputs,
 	})
 	if err != nil {
 		return nil, err

@@ -57,6 +57,7 @@ func (c *compileCommand) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&c.consts, "const", nil, "fix an input's value, as `INPUT=VALUE`")
 	flags.StringArrayVar(&c.options.Untie, "untie", nil, "let the axes that share a size's `NAME` differ")
 	flags.StringArrayVar(&c.options.KeepInputs, "keep-input", nil, "make the initialiser of this `NAME` an input")
+	flags.StringSliceVar(&c.options.KeepOutputs, "keep-outputs", nil, "compute only the outputs with these `NAMES` or globs, or parts such as logits[:,-1:] (default: all)")
 	flags.StringArrayVar(&c.options.Link, "link", nil, "link the functions of a C or LLVM IR `FILE`, for the model's custom calls")
 	flags.StringVar(&c.options.DumpIR, "dump-ir", "", "write the IR after each pass into `DIR`")
 	flags.BoolVar(&c.timePasses, "time-passes", false, "say where compile time went")
@@ -119,11 +120,23 @@ func (c *compileCommand) parseFlags(model string) (err error) {
 		return err
 	}
 	c.options.Precision, c.options.Calibration, c.options.MaxError = c.precision, job.Samples, job.MaxError
-	c.options.Dims, c.options.Shapes = c.dims, c.shapes
+	c.options.Dims, c.options.Shapes, c.options.KeepOutputs = c.dims, c.shapes, joinBrackets(c.options.KeepOutputs)
 	c.options.Consts, err = assignments("--const", "INPUT=VALUE", c.consts, tensorfile.Split, func(name, value string) (*tenon.Tensor, error) {
 		return tensorfile.Read(value, tenon.Param{Name: name})
 	})
 	return err
+}
+
+// joinBrackets undoes the splitting of a list at the commas that are between brackets.
+func joinBrackets(pieces []string) (items []string) {
+	for _, piece := range pieces {
+		if last := len(items) - 1; last >= 0 && strings.Count(items[last], "[") > strings.Count(items[last], "]") {
+			items[last] += "," + piece
+		} else {
+			items = append(items, piece)
+		}
+	}
+	return items
 }
 
 // sizeFlags are --dim and --shape.

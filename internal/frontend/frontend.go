@@ -17,6 +17,8 @@ type Options struct {
 	Untie []string
 	// KeepInputs lists initialisers of an ONNX model that callers pass as inputs.
 	KeepInputs []string
+	// KeepOutputs picks the outputs of the default function, as Outputs describes. By default it has them all.
+	KeepOutputs []string
 	// ShapesInOrder is Shapes for the first inputs of the default function, by position. No other function is then imported.
 	ShapesInOrder [][]int
 	// Custom supplies operators by name, such as "com.example.Swish". The model need not use them.

@@ -34,6 +34,7 @@ import (
 var simplifying = []target.Pass{
 	{Name: "canonicalize", Run: simplify.Canonicalize},
 	{Name: "find-attention", Run: simplify.FindAttention},
+	{Name: "slice-before-products", Run: simplify.SliceBeforeProducts},
 	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
 	{Name: "fold-into-products", Run: simplify.FoldIntoProducts},
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,11 +68,18 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func (d decoder) module(t *testing.T) *hlo.Module {
+func (d decoder) module(t testing.TB) *hlo.Module {
 	t.Helper()
-	m := parseModel(d.nodes, symbolic)
-	m.Graph.Output = infos([]string{"y", "present_k", "present_v"})
-	for input := range strings.FieldsSeq(strings.ReplaceAll(d.inputs, "F[", d.floats+"[")) {
+	m := declaredModel(t, strings.ReplaceAll(d.inputs, "F[", d.floats+"["), d.nodes, "y", "present_k", "present_v")
+	return must(importModel(m, ".", frontend.Options{}))(t)
+}
+
+// declaredModel returns a model whose inputs have types, such as "x=f32[batch,4] y=i64[]", and no values.
+func declaredModel(t testing.TB, inputs, nodes string, outputs ...string) *onnxpb.Model {
+	t.Helper()
+	m := parseModel(nodes, symbolic)
+	m.Graph.Output = infos(outputs)
+	for input := range strings.FieldsSeq(inputs) {
 		name, declared, _ := strings.Cut(input, "=")
 		elements, sizes, _ := strings.Cut(strings.TrimSuffix(declared, "]"), "[")
 		element, _ := dtype.Parse(elements)
@@ -86,11 +94,16 @@ func (d decoder) module(t *testing.T) *hlo.Module {
 		tensor := &onnxpb.Type_Tensor{ElemType: must(onnxpb.NewTensor(name, literal.New(element)))(t).DataType, Shape: shape}
 		m.Graph.Input = append(m.Graph.Input, &onnxpb.ValueInfo{Name: &name, Type: &onnxpb.Type{TensorType: tensor}})
 	}
-	return must(importModel(m.Model, ".", frontend.Options{}))(t)
+	return m.Model
 }
 
-// load compiles the decoder for a target, and loads it on the CPU, on Vulkan or on the stand-in for CUDA.
-func (d decoder) load(t *testing.T, target string, options ...tenon.Option) *tenon.Function {
+func (d decoder) load(t testing.TB, target string, options ...tenon.Option) *tenon.Function {
+	t.Helper()
+	return loadOn(t, d.module(t), target, options...)
+}
+
+// loadOn compiles a program for a target, and loads it on the CPU, on Vulkan or on the stand-in for CUDA.
+func loadOn(t testing.TB, program *hlo.Module, target string, options ...tenon.Option) *tenon.Function {
 	t.Helper()
 	device := target
 	switch target {
@@ -99,7 +112,7 @@ func (d decoder) load(t *testing.T, target string, options ...tenon.Option) *ten
 	case "cuda":
 		cudatest.UseStandIn(t)
 	}
-	compiled := must(pipeline.Compile(t.Context(), d.module(t), pipeline.Options{Targets: []string{target}, CPUs: []string{"host"}}))(t)
+	compiled := must(pipeline.Compile(t.Context(), program, pipeline.Options{Targets: []string{target}, CPUs: []string{"host"}}))(t)
 	var file bytes.Buffer
 	must(0, format.Write(&file, compiled))(t)
 	m := must(tenon.Load(file.Bytes(), append(options, tenon.WithDevice(device))...))(t)
@@ -115,7 +128,7 @@ type feed struct {
 }
 
 // inputs returns the step's inputs, but for the state.
-func (s feed) inputs(t *testing.T, f *tenon.Function) (inputs []*tenon.Tensor) {
+func (s feed) inputs(t testing.TB, f *tenon.Function) (inputs []*tenon.Tensor) {
 	t.Helper()
 	total := s.before + s.tokens
 	for _, p := range f.Signature().Inputs {
@@ -174,4 +187,33 @@ func same(got, want *tenon.Tensor) error {
 		return fmt.Errorf("got %v, want %v", convert.Literal(got), convert.Literal(want))
 	}
 	return nil
+}
+
+// near compares tensors as the conformance tests do.
+func near(got, want *tenon.Tensor) error {
+	value := func(x *tenon.Tensor) onnxpb.Value {
+		return onnxpb.Value{Tensors: []*literal.Tensor{convert.Literal(x)}}
+	}
+	return compare(value(got), value(want))
+}
+
+// withNoise replaces each ~ after a constant's type by random values: any bytes, or floats from 0 to 1/8.
+func withNoise(nodes string) string {
+	r := rand.New(rand.NewPCG(1, 2))
+	return regexp.MustCompile(`\w+\[[\d,]*\] ~`).ReplaceAllStringFunc(nodes, func(constant string) string {
+		element, sizes, _ := strings.Cut(strings.TrimSuffix(constant, "] ~"), "[")
+		count := 1
+		for _, size := range list(sizes) {
+			count *= int(number(size))
+		}
+		text := []byte(strings.TrimSuffix(constant, " ~"))
+		for range count {
+			if element == "u8" {
+				text = fmt.Append(text, " ", r.IntN(256))
+			} else {
+				text = fmt.Append(text, " ", r.Float32()/8)
+			}
+		}
+		return string(text)
+	})
 }

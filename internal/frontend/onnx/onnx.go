@@ -98,6 +98,10 @@ func importModel(model *onnxpb.Model, path string, opts frontend.Options) (*hlo.
 	if err != nil {
 		return nil, err
 	}
+	declared, kept, err := keptOutputs(model.Graph, opts)
+	if err != nil {
+		return nil, err
+	}
 	im.effort = frontend.NewEffort(nodes)
 	top := &frame{opsets: opsetsOf(model.OpsetImport, nil)}
 	if len(model.OpsetImport) == 0 {
@@ -107,7 +111,7 @@ func importModel(model *onnxpb.Model, path string, opts frontend.Options) (*hlo.
 	err = hlo.Catch(func() {
 		s := newScope(nil, top, model.Graph)
 		inputs := im.declareInputs(s, model.Graph, opts.For(inputsOf(model.Graph, opts)))
-		outputs, results := im.declareOutputs(model.Graph, im.evaluate(s, model.Graph))
+		outputs, results := im.declareOutputs(declared, kept, im.evaluateNodes(s, model.Graph.Node, namesOf(declared)))
 		main = im.Finish(results...)
 		main.Signature = &format.Signature{Inputs: inputs, Outputs: outputs}
 	})

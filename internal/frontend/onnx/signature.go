@@ -249,9 +249,31 @@ func (im *importer) parameter(p format.Param) value {
 	return values[0]
 }
 
+// keptOutputs returns the outputs that the options pick, with their declarations. One that the graph does not list has no type.
+func keptOutputs(g *onnxpb.Graph, opts frontend.Options) ([]*onnxpb.ValueInfo, []frontend.Output, error) {
+	var inner []string
+	for _, p := range g.Node {
+		inner = append(inner, p.Output...)
+	}
+	declared := namesOf(g.Output)
+	kept, err := opts.Outputs(declared, inner)
+	if err != nil || len(opts.KeepOutputs) == 0 {
+		return g.Output, kept, err
+	}
+	infos := make([]*onnxpb.ValueInfo, len(kept))
+	for i, o := range kept {
+		if j := slices.Index(declared, o.Name); j >= 0 {
+			infos[i] = g.Output[j]
+		} else {
+			infos[i] = &onnxpb.ValueInfo{Name: &o.Name}
+		}
+	}
+	return infos, kept, nil
+}
+
 // declareOutputs returns the outputs that callers see, and the tensors that carry them.
-func (im *importer) declareOutputs(g *onnxpb.Graph, values []value) (outputs []format.Param, results []*tensor) {
-	for i, info := range g.Output {
+func (im *importer) declareOutputs(infos []*onnxpb.ValueInfo, kept []frontend.Output, values []value) (outputs []format.Param, results []*tensor) {
+	for i, info := range infos {
 		im.Loc = &hlo.Loc{Op: "output", Name: info.GetName()}
 		v := values[i]
 		if v.omitted() {
@@ -260,6 +282,12 @@ func (im *importer) declareOutputs(g *onnxpb.Graph, values []value) (outputs []f
 		declared, optional, _ := tensorTypeOf(info.Type)
 		if declared != nil && !optional {
 			v = im.content(v)
+		}
+		if kept[i].Ranges != nil {
+			if v.sequence != nil || v.present != nil {
+				im.Failf("only a plain tensor can be kept in part, not a sequence or an optional")
+			}
+			v = value{tensor: kept[i].Cut(im.Builder, v.tensor)}
 		}
 		k, ok := kindOf(v)
 		if !ok {

@@ -8,9 +8,6 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
-	"github.com/tenon/tenon/internal/ir/literal"
-	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/pipeline/reference"
 	"github.com/tenon/tenon/internal/runtime/engine"
 )
@@ -35,10 +32,7 @@ func (s *session) step(tokens int, seed uint64) {
 	inputs := s.feed(tokens, seed)
 	want := must(s.function.Run(s.Context(), slices.Concat(inputs, s.past)...))(s)
 	for i, exact := range must(s.evaluator.Run(s.Context(), slices.Concat(inputs, s.past)...))(s) {
-		value := func(x *tenon.Tensor) onnxpb.Value {
-			return onnxpb.Value{Tensors: []*literal.Tensor{convert.Literal(x)}}
-		}
-		if err := compare(value(want[i]), value(exact)); err != nil {
+		if err := near(want[i], exact); err != nil {
 			s.Fatalf("after %d positions, output %d of a plain call is not the reference's: %v", s.length, i, err)
 		}
 	}

@@ -24,7 +24,7 @@ func Identify(w io.Writer, path string, options frontend.Options) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(w, "%q %#v %#v %q %q\n", path, options.Dims, options.Shapes, options.Untie, options.KeepInputs)
+	fmt.Fprintf(w, "%q %#v %#v %q %q %q\n", path, options.Dims, options.Shapes, options.Untie, options.KeepInputs, options.KeepOutputs)
 	for _, name := range slices.Sorted(maps.Keys(options.Consts)) {
 		x := options.Consts[name]
 		fmt.Fprintf(w, "%q %v %v %x\n", name, x.DType, x.Shape, x.Data)

@@ -62,6 +62,7 @@ func (im *importer) lowerModule(opts frontend.Options) (*hlo.Module, error) {
 	err := im.located(hlo.Catch(func() {
 		for _, f := range public {
 			im.out.Funcs = append(im.out.Funcs, im.newLowerer(source, f.Name, f).export(f, opts))
+			opts.KeepOutputs = nil // It is for the default function, which is the first.
 		}
 		im.lowerRecursive()
 	}))

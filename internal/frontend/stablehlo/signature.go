@@ -180,10 +180,17 @@ func (l *lowerer) export(f *mlir.Func, opts frontend.Options) *hlo.Func {
 		name, _ := slot.Attrs["jax.result_info"].(string)
 		names = append(names, slices.Repeat([]string{name}, len(slot.Type.Leaves()))...)
 	}
-	for i, name := range distinct(names, "output_") {
-		signature.Outputs = append(signature.Outputs, paramOf(name, results[i].Type))
+	names = distinct(names, "output_")
+	kept, err := opts.Outputs(names, nil)
+	if err != nil {
+		l.Failf("%w", err)
 	}
-	lowered := l.Finish(results...)
+	outputs := make([]*hlo.Value, len(kept))
+	for i, o := range kept {
+		outputs[i] = o.Cut(l.Builder, results[slices.Index(names, o.Name)])
+		signature.Outputs = append(signature.Outputs, paramOf(o.Name, outputs[i].Type))
+	}
+	lowered := l.Finish(outputs...)
 	lowered.Signature = &signature
 	return lowered
 }
