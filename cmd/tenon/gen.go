@@ -20,6 +20,7 @@ import (
 type genCommand struct {
 	compileCommand
 	dir, name string
+	pairs     []string
 }
 
 func newGenCommand() *cobra.Command {
@@ -34,6 +35,7 @@ func newGenCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&g.dir, "output", "o", ".", "the package's `DIR`")
 	cmd.Flags().StringVar(&g.name, "package", "", "the package's `NAME` (default: that of the Go files in the folder, or else the folder's)")
+	cmd.Flags().StringArrayVar(&g.pairs, "state", nil, "keep an input as state that an output feeds, as `INPUT=OUTPUT`; past and present need no flag")
 	g.addFlags(cmd)
 	return cmd
 }
@@ -46,6 +48,10 @@ func (g *genCommand) run(cmd *cobra.Command, args []string) error {
 	if name == "" {
 		return usagef("the name of the folder %s is not one that Go allows a package: add --package NAME", g.dir)
 	}
+	pairs, err := assignments("--state", "INPUT=OUTPUT", g.pairs, splitAtLast, func(_, output string) (string, error) { return output, nil })
+	if err != nil {
+		return err
+	}
 	goFile := filepath.Join(g.dir, binding.GoFile)
 	if old, err := os.ReadFile(goFile); err == nil && !bytes.HasPrefix(old, []byte(binding.Header)) {
 		return fmt.Errorf("%s was not written by tenon gen: move it, or name another folder with -o", goFile)
@@ -54,7 +60,7 @@ func (g *genCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	g.output = filepath.Join(g.dir, binding.ModuleFile)
 	return g.withModule(cmd, args[0], func(m *format.Module) error {
-		code, err := binding.Generate(m, name, filepath.Base(args[0]))
+		code, err := binding.Generate(m, name, filepath.Base(args[0]), pairs)
 		if err != nil {
 			return err
 		}

@@ -91,6 +91,85 @@ input Arg0: a tensor of type f32[2,2] has 4 values, and 3 were given
 	wantFailure(t, "gen sub.onnx", statusFailed, "model_tenon.go was not written by tenon gen")
 }
 
+// The cache grows by x, and the total is a recurrent state that has to be named. The result is their sum, times a scalar.
+const remembers = `node {op_type: "Concat" input: ["past_key_values.0", "x"] output: "present.0" attribute {name: "axis" i: 0}}
+	node {op_type: "ReduceSum" input: "present.0" output: "sum" attribute {name: "keepdims" i: 0}}
+	node {op_type: "Add" input: ["total", "sum"] output: "new_total"} node {op_type: "Mul" input: ["new_total", "scale"] output: "y"}
+	node {op_type: "Neg" input: "x" output: "echo"}
+	input {name: "past_key_values.0" type {tensor_type {elem_type: 1 shape {dim {dim_param: "past"}}}}}
+	input {name: "x" type {tensor_type {elem_type: 1 shape {dim {dim_param: "n"}}}}}
+	input {name: "total" type {tensor_type {elem_type: 1 shape {}}}} input {name: "scale" type {tensor_type {elem_type: 1 shape {}}}}
+	output {name: "new_total"} output {name: "y"} output {name: "present.0"} output {name: "echo"}`
+
+const usesState = `package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/tenon/tenon"
+	"user/plain"
+)
+
+type State struct{} // The name is free.
+
+func main() {
+	ctx := context.Background()
+	m, _ := Load()
+	s, _ := m.NewState(tenon.StateOptions{Capacity: 14})
+	defer s.Release()
+	fmt.Println(s.Run(ctx, ModelStateInputs{X: Tensor[float32]{Values: []float32{1, 2}}, Scale: 1}))
+	fork, _ := s.Clone()
+	in, out := ModelStateInputs{Tensor[float32]{Values: []float32{0}}, 1}, ModelStateOutputs{Echo: Tensor[float32]{Values: []float32{9}}}
+	allocations := testing.AllocsPerRun(10, func() {
+		in.Scale++
+		s.RunInto(ctx, &out, in)
+	})
+	fmt.Println(allocations, out.Y, s.Len())
+	in.X.Values = []float32{4}
+	for _, each := range []*ModelState{fork, s} {
+		err := each.RunInto(ctx, &out, in)
+		fmt.Println(out, err)
+	}
+	fmt.Println(errors.Is(s.RunInto(ctx, &out, in), tenon.ErrCacheFull))
+	out.Echo.Shape = []int{2}
+	fmt.Println(fork.RunInto(ctx, &out, in))
+	fmt.Println(m.NewState(tenon.StateOptions{Pairs: map[string]string{"a": "b"}}))
+
+	p, _ := plain.Load()
+	cache, _ := p.NewState(tenon.StateOptions{Capacity: 4})
+	step := plain.ModelStateInputs{X: plain.Tensor[float32]{Values: []float32{1, 2}}, Total: 10, Scale: 2}
+	cache.Run(ctx, step)
+	cache.Truncate(1)
+	fmt.Println(cache.Run(ctx, step))
+}
+`
+
+func TestGenState(t *testing.T) {
+	enterScratch(t)
+	writeModel(t, "remembers.onnx", remembers)
+	writeFile(t, "main.go", "package main")
+	command(t, "gen remembers.onnx --cpu host --state total=new_total", statusDone)
+	command(t, "gen model.tenon -o plain", statusDone)
+	const want = `{3 {[-1 -2] [2]}} <nil>
+0 432 13
+{120 {[-4] []}} <nil>
+{516 {[-4] []}} <nil>
+true
+output Echo: a tensor of type f32[2] has 2 values, and 1 were given
+<nil> the pairs of a generated state are fixed: give map["a":"b"] to tenon gen --state
+{14 28 {[-1 -2] [2]}} <nil>
+`
+	if got := runProgram(t, usesState); got != want {
+		t.Errorf("the program printed\n%swant\n%s", got, want)
+	}
+	wantFailure(t, "gen model.tenon -o bad --state sum=y", statusFailed, `there is no input "sum" to keep as state`)
+	wantFailure(t, "gen model.tenon -o bad --state total=echo", statusFailed, `output "echo" is f32[n], which cannot be kept as state`)
+	wantFailure(t, "gen model.tenon -o bad --state total", statusUsage, "write --state INPUT=OUTPUT")
+}
+
 func TestVersionAndCompletion(t *testing.T) {
 	wantOutput(t, "version", "tenon ", ", module format 2, go1.")
 	wantOutput(t, "--version", "tenon "+version()+"\n")

@@ -31,7 +31,7 @@ func TestNamesFromAModelStayText(t *testing.T) {
 		Exports:  []format.Export{{Name: name, Signature: signature}, {Name: name}},
 		Imports:  []format.Import{{Name: name, Signature: signature}},
 		Programs: []format.Program{{Target: name}},
-	}, "p", name)
+	}, "p", name, map[string]string{name: name})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +52,8 @@ func TestNamesFromAModelStayText(t *testing.T) {
 			}
 		}
 	}
-	want := []string{"Load", "Close", "Module", "Run", "RunXFuncInitGoGenerateFalse", "tenonInput", "tenonOutput"}
+	want := []string{"Load", "Close", "Module", "Run", "NewState", "Clone", "Run", "RunInto", "RunXFuncInitGoGenerateFalse",
+		"tenonInput", "tenonOutput", "wrap", "wrapScalar"}
 	if !slices.Equal(functions, want) || !slices.Equal(directives, []string{"embed"}) || !ast.IsGenerated(f) {
 		t.Errorf("it has the functions %q and the directives %q:\n%s", functions, directives, code)
 	}
