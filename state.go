@@ -89,8 +89,8 @@ func (s *State) Run(ctx context.Context, inputs ...*Tensor) (outputs []*Tensor, 
 	return outputs, err
 }
 
-// RunInto is Run with outputs that the caller supplies, as for Function.RunInto. It allocates nothing, unless the model changes
-// the shape of its state in some way other than appending to it.
+// RunInto is Run with outputs that the caller supplies, as for Function.RunInto. On the CPU it allocates nothing, unless the model
+// changes the shape of its state in some way other than appending to it.
 func (s *State) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tensor) error {
 	if err := s.function.holdOutputs(s.outputs, outputs); err != nil {
 		return err
@@ -203,7 +203,10 @@ func (s *State) Truncate(length int) error {
 		return errStateReleased()
 	}
 	for _, slot := range s.slots {
-		if slot.kind != appended {
+		switch slot.kind {
+		case updated:
+			return errkind.Errorf(errkind.ErrInvalidInput, "the cache %q has a fixed size, and no length to cut back: give the next call earlier positions", slot.param.Name)
+		case replaced:
 			return errkind.Errorf(errkind.ErrInvalidInput, "the model does not append to %q, so the state cannot be cut back: Reset it, or keep a Clone", slot.param.Name)
 		}
 	}

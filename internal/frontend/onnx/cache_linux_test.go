@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -19,7 +20,7 @@ func TestAStepTouchesOnlyTheKeysThatItSees(t *testing.T) {
 		if !strings.Contains(d.nodes, "GroupQuery") && !strings.Contains(d.nodes, "TensorScatter") {
 			continue
 		}
-		d.inputs = strings.NewReplacer("[64,8]", "[8192,8]", ",2,8,", ",2,past,").Replace(d.inputs)
+		d.inputs = strings.NewReplacer("[64,8]", "[8192,8]", ",2,8,", ",2,past,", ",2,16,", fmt.Sprintf(",2,%d,", rows)).Replace(d.inputs)
 		t.Run(d.name, func(t *testing.T) {
 			f := d.load(t, "cpu", tenon.WithMemoryLimit(64<<10))
 			element, _ := dtype.Parse(d.floats)
@@ -72,6 +73,25 @@ func TestAStateTakesTheMemoryThatItFills(t *testing.T) {
 			defer must(state.Clone())(t).Release()
 			if growth := resident() - before; growth > most {
 				t.Errorf("two states of 64 positions take %d bytes", growth)
+			}
+		})
+	}
+}
+
+// A step that copied or widened a long cache would be over the memory limit.
+func TestAStepMakesNoCopyOfTheCache(t *testing.T) {
+	const filled, chunk = 4096, 16
+	for _, d := range decoders {
+		if !d.appends {
+			continue
+		}
+		d.inputs = strings.ReplaceAll(d.inputs, "[64,8]", "[4096,8]")
+		t.Run(d.name, func(t *testing.T) {
+			f := d.load(t, "cpu", tenon.WithMemoryLimit(filled*2*16*2*3/4))
+			state := must(f.NewState(tenon.StateOptions{Capacity: filled}))(t)
+			defer state.Release()
+			for state.Len() < filled {
+				must(state.Run(t.Context(), feed{state.Len(), min(chunk, max((filled-state.Len())/2, 1)), []int{0}, 1}.inputs(t, f)...))(t)
 			}
 		})
 	}

@@ -41,7 +41,13 @@ const (
 	groups  = `y, present_k, present_v = com.microsoft.GroupQueryAttention(qkv, , , past_k, past_v, last, total, cos, sin) num_heads=4 kv_num_heads=2 do_rotary=1`
 	joined  = `turned = Neg(k); present_k = Concat(past_k, turned) axis=2; present_v = Concat(past_v, v) axis=-2; y = Attention(q, present_k, present_v, mask)`
 	written = `present_k = TensorScatter(past_k, k, at); present_v = TensorScatter(past_v, v, at); y = Attention(q, present_k, present_v, , , , valid) is_causal=1`
-	masked  = apart + "mask=bool[batch,1,tokens,total]" + caches
+	// As transformers spells attention.
+	traced = `present_k = Concat(past_k, k) axis=2; present_v = Concat(past_v, v) axis=2
+		const at = i64[1] 2; const twice = i64[5] 1 1 2 1 1; const heads = i64[4] 0 4 -1 16; const seen = f32[] 0; const unseen = f32[] -3e38
+		k1 = Unsqueeze(present_k, at); k2 = Expand(k1, twice); k3 = Reshape(k2, heads); keys = Transpose(k3) perm=[0,1,3,2]
+		v1 = Unsqueeze(present_v, at); v2 = Expand(v1, twice); values = Reshape(v2, heads)
+		products = MatMul(q, keys); bias = Where(mask, seen, unseen); scores = Add(products, bias); p = Softmax(scores); y = MatMul(p, values)`
+	masked = apart + "mask=bool[batch,1,tokens,total]" + caches
 )
 
 var decoders = []decoder{
@@ -49,9 +55,12 @@ var decoders = []decoder{
 	{name: "grouped queries in a window", floats: "f16", inputs: grouped, nodes: groups + " local_window_size=3 rotary_interleaved=1", appends: true},
 	{name: "a sliding cache", floats: "f32", inputs: strings.ReplaceAll(grouped, "past,", "8,"), nodes: groups + " local_window_size=3 sliding_window_cache=1", isFixed: true},
 	{name: "Concat", floats: "f32", inputs: masked, nodes: joined, appends: true},
+	{name: "Concat with repeated heads", floats: "f32", inputs: masked, nodes: traced, appends: true},
 	{name: "Concat of halves", floats: "f16", inputs: masked, nodes: joined, appends: true},
 	{name: "the past of Attention", floats: "f16", inputs: masked, nodes: "y, present_k, present_v = Attention(q, k, v, mask, past_k, past_v)", appends: true},
 	{name: "TensorScatter", floats: "f32", inputs: apart + "at=i64[batch] valid=i64[batch]" + caches, nodes: written, isFixed: true},
+	{name: "TensorScatter of halves", floats: "f16", inputs: apart + "at=i64[batch] valid=i64[batch]" + caches, nodes: written, isFixed: true},
+	{name: "grouped queries of a fixed size", floats: "f32", inputs: strings.ReplaceAll(grouped, "past,", "16,"), nodes: groups, isFixed: true},
 	{name: "the last three keys", floats: "f32", inputs: apart + caches, nodes: `const from = i64[1] -3; const to = i64[1] 1000; const axis = i64[1] 2
 		y, keys, values = Attention(q, k, v, , past_k, past_v); present_k = Slice(keys, from, to, axis); present_v = Slice(values, from, to, axis)`},
 	{name: "a recurrence", floats: "f32", inputs: "x=F[batch,tokens,4] past_k=F[batch,4] past_v=F[batch,4]", nodes: `const axis = i64[1] 1

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
@@ -128,6 +129,8 @@ func tensorScatter(n *node) *tensor {
 		positions := n.add(starts, n.along(n.arange(dtype.I64, length), axis, cache.Rank()))
 		return n.Scatter(cache, update, hlo.Along(cache.Rank(), axis), nil, n.floorMod(positions, n.Size(dtype.I64, capacity)))
 	}
+	last := n.Reduce(hlo.Max, starts, hlo.Range(cache.Rank())...)
+	n.Check(n.le(last, n.Size(dtype.I64, capacity.Sub(length))), format.CacheFull, n.Size(dtype.I64, capacity), n.Add(last, n.Size(dtype.I64, length)))
 	n.CheckRange(starts, dim.Zero, capacity.Sub(length), "an update at {} does not fit a cache of length {}", capacity)
 	return n.UpdateAlong(cache, update, axis, starts)
 }

@@ -3,11 +3,19 @@ package onnx
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/frontend"
+	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/pipeline/reference"
 	"github.com/tenon/tenon/internal/runtime/engine"
 )
@@ -101,9 +109,9 @@ func (d decoder) holdState(t *testing.T, target string) {
 		t.Errorf("cutting back gave the error %v", err)
 	}
 	s.step(capacity-1-s.length, 9)
-	if d.appends || strings.Contains(d.nodes, "TensorScatter") {
+	if d.appends || d.isFixed && !strings.Contains(d.nodes, "sliding_window_cache") {
 		_, err := s.state.Run(t.Context(), s.feed(2, 10)...)
-		if !errors.Is(err, tenon.ErrInvalidInput) || d.appends && (!errors.Is(err, tenon.ErrCacheFull) || !strings.Contains(err.Error(), "room for 16 positions, and this call needs 17")) {
+		if !errors.Is(err, tenon.ErrInvalidInput) || !errors.Is(err, tenon.ErrCacheFull) || !strings.Contains(err.Error(), "room for 16 positions, and this call needs 17") {
 			t.Errorf("a step beyond the capacity gave the error %v", err)
 		}
 	}
@@ -122,7 +130,7 @@ func TestStateAllocatesNothing(t *testing.T) {
 			continue
 		}
 		t.Run(d.name, func(t *testing.T) {
-			const steps = 20
+			const steps = 14
 			f := d.load(t, "cpu")
 			state := must(f.NewState(tenon.StateOptions{Capacity: 64}))(t)
 			defer state.Release()
@@ -141,5 +149,114 @@ func TestStateAllocatesNothing(t *testing.T) {
 				t.Errorf("a step makes %v allocations", allocations)
 			}
 		})
+	}
+}
+
+func TestStateRefuses(t *testing.T) {
+	model := declaredModel(t, "x=f32[batch,n] past=f32[batch,length] h=f32[batch,2] count=i64[]",
+		"present = Concat(past, x) axis=1; next = Neg(h); y = Relu(x)", "present", "next", "y")
+	f := loadOn(t, must(importModel(model, ".", frontend.Options{}))(t), "cpu")
+	wantError := func(err error, want string) {
+		t.Helper()
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got the error %v, want %q", err, want)
+		}
+	}
+	type pairs = map[string]string
+	for want, options := range map[string]tenon.StateOptions{
+		"set StateOptions.Capacity":       {},
+		"a capacity of -1":                {Capacity: -1},
+		"is too large":                    {Capacity: math.MaxInt},
+		`there is no input "g"`:           {Capacity: 4, Pairs: pairs{"g": "next"}},
+		`there is no output "z"`:          {Capacity: 4, Pairs: pairs{"h": "z"}},
+		`"present" is paired with two`:    {Capacity: 4, Pairs: pairs{"h": "present"}},
+		`cannot be kept as state for inp`: {Capacity: 4, Pairs: pairs{"count": "next"}},
+	} {
+		_, err := f.NewState(options)
+		wantError(err, want)
+	}
+
+	x := func(shape ...int) *tenon.Tensor { return must(convert.Tensor(literal.New(dtype.F32, shape...)))(t) }
+	count := must(tenon.NewTensor([]int64{0}))(t)
+	state := must(f.NewState(tenon.StateOptions{Capacity: 4, Pairs: pairs{"h": "y"}}))(t)
+	run := func(inputs ...*tenon.Tensor) error {
+		_, err := state.Run(t.Context(), inputs...)
+		return err
+	}
+	must(0, run(x(1, 2), count))(t)
+	wantError(run(x(1, 2)), `input "count" is missing`)
+	wantError(run(x(3, 2), count), "set StateOptions.Batch")
+	wantError(run(x(1, 1), count), `the call gave f32[1,1] for the state "h", which must be f32[batch,2]`)
+	wantError(state.RunInto(t.Context(), []*tenon.Tensor{x(2, 2)}, x(1, 2), count), `output "next" has shape [1 2]`)
+	wantError(state.Truncate(1), `does not append to "h"`)
+	if state.Len() != 2 {
+		t.Errorf("after calls that failed, the length is %d, want 2", state.Len())
+	}
+	state.Release()
+	state.Release()
+	_, err := state.Clone()
+	for _, err := range []error{err, run(x(1, 2), count), state.Reset(), state.Truncate(0)} {
+		wantError(err, "has been released")
+	}
+
+	state = must(f.NewState(tenon.StateOptions{Capacity: 4}))(t)
+	defer state.Release()
+	wantError(state.Truncate(1), "a state of length 0 cannot be cut back to 1")
+	wantError(state.Truncate(-1), "cannot be cut back to -1")
+}
+
+func TestCallsOfOneStateTakeTurns(t *testing.T) {
+	const goroutines, calls = 4, 25
+	model := declaredModel(t, "x=i64[n] past=i64[length]", "present = Concat(past, x) axis=0; y = ReduceSum(present)", "y", "present")
+	f := loadOn(t, must(importModel(model, ".", frontend.Options{}))(t), "cpu")
+	state := must(f.NewState(tenon.StateOptions{Capacity: goroutines * calls}))(t)
+	defer state.Release()
+	one, sums := must(tenon.NewTensor([]int64{1}, 1))(t), make([]int64, goroutines*calls)
+	var group errgroup.Group
+	for part := range slices.Chunk(sums, calls) {
+		group.Go(func() error {
+			for i := range part {
+				sum, _ := tenon.NewTensor(part[i:i+1], 1)
+				if err := state.RunInto(t.Context(), []*tenon.Tensor{sum}, one); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	must(0, group.Wait())(t)
+	if slices.Sort(sums); sums[0] != 1 || sums[len(sums)-1] != goroutines*calls || len(slices.Compact(sums)) != goroutines*calls {
+		t.Errorf("the calls saw the sums %v", sums)
+	}
+}
+
+// A step after 64 tokens should take as long in a large cache as in a small one. The model is a single attention, so any cost of
+// the capacity shows far more than it would among a model's products.
+func BenchmarkStepAfter64Tokens(b *testing.B) {
+	const filled = 64
+	for _, d := range decoders {
+		if !d.appends && !strings.Contains(d.nodes, "TensorScatter") {
+			continue
+		}
+		d.inputs = strings.ReplaceAll(d.inputs, "[64,8]", "[128,8]")
+		f := d.load(b, "cpu")
+		for _, capacity := range []int{256, 8192} {
+			b.Run(fmt.Sprintf("%s/capacity=%d", d.name, capacity), func(b *testing.B) {
+				state := must(f.NewState(tenon.StateOptions{Capacity: capacity}))(b)
+				defer state.Release()
+				must(state.Run(b.Context(), feed{0, filled, []int{0}, 1}.inputs(b, f)...))(b)
+				inputs := feed{filled, 1, []int{0}, 2}.inputs(b, f)
+				outputs := must(state.Run(b.Context(), inputs...))(b)
+				b.ReportAllocs()
+				for b.Loop() {
+					if d.appends {
+						_ = state.Truncate(filled) // If that failed, the cache would soon be full.
+					}
+					if err := state.RunInto(b.Context(), outputs, inputs...); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
 	}
 }
