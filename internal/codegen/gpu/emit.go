@@ -48,6 +48,7 @@ func Emit(name string, r *formula.Region, schedules []*Schedule) *Code {
 func (c *Code) Interface(r *formula.Region) *formula.Interface {
 	iface, own, reach := *c.iface, r.Interface(), bound{}
 	iface.Buffers, iface.Scalars = own.Buffers, own.Scalars
+	iface.Rebind(own.Symbols)
 	_, scratch := passesOf(r)
 	iface.AddScratch(scratch)
 	reach.cover(iface.Reach)

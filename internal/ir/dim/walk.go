@@ -1,6 +1,7 @@
 package dim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,6 +48,21 @@ func (e Expr) Substitute(b Bindings) Expr {
 		s[symbol.atom()] = value
 	}
 	return s.apply(e)
+}
+
+// Renamer returns a function that gives some symbols other names, also where they are in the bounds of a symbol.
+func Renamer(names map[Expr]string) func(Expr) Expr {
+	renamed := substitution{}
+	var rename func(Expr) Expr
+	rename = func(e Expr) Expr {
+		for _, a := range e.symbols() {
+			if _, done := renamed[a]; !done {
+				renamed[a] = Bounded(cmp.Or(names[a.expr()], a.name), rename(a.x), rename(a.y))
+			}
+		}
+		return renamed.apply(e)
+	}
+	return rename
 }
 
 // A substitution holds the bound symbols, and the atoms over them that have been rebuilt so far.

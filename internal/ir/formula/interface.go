@@ -31,6 +31,24 @@ func (iface *Interface) Sizes() int {
 	return len(iface.Symbols) + len(iface.Scalars) + len(iface.Derived)
 }
 
+// Rebind replaces the first Symbols by others, in all the sizes that are computed from them. It writes to no slice that it had.
+func (iface *Interface) Rebind(symbols []dim.Expr) {
+	if slices.Equal(symbols, iface.Symbols[:len(symbols)]) {
+		return
+	}
+	bindings := dim.Bindings{}
+	for i, s := range symbols {
+		bindings[iface.Symbols[i]] = s
+	}
+	iface.Symbols, iface.Derived = slices.Concat(symbols, iface.Symbols[len(symbols):]), slices.Clone(iface.Derived)
+	for i, e := range iface.Derived {
+		iface.Derived[i] = e.Substitute(bindings)
+	}
+	for _, e := range []*dim.Expr{&iface.Work, &iface.Flops, &iface.Passes, &iface.Reach} {
+		*e = e.Substitute(bindings)
+	}
+}
+
 // AddScratch gives the kernel a further buffer, unless that is nil.
 func (iface *Interface) AddScratch(t *Tensor) {
 	if iface.Scratch = t; t != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/literal"
 )
 
@@ -114,7 +115,24 @@ func (r *Region) key(values bool) string {
 		}
 		return fmt.Sprint(n.Kind, slices.Index(r.Inline, n.Tensor))
 	}
-	return r.Format(leaf, func(e dim.Expr) string { return string(dim.AppendKey(nil, e)) })
+	rename := byPosition(iface.Symbols)
+	return r.Format(leaf, func(e dim.Expr) string { return string(dim.AppendKey(nil, rename(e))) })
+}
+
+// byPosition returns a function that renames the sizes which the compiler has made up after their places among a kernel's
+// arguments. Layers that each read a size of their own, as a mixture of experts does, then share their kernels. The sizes of
+// inputs keep their names, since they may have different estimates.
+func byPosition(symbols []dim.Expr) func(dim.Expr) dim.Expr {
+	names := map[dim.Expr]string{}
+	for i, s := range symbols {
+		if hlo.IsMadeUp(s) {
+			names[s] = fmt.Sprint("$size", i)
+		}
+	}
+	if len(names) == 0 {
+		return func(e dim.Expr) dim.Expr { return e }
+	}
+	return dim.Renamer(names)
 }
 
 // Value returns the bits of a Const, or the bytes of the constant that a Load reads, in a form that == compares.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
@@ -99,6 +100,12 @@ func (b *Builder) Adopt(block *Block) {
 func (b *Builder) NewSymbol(hint string, lo, hi dim.Expr) dim.Expr {
 	b.fn.symbols++
 	return dim.Bounded(fmt.Sprintf("%s#%d", hint, b.fn.symbols), lo, hi)
+}
+
+// IsMadeUp reports whether a symbol is spelled as those of NewSymbol are.
+func IsMadeUp(symbol dim.Expr) bool {
+	name, _ := symbol.Name()
+	return strings.Contains(name, "#")
 }
 
 // NewSize returns a new symbol that is never negative.
