@@ -16,8 +16,8 @@ func expertOperators() []operator {
 	}
 }
 
-// An expertLayer applies one expert's linear layer to F32 rows. The expert is an I64 scalar.
-type expertLayer func(x, expert *tensor) *tensor
+// An expertLayer applies one expert's linear layer to F32 rows.
+type expertLayer func(x *tensor, expert dim.Expr) *tensor
 
 // A mixture sends each token through the few experts that its router scores highest, and adds up their results.
 type mixture struct {
@@ -42,8 +42,8 @@ func (n *node) mix(m mixture) *tensor {
 	used := n.positions(n.Reduce(hlo.Or, n.eq(n.Unsqueeze(n.arange(dtype.I64, experts), 1), chosen), 1))
 
 	last := n.repeat(loop{trips: n.Size(dtype.I64, used.Shape[0]), carried: valuesOf(n.zeros(x.DType, x.Shape)), body: func(i *tensor, carried []value) step {
-		expert := n.row(used, i)
-		routes := n.positions(n.eq(chosen, expert))
+		expert := n.Read(n.row(used, i), dim.Zero, experts.Plus(-1))[0]
+		routes := n.positions(n.eq(chosen, n.Size(dtype.I64, expert)))
 		token := n.Div(routes, n.Size(dtype.I64, k))
 		rows := n.pick(x, 0, token)
 		var linear *tensor
@@ -100,6 +100,11 @@ func (n *node) perExpert(i int) *tensor {
 	return n.Conform(x, x.Shape.With(0, n.ranked(1, 2).Shape[1]))
 }
 
+// ofExpert returns one expert's part of a tensor. As a Slice it is a view, so constant weights are still packed for their product.
+func (n *node) ofExpert(x *tensor, expert dim.Expr) *tensor {
+	return n.Reshape(n.SliceAxis(x, 0, expert, dim.One), x.Shape[1:])
+}
+
 // matrices gives weights the shape (expert, output, input). Older models declare the last two the other way round,
 // over the same elements.
 func (n *node) matrices(weights *tensor, inputs dim.Expr) *tensor {
@@ -108,12 +113,12 @@ func (n *node) matrices(weights *tensor, inputs dim.Expr) *tensor {
 }
 
 // expertProduct multiplies rows by one expert's matrix, and adds its row of the biases, which may be nil.
-func (n *node) expertProduct(x, matrix, biases, expert *tensor) *tensor {
+func (n *node) expertProduct(x, matrix, biases *tensor, expert dim.Expr) *tensor {
 	y := n.Dot(x.DType, 2, x, []int{0, 2}, n.Convert(matrix, x.DType), []int{1, 2})
 	if biases == nil {
 		return y
 	}
-	return n.biased(y, n.row(biases, expert))
+	return n.biased(y, n.ofExpert(biases, expert))
 }
 
 // normalized scales each row to a sum of 1 if the node asks for that.
@@ -129,8 +134,8 @@ func mixtureOfExperts(n *node) *tensor {
 	layer := func(i int) expertLayer {
 		n.in(i)
 		weights, biases := n.perExpert(i), n.perExpert(i+1)
-		return func(x, expert *tensor) *tensor {
-			return n.expertProduct(x, n.row(n.matrices(weights, x.Shape[1]), expert), biases, expert)
+		return func(x *tensor, expert dim.Expr) *tensor {
+			return n.expertProduct(x, n.ofExpert(n.matrices(weights, x.Shape[1]), expert), biases, expert)
 		}
 	}
 	m := mixture{up: layer(2), down: layer(4), shares: func(chosen *tensor) *tensor {
@@ -165,15 +170,15 @@ func (n *node) quantizedLayer(i, zeroPoints int) expertLayer {
 	n.in(i + 1)
 	bits, block := n.count("expert_weight_bits", 4), n.int("block_size", 0)
 	weights, scales, biases := n.smallIntegers(n.perExpert(i), bits), n.perExpert(i+1), n.perExpert(i+2)
-	zeros := n.perExpert(zeroPoints)
+	zeros, inIntegers := n.perExpert(zeroPoints), n.int("accuracy_level", 0) == accuracyOfInt8
 	if zeros != nil {
 		last := zeros.Rank() - 1
 		zeros = n.Conform(n.SliceAxis(n.smallIntegers(zeros, bits), last, dim.Zero, scales.Shape[min(last, scales.Rank()-1)]), scales.Shape)
 	}
-	return func(x, expert *tensor) *tensor {
-		matrix := n.row(n.matrices(weights, x.Shape[1]), expert)
+	return func(x *tensor, expert dim.Expr) *tensor {
+		matrix := n.ofExpert(n.matrices(weights, x.Shape[1]), expert)
 		spread := func(parameters *tensor) *tensor {
-			row := n.row(parameters, expert)
+			row := n.ofExpert(parameters, expert)
 			if block == 0 || row.Rank() == 1 {
 				return n.spread(row, matrix, 0)
 			}
@@ -182,6 +187,10 @@ func (n *node) quantizedLayer(i, zeroPoints int) expertLayer {
 		zero := n.index(1 << (bits - 1))
 		if zeros != nil {
 			zero = spread(zeros)
+		}
+		if inIntegers {
+			defer func(narrow dtype.Type) { n.Narrow = narrow }(n.Narrow)
+			n.Narrow = dtype.I8
 		}
 		return n.expertProduct(x, n.dequantize(matrix, spread(scales), zero), biases, expert)
 	}

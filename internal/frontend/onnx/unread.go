@@ -31,7 +31,6 @@ var harmless = map[string][]string{
 	"GroupNormalization": {"stash_type"},
 	"LinearAttention":    {"chunk_size"},
 	"MatMulBnb4":         {"training_mode"},
-	"QMoE":               {"accuracy_level"},
 	"Range":              {"stash_type"},
 	"TopK":               {"sorted"},
 

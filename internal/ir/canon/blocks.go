@@ -26,7 +26,7 @@ func AsDequantized(b *hlo.Builder, w *hlo.Value) (d Dequantized, ok bool) {
 		}
 		return d, ok
 	}
-	if w.Op != hlo.Mul || w.DType != dtype.F32 || !w.IsConstant() {
+	if w.Op != hlo.Mul || w.DType != dtype.F32 || !IsMadeOfWeights(w) {
 		return d, false
 	}
 	x := w.Args[0]

@@ -2,6 +2,7 @@ package canon
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
@@ -83,6 +84,15 @@ func foldConstant(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 func IsWeights(v *hlo.Value) bool {
 	_, constant := constantBytes(v, maxViewDepth)
 	return constant
+}
+
+// IsMadeOfWeights reports whether v is constant but for where some slices start, as the weights of a chosen expert are.
+func IsMadeOfWeights(v *hlo.Value) bool { return isMadeOfWeights(v, 2*maxViewDepth) }
+
+func isMadeOfWeights(v *hlo.Value, depth int) bool {
+	_, static := v.Shape.Ints()
+	return v.IsConstant() || static && depth > 0 && v.Op.Is(hlo.Elementwise|hlo.View) &&
+		!slices.ContainsFunc(v.Args, func(x *hlo.Value) bool { return !isMadeOfWeights(x, depth-1) })
 }
 
 // constantBytes reports whether v is a constant, an iota or a view of such, and how much data stands behind it.

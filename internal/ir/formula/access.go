@@ -42,11 +42,11 @@ func (n *Node) UnitStride(v dim.Expr) bool {
 }
 
 // gathers counts the loads under n that would be gathers if lanes ran along v. Constants do not count, since packing can
-// transpose them.
+// transpose them, unless the position is computed from data, as that of a chosen expert's matrix is.
 func gathers(n *Node, v dim.Expr) int {
 	count := 0
 	for load := range Walk(n) {
-		if load.Kind == Load && !load.Tensor.IsWeights() && load.DependsOn(v) && !load.UnitStride(v) {
+		if load.Kind == Load && (!load.Tensor.IsWeights() || len(load.Binds) > 0) && load.DependsOn(v) && !load.UnitStride(v) {
 			count++
 		}
 	}

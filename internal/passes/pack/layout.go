@@ -135,6 +135,7 @@ func analyse(n *formula.Node, outer, depth, columns []dim.Expr, width, interleav
 		return a, false
 	}
 	position, size := n.Exprs[0], dim.Const(elements(n.Tensor))
+	outer = withChoices(n, outer, depth, columns)
 	depth, steps := slices.Clone(depth), slices.Clone(depth)
 	for i := range depth {
 		position, depth[i], steps[i] = byBlocks(position, depth[i])

@@ -69,7 +69,7 @@ func (p *Plan) takes(v *hlo.Value) (ok bool, why string) {
 	case p.Precision == machine.BF16:
 		// A shallow product gains nothing, and may be one whose every bit counts, as positions times rotary frequencies is.
 		return v.DType == dtype.F32 && !v.IsDepthwise(l.side) && (!fixed || depth >= minDepth), ""
-	case !l.weights().IsConstant():
+	case !l.weights().IsConstant() && (l.hasFloatWeights() || !canon.IsMadeOfWeights(l.weights())):
 		return false, "neither factor is constant weights"
 	case depth < minDepth || columns < minColumns:
 		return false, "too small to gain from bytes"
