@@ -35,6 +35,7 @@ test: toolchain
 	@echo 'The GPU sample has the seed $(SAMPLE). To repeat it: go test ./internal/pipeline -sample $(SAMPLE)'
 	TENON_TEST_SAMPLE=$(SAMPLE) go test -timeout 30m ./...
 	go test -race . ./compiler ./internal/runtime/...
+	go -C examples/generate test ./...
 	@$(MAKE) --no-print-directory conformance
 
 # A fixed sample of the suites on the CPU, if all of their archives are there.
@@ -48,6 +49,7 @@ lint:
 	@tools/install linters
 	go mod tidy -diff
 	golangci-lint run
+	cd examples/generate && go mod tidy -diff && golangci-lint run
 	ruff check
 	ruff format --check
 	mypy
@@ -109,4 +111,4 @@ toolchain:
 	@tools/install llvm
 
 clean:
-	rm -rf bin build examples/digits/module/digits.tenon
+	rm -rf bin build examples/digits/module/digits.tenon examples/generate/storyteller/model.tenon

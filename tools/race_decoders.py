@@ -29,21 +29,21 @@ TOLERANCE = 5e-2  # Engines round activations to 8 bits in different ways.
 
 
 def write_model(name: str, path: Path) -> None:
-    import decoders
+    import export_decoders
     import torch
     import transformers
 
     if name == "qwen":
-        decoders.Qwen().write(path)
+        export_decoders.Qwen().write(path)
     else:
         config = transformers.LlamaConfig(
             vocab_size=49152, hidden_size=960, intermediate_size=2560, num_hidden_layers=32,
             num_attention_heads=15, num_key_value_heads=5, initializer_range=0.01, attn_implementation="eager",
         )  # fmt: skip
         torch.manual_seed(0)
-        decoders.export_with_concat(transformers.LlamaForCausalLM(config), path)
-        decoders.quantize_to_four_bits(path)
-    decoders.keep_last_logits(path)
+        export_decoders.export_with_concat(transformers.LlamaForCausalLM(config), path)
+        export_decoders.quantize_to_four_bits(path)
+    export_decoders.keep_last_logits(path)
 
 
 class Sequence:

@@ -22,6 +22,7 @@ var (
 	chunk   = flag.Int("chunk", 512, "the tokens of each call that reads the prompt")
 	chunks  = flag.Int("chunks", 4, "how many such calls there are")
 	steps   = flag.Int("steps", 32, "the tokens that are decoded after the first chunk, and again after the last")
+	spare   = flag.Int("spare", 0, "positions of the cache that stay empty")
 	logits  = flag.String("logits", "", "a file for the last step's logits, as they lie in memory")
 )
 
@@ -42,7 +43,7 @@ func run(ctx context.Context, path string) error {
 		return err
 	}
 	defer m.Close()
-	state, err := m.Functions()[0].NewState(tenon.StateOptions{Capacity: *chunks**chunk + 2**steps})
+	state, err := m.Functions()[0].NewState(tenon.StateOptions{Capacity: *chunks**chunk + 2**steps + *spare})
 	if err != nil {
 		return err
 	}
