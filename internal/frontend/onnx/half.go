@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 	"github.com/tenon/tenon/internal/ir/canon"
 	"github.com/tenon/tenon/internal/ir/hlo"
 )
@@ -61,11 +62,26 @@ func (n *node) apply(op *operator) {
 	}
 }
 
-// writesCache reports whether the node adds entries to an input of the model. Those are then rounded, as they would be for the
-// next call, so that the old ones need not be widened and narrowed again.
+// writesCache reports whether the node makes an output of the model by adding entries to an input. Those are then rounded, as they
+// would be for the next call, so that the old ones need not be widened and narrowed again.
 func (n *node) writesCache(op *operator) bool {
 	_, isInput := n.inputNames[n.inputs[0].tensor]
-	return isInput && (op.name == "Concat" || op.name == "TensorScatter" || op.name == "ScatterND")
+	isOutput := slices.ContainsFunc(n.proto.Output, func(name string) bool { return n.returned[name] })
+	return isInput && isOutput && (op.name == "Concat" || op.name == "TensorScatter" || op.name == "ScatterND")
+}
+
+// returnedBy lists the names of some outputs of a graph, and those of the values that an Identity makes them from.
+func returnedBy(g *onnxpb.Graph, outputs []string) map[string]bool {
+	returned := map[string]bool{}
+	for _, name := range outputs {
+		returned[name] = true
+	}
+	for _, p := range slices.Backward(g.Node) {
+		if p.GetOpType() == "Identity" && len(p.Input) == 1 && len(p.Output) == 1 && returned[p.Output[0]] {
+			returned[p.Input[0]] = true
+		}
+	}
+	return returned
 }
 
 // emit builds the operator on the node's inputs as they are.

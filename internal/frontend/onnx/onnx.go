@@ -78,6 +78,7 @@ type importer struct {
 	functions  map[functionID]*onnxpb.Function
 	custom     map[string]frontend.Operator
 	inputNames map[*hlo.Value]string
+	returned   map[string]bool // as returnedBy gives them
 	effort     *frontend.Effort
 }
 
@@ -102,7 +103,7 @@ func importModel(model *onnxpb.Model, path string, opts frontend.Options) (*hlo.
 	if err != nil {
 		return nil, err
 	}
-	im.effort = frontend.NewEffort(nodes)
+	im.effort, im.returned = frontend.NewEffort(nodes), returnedBy(model.Graph, namesOf(declared))
 	top := &frame{opsets: opsetsOf(model.OpsetImport, nil)}
 	if len(model.OpsetImport) == 0 {
 		top.opsets[""] = 1 // The first versions of the format had no list.

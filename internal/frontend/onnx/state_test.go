@@ -13,8 +13,10 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/ir/literal"
+	"github.com/tenon/tenon/internal/pipeline"
 	"github.com/tenon/tenon/internal/pipeline/convert"
 	"github.com/tenon/tenon/internal/pipeline/reference"
 	"github.com/tenon/tenon/internal/runtime/engine"
@@ -257,6 +259,32 @@ func BenchmarkStepAfter64Tokens(b *testing.B) {
 					}
 				}
 			})
+		}
+	}
+}
+
+func TestWhichInputsAreCaches(t *testing.T) {
+	const (
+		heads = "q=F[batch,tokens,32] past=F[batch,2,length,16] values=F[batch,2,length,16]"
+		rows  = "x=F[tokens,16] i=i64[tokens,1] past=F[length,16]"
+	)
+	for _, c := range []struct {
+		inputs, nodes string
+		want          []format.Cache
+	}{
+		{heads, "y, present = com.microsoft.MultiHeadAttention(q, q, q, , , , past, values) num_heads=2", []format.Cache{{Input: 1, Output: 1, Axis: 2}}},
+		{rows, "joined = Concat(past, x) axis=0; present = Identity(joined); y = Neg(joined)", []format.Cache{{Input: 2, Output: 1, Axis: 0}}},
+		{rows, "present = ScatterND(past, i, x); y = Neg(present)", []format.Cache{{Input: 2, Output: 1, Axis: format.Fixed}}},
+		// After a call that failed, repeating these would give another result.
+		{rows, "present = ScatterND(past, i, x) reduction='add'; y = Neg(present)", nil},
+		{rows, "present = ScatterND(past, i, x); y = Neg(past)", nil},
+	} {
+		for _, floats := range []string{"f32[", "f16["} {
+			model := declaredModel(t, strings.ReplaceAll(c.inputs, "F[", floats), c.nodes, "y", "present")
+			compiled := must(pipeline.Compile(t.Context(), must(importModel(model, ".", frontend.Options{}))(t), pipeline.Options{SourceOnly: true}))(t)
+			if got := compiled.Exports[0].Signature.Caches; !slices.Equal(got, c.want) {
+				t.Errorf("in %s], %s has the caches %v, want %v", floats, c.nodes, got, c.want)
+			}
 		}
 	}
 }
