@@ -27,8 +27,8 @@ type StateOptions struct {
 // State is a function together with the tensors that each of its calls passes to the next: the key/value cache of a language
 // model, or the hidden state of a recurrent one. Those stay on the module's device, and are no part of its signature.
 //
-// A call that fails or is cancelled leaves the state as it was. Calls from several goroutines take turns, so give each
-// sequence a State of its own.
+// A call that fails or is cancelled leaves the state as it was, except that in a cache of a fixed size it may have written its own
+// positions. Calls from several goroutines take turns, so give each sequence a State of its own.
 type State struct {
 	function        *Function
 	options         StateOptions
