@@ -40,7 +40,7 @@ func (c *checker) String() string {
 		return "none"
 	}
 	return strings.Join(convert(c.params, func(p format.Param) string {
-		return strings.TrimSpace(format.Printable(p.Name) + " " + p.Type())
+		return strings.TrimPrefix(format.Printable(p.Name)+" "+p.Type(), " ")
 	}), ", ")
 }
 

@@ -166,7 +166,10 @@ func (l *library) symbols(s elfSection) ([]elfSymbol, map[string]function, error
 		if elfWord(symbol.Name) >= elfWord(len(names)) {
 			return nil, nil, errBounds
 		}
-		name, _, _ := bytes.Cut(names[symbol.Name:], []byte{0})
+		name := names[symbol.Name:]
+		if end := bytes.IndexByte(name, 0); end >= 0 { // bytes.Cut would add some kilobytes to every program.
+			name = name[:end]
+		}
 		switch {
 		case i > 0 && symbol.Section == 0:
 			return nil, nil, fmt.Errorf("it imports %q", name)
