@@ -61,7 +61,7 @@ func TestStateGivesWhatPlainCallsDo(t *testing.T) {
 	}
 }
 
-func (d decoder) holdState(t *testing.T, target string) {
+func (d decoder) holdState(t *testing.T, target string) { //nolint:thelper // It is a whole test, whose own lines say what failed.
 	var afterDispatch func()
 	f := d.load(t, target, func(o *engine.Options) {
 		o.Observe, o.Unobserved = func(engine.Dispatch) { afterDispatch() }, func() bool { return afterDispatch == nil }
