@@ -2,10 +2,13 @@ package onnx
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/codegen/cpu"
+	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/frontend"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/machine"
@@ -105,5 +108,22 @@ func TestLayersOfExpertsShareKernels(t *testing.T) {
 	const scores = "const w = f32[128,6] ~; const v = f32[128,6] ~; s = MatMul(x, w); u = MatMul(x, v); "
 	if two, three := kernels(scores+layers("h(x, r) y(h, s)")), kernels(scores+layers("g(x, r) h(g, s) y(h, u)")); three != two {
 		t.Errorf("two layers have %d kernels, and three have %d", two, three)
+	}
+}
+
+// Packing cannot transpose a matrix that is gathered, so lanes across its rows would each load from another cache line.
+func TestAGatheredMatrixIsReadAlongItsRows(t *testing.T) {
+	products := 0
+	ctx := pipeline.WithOrigins(t.Context(), func(o pipeline.Origin) {
+		if strings.Contains(o.Formula, "16384*$s") {
+			products++
+			if s := o.Schedules["x86-64-v3"]; slices.ContainsFunc(s.Record.(*cpu.Schedule).Map.Loops, func(a loops.Axis) bool { return a.Lanes > 1 }) {
+				t.Errorf("the lanes run across the sums:\n%s", s.Text)
+			}
+		}
+	})
+	must(pipeline.Compile(ctx, mixtures[3].module(t), pipeline.Options{CPUs: []string{"x86-64-v3"}, SourceOnly: true}))(t)
+	if products != 2 {
+		t.Errorf("%d kernels read a gathered matrix, want 2", products)
 	}
 }
