@@ -21,6 +21,7 @@ import (
 	"github.com/tenon/tenon/internal/frontend/onnx/onnxpb"
 	"github.com/tenon/tenon/internal/ir/canon"
 	"github.com/tenon/tenon/internal/ir/hlo"
+	"github.com/tenon/tenon/internal/ir/literal"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
@@ -79,6 +80,7 @@ type importer struct {
 	custom     map[string]frontend.Operator
 	inputNames map[*hlo.Value]string
 	returned   map[string]bool // as returnedBy gives them
+	unpacked   map[packedWeights]*literal.Tensor
 	effort     *frontend.Effort
 }
 
@@ -91,6 +93,7 @@ func importModel(model *onnxpb.Model, path string, opts frontend.Options) (*hlo.
 		functions:  map[functionID]*onnxpb.Function{},
 		custom:     opts.Custom,
 		inputNames: map[*hlo.Value]string{},
+		unpacked:   map[packedWeights]*literal.Tensor{},
 	}
 	for _, f := range model.Functions {
 		im.functions[functionID{domainOf(f.GetDomain()), f.GetName(), f.GetOverload()}] = f

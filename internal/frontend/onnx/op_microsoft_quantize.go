@@ -72,7 +72,17 @@ func (n *node) smallIntegers(x *tensor, bits int64) *tensor {
 	known := n.known(x, "the weights")
 	shape := slices.Clone(known.Shape)
 	shape[len(shape)-1] *= t.PerByte()
-	return n.Const(literal.Unpack(t, known.Data, shape...))
+	key := packedWeights{known, t}
+	if n.unpacked[key] == nil {
+		n.unpacked[key] = literal.Unpack(t, known.Data, shape...)
+	}
+	return n.Const(n.unpacked[key])
+}
+
+// packedWeights are bytes that hold smaller elements. They are unpacked once, though a node of halves is built twice.
+type packedWeights struct {
+	bytes   *literal.Tensor
+	element dtype.Type
 }
 
 // refusePrepacked refuses weights that an attribute says are in the layout of one of ONNX Runtime's GPU kernels.

@@ -9,11 +9,16 @@ func Unpack(t dtype.Type, data []byte, shape ...int) *Tensor {
 	if per == 1 {
 		return &Tensor{t, shape, data}
 	}
-	x := New(t, shape...)
-	for i := range x.Data {
-		x.Data[i] = data[i/per] >> (i % per * t.Bits()) & (1<<t.Bits() - 1)
-		if t.Is(dtype.Signed) {
-			x.Data[i] = byte(x.Int(i))
+	x, bits, signed := New(t, shape...), uint(t.Bits()), t.Is(dtype.Signed)
+	for field := range per {
+		// A field is shifted to the top of its byte and back, which extends its sign if it has one.
+		up, down := (8-bits*uint(field+1))&7, (8-bits)&7
+		for i, j := field, 0; i < len(x.Data); i, j = i+per, j+1 {
+			if signed {
+				x.Data[i] = byte(int8(data[j]<<up) >> down)
+			} else {
+				x.Data[i] = data[j] << up >> down
+			}
 		}
 	}
 	return x
@@ -26,8 +31,11 @@ func (x *Tensor) Packed() []byte {
 		return x.Data
 	}
 	data := make([]byte, x.DType.Bytes(x.Len()))
-	for i, element := range x.Data {
-		data[i/per] |= element & (1<<bits - 1) << (i % per * bits)
+	for field := range per {
+		mask, shift := byte(1<<bits-1), uint(field*bits)&7
+		for i, j := field, 0; i < len(x.Data); i, j = i+per, j+1 {
+			data[j] |= x.Data[i] & mask << shift
+		}
 	}
 	return data
 }
