@@ -22,9 +22,10 @@ func TestAStepTouchesOnlyTheKeysThatItSees(t *testing.T) {
 		}
 		d.inputs = strings.NewReplacer("[64,8]", "[8192,8]", ",2,8,", ",2,past,", ",2,16,", fmt.Sprintf(",2,%d,", rows)).Replace(d.inputs)
 		t.Run(d.name, func(t *testing.T) {
-			f := d.load(t, "cpu", tenon.WithMemoryLimit(64<<10))
 			element, _ := dtype.Parse(d.floats)
 			row := 16 * element.Size()
+			// An eighth of one cache leaves room for the attention's scratch, which has a row for each segment of keys.
+			f := d.load(t, "cpu", tenon.WithMemoryLimit(int64(2*rows*row/8)))
 			page := mem.PageSize / row
 			first, before := 0, 2*page
 			if strings.Contains(d.nodes, "local_window_size") {
