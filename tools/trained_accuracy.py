@@ -21,9 +21,10 @@ import numpy as np
 
 Array = np.ndarray[Any, Any]
 CALIBRATION = 32
-WORDS = """invoice total amount due order number street avenue London Paris Berlin quantity price customer account balance payment
-received thank you please retain this receipt delivery address telephone the of and for with from crates oak timber shipping date
-January March October reference subtotal discount warranty serial model Exit Platform departure arrival gate seat""".split()
+WORDS = """invoice total amount due order number street avenue London Paris Berlin quantity price customer account balance
+payment received thank you please retain this receipt delivery address telephone the of and for with from crates oak timber
+shipping date January March October reference subtotal discount warranty serial model Exit Platform departure arrival gate
+seat"""
 
 
 def files(folders: list[Path], count: int, rng: random.Random) -> list[Array]:
@@ -47,7 +48,7 @@ def lines(folders: list[Path], count: int, rng: random.Random) -> list[Array]:
     fonts, images = sorted(p for folder in folders for p in folder.rglob("*.ttf")), []
     for _ in range(count):
         font = ImageFont.truetype(rng.choice(fonts), rng.randint(24, 32))
-        words = [rng.choice(WORDS) if rng.random() < 0.75 else str(rng.randrange(10000)) for _ in range(6)]
+        words = [rng.choice(WORDS.split()) if rng.random() < 0.75 else str(rng.randrange(10000)) for _ in range(6)]
         while font.getlength(" ".join(words)) > 432:
             words.pop()
         image = Image.new("RGB", (448, 48), tuple(rng.randint(200, 255) for _ in "rgb"))
@@ -85,7 +86,7 @@ def main() -> None:
         for flags in ["", *(args.flags or ["--precision int8"])]:
             samples = ["--calibrate", scratch / "samples"] if flags else []
             print(tenon("compile", args.model, "-o", module, "--cpu=host", *flags.split(), *samples), end="")
-            answers = []
+            answers: list[list[int]] = []
             for start in range(CALIBRATION, len(inputs), 20):
                 np.save(scratch / "batch.npy", np.concatenate(inputs[start : start + 20]))
                 tenon("run", module, "--input", scratch / "batch.npy", "--output-dir", scratch)
@@ -93,7 +94,8 @@ def main() -> None:
             wanted = wanted or answers
             same = sum(a == b for a, b in zip(answers, wanted, strict=True))
             ms = json.loads(tenon("bench", module, "--input", scratch / "samples/0.npz", "--threads=1", "--json"))["median_ms"]
-            print(f"{flags or 'f32'}: {same} of {len(wanted)} as in f32, {ms:.2f} ms, {module.stat().st_size / 1e6:.1f} MB", flush=True)
+            size = module.stat().st_size / 1e6
+            print(f"{flags or 'f32'}: {same} of {len(wanted)} as in f32, {ms:.2f} ms, {size:.1f} MB", flush=True)
 
 
 if __name__ == "__main__":
