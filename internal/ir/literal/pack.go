@@ -9,19 +9,19 @@ func Unpack(t dtype.Type, data []byte, shape ...int) *Tensor {
 	if per == 1 {
 		return &Tensor{t, shape, data}
 	}
-	x, bits, signed := New(t, shape...), uint(t.Bits()), t.Is(dtype.Signed)
-	for field := range per {
-		// A field is shifted to the top of its byte and back, which extends its sign if it has one.
-		up, down := (8-bits*uint(field+1))&7, (8-bits)&7
-		for i, j := field, 0; i < len(x.Data); i, j = i+per, j+1 {
-			if signed {
-				x.Data[i] = byte(int8(data[j]<<up) >> down)
-			} else {
-				x.Data[i] = data[j] << up >> down
-			}
+	var fields [256][4]byte // of each byte
+	for b := range fields {
+		for i := range per {
+			fields[b][i] = byte(t.Wrap(int64(b >> (i * t.Bits()))))
 		}
 	}
-	return x
+	// Each store covers what the one before wrote beyond its own fields.
+	count := Count(shape)
+	elements := make([]byte, count+len(fields[0]))
+	for j, b := range data[:t.Bytes(count)] {
+		*(*[4]byte)(elements[j*per:]) = fields[b]
+	}
+	return &Tensor{t, shape, elements[:count:count]}
 }
 
 // Packed is the inverse of Unpack. The result may be x.Data.

@@ -2,7 +2,6 @@ package pack
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -105,10 +104,15 @@ func (l layout) copyOf(source *literal.Tensor) *literal.Tensor {
 			for steps := range slices.Chunk(depth, k) {
 				for j, step := range steps {
 					for i, column := range panel {
-						if from, to := source.Data[(int(l.start)+outer+step+column)*size:], row[(i*k+j)*size:]; size == 4 {
-							binary.LittleEndian.PutUint32(to, binary.LittleEndian.Uint32(from))
-						} else {
-							copy(to, from[:size])
+						switch from, to := (int(l.start)+outer+step+column)*size, (i*k+j)*size; size {
+						case 1:
+							row[to] = source.Data[from]
+						case 2:
+							*(*[2]byte)(row[to:]) = [2]byte(source.Data[from:])
+						case 4:
+							*(*[4]byte)(row[to:]) = [4]byte(source.Data[from:])
+						default:
+							copy(row[to:], source.Data[from:][:size])
 						}
 					}
 				}
