@@ -110,8 +110,9 @@ func TestLongSumsAtTheEdges(t *testing.T) {
 	}
 	terms.SetFloat(length+3, math.Inf(-1))
 	for _, variant := range variants() {
-		got, err := run(t, load(t, compileFor(t, module, variant)), []*literal.Tensor{terms})
+		calls, err := runOn(t, variant, compileFor(t, module, variant), 2, [][]*literal.Tensor{{terms}})
 		check(t, err)
+		got := calls[0]
 		if sums := got[0]; !math.IsInf(sums.Float(0), 1) || !math.IsInf(sums.Float(1), -1) {
 			t.Errorf("%s: the sums are %v and %v", variant.Name, sums.Float(0), sums.Float(1))
 		}

@@ -3,6 +3,7 @@ package cpu
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/dtype"
@@ -85,8 +86,9 @@ type Tile struct {
 	Unroll      int64 // the steps in an iteration of the inner loop
 	UnrollDepth bool  // there is no inner loop, but for the one that Region.RolledDepth asks for
 
-	PrefetchWeights  *formula.Node // a load in Right whose next panel is fetched during the inner loop
-	PrefetchEpilogue bool          // what the epilogue reads and writes is fetched before the inner loop
+	PrefetchWeights  *formula.Node   // a load in Right whose next panel is fetched during the inner loop
+	PrefetchScales   []*formula.Node // likewise the scales and zero points of its blocks
+	PrefetchEpilogue bool            // what the epilogue reads and writes is fetched before the inner loop
 
 	EpilogueInRegisters bool // whole tiles run the epilogue on their registers, and others on a copy in memory
 	EpilogueChains      int  // the vectors that go through the epilogue side by side, from registers
@@ -194,6 +196,9 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 	depth, epilogue := c.sizes.IfSeveral(formula.Extents(r.Depth()).Count()), loops.Instructions(r.Body, r.Product)
 	if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.
 		t.PrefetchWeights = largestWeights(s.Right)
+	}
+	if r.Block != nil && t.PrefetchWeights != nil {
+		t.PrefetchScales = slices.DeleteFunc(formula.Loads(r.Product), func(n *formula.Node) bool { return n.Interleave == 0 || n == t.PrefetchWeights })
 	}
 	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile
 	oneChunk := !t.chunked() || dim.Max(chunkCounts(s.Depth, t.Chunk).Count(), dim.One) == dim.One

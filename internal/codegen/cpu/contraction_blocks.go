@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/kernel"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 // accumulateBlocks is accumulate for a product of blocks. Each block is summed in integers, with no loop, and is then scaled and
@@ -19,6 +20,7 @@ func (c *contraction) accumulateBlocks(k chunk, rows []loops.Point, nth dim.Expr
 	c.For(blocks.Extent, func(block dim.Expr) {
 		rows, columns, t := blocks.Bind(rows, block), blocks.Bind(columns, block), kernel.Type{Elem: r.Block.DType, Lanes: c.Lanes}
 		c.prefetch(columns[0].With(r.Block.Vars, dim.Zero), nth)
+		c.prefetchScales(columns[0])
 		if c.Widen != nil {
 			t = kernel.Type{Elem: c.Widen.Left, Lanes: c.Widen.K * c.Lanes}
 		}
@@ -36,4 +38,15 @@ func (c *contraction) accumulateBlocks(k chunk, rows []loops.Point, nth dim.Expr
 		}
 	})
 	return totals.Get()
+}
+
+// prefetchScales fetches what the next tile of columns needs to scale the block that p is at.
+func (c *contraction) prefetchScales(p loops.Point) {
+	span := int64(c.width()+machine.PanelWidth-1) / machine.PanelWidth
+	for _, n := range c.PrefetchScales {
+		here, _, _ := c.LaneStride(c.Exprs(n, p)[0])
+		for i := range span {
+			c.B.Prefetch(c.Memory[n.Tensor], c.Index(here.Add(n.Tensor.Shape[2:].Count().Times(span+i))))
+		}
+	}
 }
