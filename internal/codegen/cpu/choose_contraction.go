@@ -87,7 +87,7 @@ type Tile struct {
 	UnrollDepth bool  // there is no inner loop, but for the one that Region.RolledDepth asks for
 
 	PrefetchWeights  *formula.Node   // a load in Right whose next panel is fetched during the inner loop
-	PrefetchScales   []*formula.Node // likewise the scales and zero points of its blocks
+	PrefetchBlocks   []*formula.Node // in its place for a product of blocks: the weights, their scales and their zero points
 	PrefetchEpilogue bool            // what the epilogue reads and writes is fetched before the inner loop
 
 	EpilogueInRegisters bool // whole tiles run the epilogue on their registers, and others on a copy in memory
@@ -194,11 +194,10 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 	}
 
 	depth, epilogue := c.sizes.IfSeveral(formula.Extents(r.Depth()).Count()), loops.Instructions(r.Body, r.Product)
-	if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.
-		t.PrefetchWeights = largestWeights(s.Right)
-	}
-	if r.Block != nil && t.PrefetchWeights != nil {
-		t.PrefetchScales = slices.DeleteFunc(formula.Loads(r.Product), func(n *formula.Node) bool { return n.Interleave == 0 || n == t.PrefetchWeights })
+	if weights := largestWeights(s.Right); weights != nil && r.Block != nil {
+		t.PrefetchBlocks = slices.DeleteFunc(formula.Loads(r.Product), func(n *formula.Node) bool { return n.Interleave == 0 })
+	} else if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.
+		t.PrefetchWeights = weights
 	}
 	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile
 	oneChunk := !t.chunked() || dim.Max(chunkCounts(s.Depth, t.Chunk).Count(), dim.One) == dim.One

@@ -19,8 +19,7 @@ func (c *contraction) accumulateBlocks(k chunk, rows []loops.Point, nth dim.Expr
 	totals, columns := zeros(kernel.Type{Elem: r.Product.DType, Lanes: c.Lanes}), c.anyPanel(c.Columns, k.panel, k.Point)
 	c.For(blocks.Extent, func(block dim.Expr) {
 		rows, columns, t := blocks.Bind(rows, block), blocks.Bind(columns, block), kernel.Type{Elem: r.Block.DType, Lanes: c.Lanes}
-		c.prefetch(columns[0].With(r.Block.Vars, dim.Zero), nth)
-		c.prefetchScales(columns[0])
+		c.If([]dim.Expr{nth.Neg()}, func() { c.prefetchBlock(columns[0].With(r.Block.Vars, dim.Zero), blocks.Bound()) }, nil)
 		if c.Widen != nil {
 			t = kernel.Type{Elem: c.Widen.Left, Lanes: c.Widen.K * c.Lanes}
 		}
@@ -40,13 +39,17 @@ func (c *contraction) accumulateBlocks(k chunk, rows []loops.Point, nth dim.Expr
 	return totals.Get()
 }
 
-// prefetchScales fetches what the next tile of columns needs to scale the block that p is at.
-func (c *contraction) prefetchScales(p loops.Point) {
-	span := int64(c.width()+machine.PanelWidth-1) / machine.PanelWidth
-	for _, n := range c.PrefetchScales {
+// prefetchBlock fetches, for the next tile of columns, the block that p is at. Panels of so few bits are too short for the core
+// to find their streams by itself.
+func (c *contraction) prefetchBlock(p loops.Point, blocks int) {
+	span := (c.width() + machine.PanelWidth - 1) / machine.PanelWidth
+	for _, n := range c.PrefetchBlocks {
 		here, _, _ := c.LaneStride(c.Exprs(n, p)[0])
+		panel, _ := n.Tensor.Shape[2:].Count().Value()
 		for i := range span {
-			c.B.Prefetch(c.Memory[n.Tensor], c.Index(here.Add(n.Tensor.Shape[2:].Count().Times(span+i))))
+			for offset := 0; offset*blocks < int(panel); offset += cacheLineBytes / n.Tensor.DType.Size() {
+				c.B.Prefetch(c.Memory[n.Tensor], c.Index(here.Plus(panel*int64(span+i)+int64(offset))))
+			}
 		}
 	}
 }
