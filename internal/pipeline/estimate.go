@@ -46,7 +46,7 @@ func estimate(m *hlo.Module, hints map[string]int) (dim.Estimates, error) {
 }
 
 // hasBatchAxis reports whether an input's first axis is likely to count examples: it holds images, sequences of vectors, or
-// sequences of token ids. The rows of a matrix of floats are as often many.
+// sequences of token ids, or signals of an open length. The rows of any other matrix of floats are as often many.
 func hasBatchAxis(p format.Param) bool {
-	return len(p.Dims) > 2 || len(p.Dims) == 2 && p.DType.Is(dtype.Integer)
+	return len(p.Dims) > 2 || len(p.Dims) == 2 && (p.DType.Is(dtype.Integer) || p.Dims[1].Size < 0)
 }

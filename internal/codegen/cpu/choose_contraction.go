@@ -167,8 +167,12 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 	t := Tile{Rows: rows, Columns: loops.NewAxis(r.ColumnLoops()...)}
 	t.Columns.Lanes = lanes
 	t.Paired = c.pairs(s, &t)
+	likelyRows := c.sizes.IfSeveral(rows.Extent)
+	if c.sizes.IsGuess(rows.Extent) && !rows.Extent.AtMost(dim.Const(maxBlockRows)) {
+		likelyRows = max(likelyRows, maxBlockRows) // A tile that is fitted to a few rows is poor for one more.
+	}
 	t.Height, t.Columns.Unroll = registerTile(problem{
-		rows: c.sizes.IfSeveral(rows.Extent), columns: c.sizes.IfSeveral(t.Columns.Extent),
+		rows: likelyRows, columns: c.sizes.IfSeveral(t.Columns.Extent),
 		lanes: lanes, registers: c.m.Registers - c.temporaries(s, &t), byElement: s.ByElement, rowsAtOnce: s.instructionRows(),
 	})
 	t.TailHeights = []int{t.Height, (2*t.Height + 2) / 3, (t.Height + 2) / 3}

@@ -9,6 +9,7 @@ const (
 	multiplyAddsPerCycle = 2 // in vectors
 	loadsPerCycle        = 2
 	latencyCycles        = 4
+	secondLevelCycles    = 1.3 // for each vector of a panel, which is too large for the first-level cache
 	blockBytes           = 192 << 10
 	chunkBytes           = 16 << 10
 
@@ -39,6 +40,9 @@ func registerTile(p problem) (bestHeight, width int) {
 			return cyclesByElement(height, vectors, lanes)
 		}
 		busiest := max(float64(height*vectors)/multiplyAddsPerCycle, float64(height+vectors)/loadsPerCycle, latencyCycles)
+		if height < rows {
+			busiest = max(busiest, float64(vectors)*secondLevelCycles)
+		}
 		// Vectors come from further away than rows do, so of tiles that are otherwise equal the narrower is better.
 		return busiest + 0.05*float64(vectors)
 	}

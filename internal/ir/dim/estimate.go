@@ -1,6 +1,9 @@
 package dim
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // TypicalSize is the estimate of a symbol that nothing is known of, such as a count of tokens or the side of an image.
 const TypicalSize = 512
@@ -20,6 +23,11 @@ func (s Estimates) IfSeveral(size Expr) int {
 		return n
 	}
 	return Estimates(nil).Of(size)
+}
+
+// IsGuess reports whether a size depends on a symbol that has no estimate.
+func (s Estimates) IsGuess(size Expr) bool {
+	return slices.ContainsFunc(size.Symbols(), func(symbol Expr) bool { return s[symbol] == 0 })
 }
 
 // evaluate works in floats, since a product of several estimates need not be a size that could occur.
