@@ -181,3 +181,11 @@ func TestOnlyTensorCoresRoundFactors(t *testing.T) {
 		t.Errorf("%v round a factor, and %v use tensor cores", rounding, onTensorCores)
 	}
 }
+
+func TestDecodingReadsKeysOnceForTheirHeads(t *testing.T) {
+	g := graphs.New(1)
+	all := origins(t, graphs.Export(g.Finish(g.RepeatedKeys())), pipeline.Options{CPUs: []string{"x86-64-v3"}})
+	if heads := all[0].Schedules["x86-64-v3"].Record.(*cpu.Schedule).Attention.Decode.Heads; heads.Unroll != 6 {
+		t.Errorf("the heads are %v, want tiles of 6", heads)
+	}
+}

@@ -30,7 +30,7 @@ const (
 // Segments start at fixed positions, so results do not depend on the number of threads.
 type Decode struct {
 	Outer             []loops.Axis // the batch, but for Heads
-	Heads             loops.Axis   // those that have the same keys and values
+	Heads             loops.Axis   // the heads of each tile have the same keys and values
 	Features, Columns loops.Axis
 	// The loads that are fetched ahead.
 	KeyLoads, ValueLoads []*formula.Node
@@ -40,20 +40,14 @@ func (c chooser) decode(a loops.Attention) *Decode {
 	if dim.Const(maxDecodeQueries + 1).AtMost(a.Queries.Extent) {
 		return nil
 	}
-	var own, shared []dim.Expr
+	s := &Decode{Heads: loops.NewAxis(), Features: a.Features, Columns: a.Columns}
+	heads, lanes := 1, c.s.Lanes
 	for _, v := range batchOf(c.r) {
-		differs := func(n *formula.Node) bool { return n != nil && n.DependsOn(v) }
-		if v.Extent().IsConst() && !slices.ContainsFunc([]*formula.Node{a.Key, a.Value, a.First, a.End}, differs) {
-			shared = append(shared, v)
-		} else {
-			own = append(own, v)
+		if n := sharingKeys(a, v); n > heads {
+			s.Heads, heads = loops.NewAxis(v), n
 		}
 	}
-	s := &Decode{Outer: loops.Separate(own), Heads: loops.NewAxis(shared...), Features: a.Features, Columns: a.Columns}
-	heads, lanes := maxDecodeHeads, c.s.Lanes
-	for s.Heads.Bound()%heads != 0 {
-		heads--
-	}
+	s.Outer = loops.Separate(slices.DeleteFunc(slices.Clone(batchOf(c.r)), func(v dim.Expr) bool { return slices.Contains(s.Heads.Vars, v) }))
 	vectors := max(min(s.Columns.Bound()/lanes, c.m.Registers/2), 1)
 	for vectors > 1 && (heads*vectors+min(heads, vectors) >= c.m.Registers || s.Columns.Bound()/lanes%vectors != 0) {
 		vectors--
@@ -68,6 +62,22 @@ func (c chooser) decode(a loops.Attention) *Decode {
 	}
 	s.KeyLoads, s.ValueLoads = streamed(a.Key, a.Features), streamed(a.Value, a.Columns)
 	return s
+}
+
+// sharingKeys returns the largest tile along a variable of the batch within which keys and values are the same. Grouped heads
+// have them broadcast along an axis, or repeated along the one axis of all heads.
+func sharingKeys(a loops.Attention, v dim.Expr) int {
+	roots := slices.DeleteFunc([]*formula.Node{a.Key, a.Value, a.First, a.End}, func(n *formula.Node) bool { return n == nil })
+	nodes := slices.Collect(formula.Walk(roots...))
+	for heads := maxDecodeHeads; heads > 1; heads-- {
+		size := dim.Const(heads)
+		tile, head := dim.Index("$tile", v.Extent().Div(size)), dim.Index("$head", size)
+		differs := func(e dim.Expr) bool { return e.Substitute(dim.Bindings{v: tile.Mul(size).Add(head)}).Mentions(head) }
+		if v.Extent().Mod(size) == dim.Zero && !slices.ContainsFunc(nodes, func(n *formula.Node) bool { return slices.ContainsFunc(n.Exprs, differs) }) {
+			return heads
+		}
+	}
+	return 1
 }
 
 // batchOf returns the loops of an Attention region that are outside its queries.

@@ -40,6 +40,16 @@ func (g Graph) attentionOp(factors, t dtype.Type, masked hlo.MaskedQuery, change
 	})
 }
 
+// RepeatedKeys has twelve heads of queries, and two of keys and values that are each repeated, as transformers exports them.
+func (g Graph) RepeatedKeys() *hlo.Value {
+	repeated := func() *hlo.Value {
+		x := g.Broadcast(g.Input(f32, c(2), n, c(16)), dim.Shape{c(2), c(6), n, c(16)}, []int{0, 2, 3})
+		return g.Reshape(x, dim.Shape{c(12), n, c(16)})
+	}
+	scores := g.Dot(f32, 3, g.Input(f32, c(12), m, c(16)), []int{0, 1, 3}, repeated(), []int{0, 2, 3})
+	return g.Dot(f32, 3, g.Softmax(scores, 2), []int{0, 1, 3}, repeated(), []int{0, 3, 2})
+}
+
 // Attentions are the structures that must each be one kernel of attention on every target.
 var Attentions = []Structure{
 	{"attention", func(g Graph) *hlo.Value {
@@ -84,6 +94,7 @@ var Attentions = []Structure{
 		a.First = g.Sub(a.End, g.Builder.Int(dtype.I64, 260))
 		return g.Attention(f32, a, hlo.MaskedIsZero, func(product *hlo.Value, _ []*hlo.Value) *hlo.Value { return g.Mul(product, g.F32(0.4)) })
 	}, "attention", At(1, 0, 1, 128, 1, 129, 3, 257, 1, 516, 2, 700)},
+	{"attention whose keys are repeated for each of six heads", Graph.RepeatedKeys, "attention", At(1, 1, 2, 140, 9, 20)},
 	{"attention on halves, with sinks", func(g Graph) *hlo.Value {
 		return g.attentionOp(dtype.F16, f32, hlo.MaskedIsNaN, func(a *hlo.AttentionArgs, position *hlo.Value) {
 			a.Sink, a.End = g.Input(f32, c(2), c(3), c(1)), position
