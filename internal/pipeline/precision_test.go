@@ -173,3 +173,23 @@ func TestShallowProductsStayInF32(t *testing.T) {
 		}
 	}
 }
+
+// These levels run nowhere else in the tests with their own instructions, unless the machine or an emulator has them.
+func TestClangSelectsTheNarrowInstructions(t *testing.T) {
+	g := graphs.New(1)
+	module := graphs.Export(g.Finish(block(g)))
+	for _, test := range []struct {
+		precision machine.Precision
+		cpu, want string
+	}{
+		{machine.BF16, "x86-64-v4-bf16", `^vdpbf16ps .*%zmm`},
+		{machine.BF16, "arm64-bf16", `^bfmmla `},
+		{machine.Int8, "arm64-i8mm", `^smmla `},
+	} {
+		compiled, err := pipeline.Compile(t.Context(), module, pipeline.Options{CPUs: []string{test.cpu}, Precision: test.precision})
+		check(t, err)
+		if count(disassemble(t, compiled.Programs[0].Variants[0]), test.want) == 0 {
+			t.Errorf("%s on %s has no %s", test.precision, test.cpu, test.want)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package llvm
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/kernel"
@@ -60,7 +61,13 @@ func onWords(intrinsic string) func(f *function, x, y, sum *kernel.Value) string
 func onBF16(intrinsic string) func(f *function, x, y, sum *kernel.Value) string {
 	return func(f *function, x, y, sum *kernel.Value) string {
 		t := vectorOf("bfloat", x.Type.Lanes)
-		floats := func(v *kernel.Value) [2]string { return [2]string{t, f.let("bitcast %s to %s", f.typed(v), t)} }
+		floats := func(v *kernel.Value) [2]string {
+			bits := f.typed(v)
+			if strings.HasPrefix(intrinsic, "x86") { // LLVM 16 crashes if it carries the type bfloat back into loads and shuffles.
+				bits = typeName(v.Type) + " " + f.let("freeze %s", bits)
+			}
+			return [2]string{t, f.let("bitcast %s to %s", bits, t)}
+		}
 		return f.call(typeName(sum.Type), intrinsic, f.operand(sum), floats(x), floats(y))
 	}
 }
