@@ -73,17 +73,17 @@ func compileAt(t *testing.T, m *hlo.Module, variant machine.CPU, precision machi
 	return out
 }
 
-func load(t *testing.T, compiled *format.Module, options ...tenon.Option) *tenon.Module {
-	t.Helper()
+func load(tb testing.TB, compiled *format.Module, options ...tenon.Option) *tenon.Module {
+	tb.Helper()
 	var file bytes.Buffer
 	if err := format.Write(&file, compiled); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	loaded, err := tenon.Load(file.Bytes(), options...)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
-	t.Cleanup(func() { _ = loaded.Close() })
+	tb.Cleanup(func() { _ = loaded.Close() })
 	return loaded
 }
 

@@ -36,7 +36,7 @@ func subjects(random uint64, models []string) (all []subject) {
 	for _, s := range graphs.Structures {
 		add(s.Name, 1, func(g graphs.Graph) *hlo.Func { return g.Finish(s.Build(g)) })
 	}
-	for _, s := range graphs.SharedWork {
+	for _, s := range slices.Concat(graphs.SharedWork, graphs.Passes) {
 		add(s.Name, 1, func(g graphs.Graph) *hlo.Func { return g.Finish(s.Build(g)...) })
 	}
 	for seed := range random {

@@ -205,7 +205,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis) Tile {
 	}
 	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile
 	oneChunk := !t.chunked() || dim.Max(chunkCounts(s.Depth, t.Chunk).Count(), dim.One) == dim.One
-	t.EpilogueInRegisters = depth <= 2*shallow && oneChunk && epilogue <= maxEpilogueInRegisters
+	t.EpilogueInRegisters = depth <= 2*shallow && oneChunk && depthPasses(r) == dim.One && epilogue <= maxEpilogueInRegisters
 	t.EpilogueChains = c.chains(epilogue)
 	if t.EpilogueRows = min(max(t.EpilogueChains/t.Columns.Unroll, 1), t.Height); t.Height%t.EpilogueRows != 0 {
 		t.EpilogueRows = t.Height
@@ -252,7 +252,7 @@ func (c chooser) unrollDepth(s *Contraction, t *Tile) {
 		t.UnrollDepth = true
 		return
 	}
-	if c.r.RolledDepth && len(outer) > 0 {
+	if c.r.RolledDepth && len(outer) > 0 && depthPasses(c.r) == dim.One {
 		outer = outer[1:]
 	}
 	length, static := steps.Value()

@@ -28,6 +28,11 @@ type Map struct {
 	// then interleaved in registers, as planes of colours are into pixels.
 	Interleaved bool
 	Parallel    int // how many of the outer loops are divided between threads
+	// Segment, unless it is 0, says that the last loop is the only one that is not divided, and may be too long for one native
+	// call. It is cut into segments of so many tiles, and a loop over those goes around all the others.
+	Segment dim.Expr
+	// Stages, if set, are used in place of this nest at sizes where a row is too long for one native call.
+	Stages []Stage
 	// Cached is a costly node that both a row's reduction and the row's results need, as the exponentials of a softmax.
 	// The reduction, CachedBy, stores it in the output, where the results then read and replace it.
 	Cached, CachedBy *formula.Node
@@ -60,7 +65,8 @@ func (c chooser) mapLoops() *Map {
 	if m.Interleaved {
 		m.Parallel = len(m.Loops) - 1
 	} else if r.Kind == formula.Map {
-		m.Parallel = c.parallelLoops(m.Loops)
+		m.Parallel, m.Stages = c.parallelLoops(m.Loops), stagesOf(r)
+		m.Segment = c.segment(m)
 	}
 	if r.Guard == nil && !slices.ContainsFunc(m.Loops, func(a loops.Axis) bool { return a.Unroll > 1 && a.Lanes <= 1 }) {
 		m.Cached, m.CachedBy = findCached(r)
@@ -98,6 +104,23 @@ func (c chooser) parallelLoops(axes []loops.Axis) int {
 		}
 	}
 	return count
+}
+
+// segment decides Map.Segment. Where a reduction is outside the last loop, the Stages bound that loop instead.
+func (c chooser) segment(m *Map) dim.Expr {
+	if m.Parallel == 0 || m.Parallel != len(m.Loops)-1 {
+		return dim.Zero
+	}
+	last, steps := m.Loops[m.Parallel], dim.Zero
+	for _, n := range outerReductions(c.r.Body) {
+		if steps = steps.Add(n.Length()); !n.DependsOn(last.Vars...) {
+			return dim.Zero
+		}
+	}
+	if steps = dim.Max(steps, dim.One); last.Extent.Mul(steps).AtMost(dim.Const(rowChunk)) {
+		return dim.Zero
+	}
+	return dim.Max(dim.Const(rowChunk).Div(steps.Times(last.Step())), dim.One)
 }
 
 // chains returns how many vectors to take through a body of so many instructions at once. The chains are independent, so the

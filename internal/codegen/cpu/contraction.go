@@ -20,6 +20,8 @@ type contraction struct {
 	panel   *kernel.Memory // nil if Right is read where it lies
 
 	rowTerms, columnTerms *kernel.Memory // of the block and the panel, if the tile is Paired
+
+	from, to dim.Expr // see shareDepth
 }
 
 func (g *emitter) contraction(s *Contraction) {
@@ -49,6 +51,7 @@ func (c *contraction) emit() {
 	if c.Paired {
 		c.rowTerms, c.columnTerms = c.B.Local(c.sums.Elem, c.BlockTiles*c.Height), c.B.Local(c.sums.Elem, c.width())
 	}
+	c.shareDepth()
 	tiles := c.Rows.Extent.CeilDiv(dim.Const(c.Height))
 	blocks := tiles.CeilDiv(dim.Const(c.BlockTiles))
 	c.parallelFor(append(loops.Extents(c.Batch), blocks, c.Columns.Tiles()), func(outer []dim.Expr) func(dim.Expr) {
@@ -131,7 +134,12 @@ func (c *contraction) throughMemory(k chunk, top, nth dim.Expr, short bool) {
 	choose(slices.Compact(slices.Clone(heights)))
 
 	count, together := dim.Min(left, dim.Const(c.Height)), c.EpilogueRows
-	c.If(k.last, func() {
+	finished := k.last
+	if passes := c.Interface.Passes; passes != dim.Zero {
+		c.If(append(slices.Clip(k.last), passes.Plus(-2)), func() { c.addEarlierPasses(k, top, base, count) }, nil)
+		finished = append(slices.Clip(k.last), pass.Plus(1).Sub(passes))
+	}
+	c.If(finished, func() {
 		c.For(count.CeilDiv(dim.Const(together)), func(group dim.Expr) {
 			var rows []loops.Point
 			for i := range together {

@@ -52,10 +52,10 @@ func (c *contraction) chunks(p loops.Point, panel dim.Expr, body func(chunk)) {
 	// With no depth there is still one chunk, of no length, to store the zeros.
 	counts := chunkCounts(c.Depth, c.Chunk)
 	steps := dim.Max(counts.Count(), dim.One)
-	c.For(steps, func(step dim.Expr) {
+	c.ForRange(c.from, c.to, steps, func(step dim.Expr) {
 		k := chunk{Point: p, panel: panel}
 		if steps != dim.One {
-			k.first, k.last = []dim.Expr{step.Neg()}, []dim.Expr{step.Sub(steps).Plus(1)}
+			k.first, k.last = []dim.Expr{c.from.Sub(step)}, []dim.Expr{step.Sub(c.to).Plus(1)}
 		}
 		index := counts.Unflatten(step)
 		for i, a := range outer {

@@ -66,7 +66,7 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 		c.subtractTerms(sums, nth)
 	}
 	if c.Region.Corrections != nil {
-		c.correctOverflows(sums, rows, columns)
+		c.If([]dim.Expr{c.passShare().nth.Neg()}, func() { c.correctOverflows(sums, rows, columns) }, nil)
 	}
 	if c.carried != nil {
 		c.If(k.last, func() {
@@ -119,6 +119,9 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, ca
 	blocks := c.Blocks
 	if c.chunked() {
 		blocks = loops.Blocks{}
+	} else if c.Interface.Passes != dim.Zero {
+		c.sharedDepthLoops(points, carry, steps)
+		return
 	}
 	if counts := loops.Extents(k.outer); blocks.Steps > 0 && blocks.Loop == len(k.outer) {
 		c.ForBlocks(append(counts, k.length), blocks, carry, func(index []dim.Expr, from, to dim.Expr) {

@@ -69,14 +69,35 @@ func (g *emitter) parallelFor(counts dim.Shape, enter func(outer []dim.Expr) fun
 	total := counts.Count()
 	first, end := g.B.Share(g.Index(total))
 	from, to := g.Symbol(first, dim.Zero, total), g.Symbol(end, dim.Zero, total)
+	row := func(index []dim.Expr, from, to dim.Expr) { g.ForRange(from, to, inner, enter(index)) }
 	if outer.Count() == dim.One {
-		g.If([]dim.Expr{to.Sub(from).Plus(-1)}, func() { g.ForRange(from, to, inner, enter(make([]dim.Expr, len(outer)))) }, nil)
+		g.If([]dim.Expr{to.Sub(from).Plus(-1)}, func() { g.forRows(counts, from, to, row) }, nil)
+		return
+	}
+	g.forRows(counts, from, to, row)
+}
+
+// forRows covers a range of the iterations of a nest of loops. It runs body for each index of the outer loops that the range
+// touches, with the range of the last loop there.
+func (g *emitter) forRows(counts dim.Shape, from, to dim.Expr, body func(outer []dim.Expr, from, to dim.Expr)) {
+	outer, inner := counts[:len(counts)-1], counts[len(counts)-1]
+	if outer.Count() == dim.One {
+		body(make([]dim.Expr, len(outer)), from, to)
 		return
 	}
 	g.ForRange(from.Div(inner), to.CeilDiv(inner), outer.Count(), func(row dim.Expr) {
 		index, start := g.Delinearize(outer, row), row.Mul(inner)
-		g.ForRange(dim.Max(from.Sub(start), dim.Zero), dim.Min(to.Sub(start), inner), inner, enter(index))
+		body(index, dim.Max(from.Sub(start), dim.Zero), dim.Min(to.Sub(start), inner))
 	})
+}
+
+// tileCounts returns the iterations of each axis.
+func tileCounts(axes []loops.Axis) dim.Shape {
+	counts := make(dim.Shape, len(axes))
+	for i, a := range axes {
+		counts[i] = a.Tiles()
+	}
+	return counts
 }
 
 // parallelPoints is parallelFor for axes that are neither vectorised nor unrolled.

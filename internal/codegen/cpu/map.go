@@ -7,33 +7,62 @@ import (
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
+// mapRegion emits a Map or a Scatter. Where sizes decide if the rows need Stages, the kernel has both forms.
+func (g *emitter) mapRegion(m *Map) {
+	switch {
+	case m.Stages != nil:
+		g.If([]dim.Expr{mostChunks(m.Stages).Plus(-2)}, func() { g.stages(m) }, func() {
+			g.Replace(m.Cached, nil)
+			g.mapLoops(m)
+		})
+	case g.Interface.Passes != dim.Zero:
+		g.parallelPoints(nil, func(p loops.Point) { g.storeShare(m.Loops, g.passShare(), []loops.Point{p}) })
+	default:
+		g.mapLoops(m)
+	}
+}
+
 func (g *emitter) mapLoops(m *Map) {
 	r, axes, parallel := g.Region, m.Loops, m.Parallel
 	var descend func(axes []loops.Axis, points []loops.Point)
-	descend = func(axes []loops.Axis, points []loops.Point) {
-		g.HoistReductions(r.Body, points)
-		if len(axes) == 0 {
-			g.storeAll(points)
-			return
-		}
-		g.For(axes[0].Tiles(), func(tile dim.Expr) {
+	along := func(axes []loops.Axis, from, to dim.Expr, points []loops.Point) {
+		g.ForRange(from, to, axes[0].Tiles(), func(tile dim.Expr) {
 			g.tile(axes[0], tile, points, func(points []loops.Point) { descend(axes[1:], points) })
 		})
+	}
+	descend = func(axes []loops.Axis, points []loops.Point) {
+		if g.HoistReductions(r.Body, points); len(axes) == 0 {
+			g.storeAll(points)
+		} else {
+			along(axes, dim.Zero, axes[0].Tiles(), points)
+		}
 	}
 	if parallel == 0 {
 		g.parallelPoints(nil, func(p loops.Point) { descend(axes, []loops.Point{p}) })
 		return
 	}
-	counts := make(dim.Shape, parallel)
-	for i := range counts {
-		counts[i] = axes[i].Tiles()
+	segments, tiles := dim.One, axes[len(axes)-1].Tiles()
+	if m.Segment != dim.Zero {
+		segments = tiles.CeilDiv(m.Segment)
 	}
-	g.parallelFor(counts, func(outer []dim.Expr) func(dim.Expr) {
-		points := []loops.Point{loops.PointAt(axes, outer)}
+	g.parallelFor(append(dim.Shape{segments}, tileCounts(axes[:parallel])...), func(outer []dim.Expr) func(dim.Expr) {
+		points := []loops.Point{loops.PointAt(axes, outer[1:])}
 		g.HoistReductions(r.Body, points)
-		return func(tile dim.Expr) {
-			g.tile(axes[parallel-1], tile, points, func(points []loops.Point) { descend(axes[parallel:], points) })
+		inner := func(points []loops.Point) { descend(axes[parallel:], points) }
+		if m.Segment != dim.Zero {
+			from := g.Materialize(outer[0].Mul(m.Segment), tiles)
+			to := g.Materialize(dim.Min(from.Add(m.Segment), tiles), tiles.Plus(1))
+			inner = func(points []loops.Point) { along(axes[parallel:], from, to, points) }
 		}
+		return func(tile dim.Expr) { g.tile(axes[parallel-1], tile, points, inner) }
+	})
+}
+
+// storeShare stores the results in one share of some loops, which have no reduction left to compute.
+func (g *emitter) storeShare(axes []loops.Axis, k share, points []loops.Point) {
+	g.nestShare(k)(tileCounts(axes), loops.Blocks{}, nil, func(index []dim.Expr) {
+		last := len(axes) - 1
+		g.tile(axes[last], index[last], loops.BindAll(axes, points, index[:last]), g.storeAll)
 	})
 }
 

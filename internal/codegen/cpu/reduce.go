@@ -12,19 +12,24 @@ import (
 
 // reduce is loops.Config.Reduce.
 func (g *emitter) reduce(n *formula.Node, points []loops.Point) {
+	g.reduceOver(n, points, g.NestInBlocks)
+}
+
+// reduceOver defines n, at each point, as the total of the iterations that a nest runs.
+func (g *emitter) reduceOver(n *formula.Node, points []loops.Point, over nest) {
 	all := g.schedule.Reductions
 	s := all[slices.IndexFunc(all, func(s Reduction) bool { return s.Node == n })]
 	if s.Vector == nil || g.Varies(n, points[0]) {
-		g.reduceInOrder(s, points)
+		g.reduceInOrder(s, points, over)
 		return
 	}
 	for _, p := range points {
-		g.Define(n, p, g.reduceInLanes(s, p))
+		g.Define(n, p, g.reduceInLanes(s, p, over))
 	}
 }
 
 // reduceInOrder keeps one total for each point, and for each lane.
-func (g *emitter) reduceInOrder(s Reduction, points []loops.Point) {
+func (g *emitter) reduceInOrder(s Reduction, points []loops.Point, over nest) {
 	n, unrolled := s.Node, s.Serial.Taps
 	initial := make([]*kernel.Value, len(points))
 	for i, p := range points {
@@ -32,9 +37,9 @@ func (g *emitter) reduceInOrder(s Reduction, points []loops.Point) {
 	}
 	totals := g.NewTotals(s.Serial.Blocks, initial)
 	taps, _ := unrolled.Extent.Value()
-	g.NestSum(s.Serial, totals, points, func(points []loops.Point) {
+	over(loops.Extents(s.Serial.Loops), s.Serial.Blocks, totals.Carry, func(index []dim.Expr) {
 		var elements []loops.Point
-		for _, p := range points {
+		for _, p := range loops.BindAll(s.Serial.Loops, points, index) {
 			for tap := range taps {
 				elements = append(elements, p.With(unrolled.Vars, dim.Const(tap)))
 			}
@@ -75,11 +80,11 @@ func (g *emitter) unswitch(points []loops.Point, body func(), roots ...*formula.
 }
 
 // reduceInLanes spreads the innermost loop of a reduction over lanes, and combines those at the end.
-func (g *emitter) reduceInLanes(s Reduction, p loops.Point) *kernel.Value {
+func (g *emitter) reduceInLanes(s Reduction, p loops.Point, over nest) *kernel.Value {
 	n, axes := s.Node, s.Vector
 	inner, caches := axes[len(axes)-1], g.schedule.Map != nil && n == g.schedule.Map.CachedBy
 	totals := g.NewTotals(s.VectorBlocks, slices.Repeat([]*kernel.Value{g.Identity(n.Op, n.DType).Splat(g.Lanes)}, inner.Unroll))
-	g.NestInBlocks(s.vectorCounts(), s.VectorBlocks, totals.Carry, func(index []dim.Expr) {
+	over(s.vectorCounts(), s.VectorBlocks, totals.Carry, func(index []dim.Expr) {
 		last := len(index) - 1
 		g.tile(inner, index[last], loops.BindAll(axes, []loops.Point{p}, index[:last]), func(points []loops.Point) {
 			g.B.Interleave(len(points), func(i int) {

@@ -2,7 +2,7 @@
 // Schedule; Emit writes what that says. The files named choose_*.go hold the records and all of the choices.
 //
 // A kernel is told which part of how many it does, and divides its outer loops accordingly. A sum is cut only at fixed places,
-// so results do not depend on the number of threads.
+// so results do not depend on the number of threads. A loop that is too long for one native call takes several passes.
 package cpu
 
 import (
@@ -14,8 +14,8 @@ import (
 	"github.com/tenon/tenon/internal/machine"
 )
 
-// Schedule is every choice that goes into one kernel for one CPU. At most one of Map, Contraction, Attention and Rows is
-// set, by the kind of region.
+// Schedule is every choice that goes into one kernel for one CPU. At most one of Map, Contraction, Attention, Prefix and Sort
+// is set, by the kind of region.
 type Schedule struct {
 	Lanes int // in a vector
 	// KeepOrder says that the kernel interleaves long chains of arithmetic, which LLVM's scheduler must not pull apart.
@@ -24,17 +24,18 @@ type Schedule struct {
 	Map         *Map
 	Contraction *Contraction
 	Attention   *Attention
-	Rows        *Rows
+	Prefix      *Prefix
+	Sort        *Sort
 	Reductions  []Reduction // of each Reduce node but a Contraction's own
 
 	Features kernel.Features `describe:"-"`
 }
 
-// Rows is the schedule of a Prefix or a Sort. Threads share the rows, and each row is scalar code.
-type Rows struct {
+// Prefix is the schedule of a Prefix region. Threads share the rows, and each row is scalar code.
+type Prefix struct {
 	Outer  []loops.Axis
 	Along  loops.Axis
-	Blocks loops.Blocks // of a Prefix
+	Blocks loops.Blocks
 }
 
 // Choose returns the schedule of a region whose weights are packed. It is a pure function.
@@ -52,12 +53,11 @@ func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates) *Schedule {
 		c.s.Contraction = c.contraction()
 	case formula.Attention:
 		c.s.Attention = c.attention()
-	case formula.Prefix, formula.Sort:
-		c.s.Rows = new(Rows)
-		c.s.Rows.Outer, c.s.Rows.Along = loops.RowLoops(r)
-		if r.Kind == formula.Prefix {
-			c.s.Rows.Blocks = loops.SumBlocks(r.Combine, r.Body.DType, c.s.Rows.Along.Extent)
-		}
+	case formula.Prefix:
+		outer, along := loops.RowLoops(r)
+		c.s.Prefix = &Prefix{outer, along, loops.SumBlocks(r.Combine, r.Body.DType, along.Extent)}
+	case formula.Sort:
+		c.s.Sort = chooseSort(r)
 	default:
 		c.s.Map = c.mapLoops()
 		c.s.KeepOrder = isCostlyChain(r) && loops.Instructions(r.Body, nil) > 5*loops.CostlyInstructions
@@ -80,14 +80,14 @@ type chooser struct {
 
 // Interface says how the host program calls a region's kernel, on any CPU.
 func Interface(r *formula.Region) *formula.Interface {
-	iface := r.Interface()
-	if iface.Work = work(r); r.Kind == formula.Sort && !r.TopK {
-		iface.AddScratch(new(*r.Output())) // for the merges
-	} else if r.Kind == formula.Attention {
-		passes, scratch := decodeNeeds(r)
-		if iface.AddScratch(scratch); passes != dim.One {
-			iface.Symbols, iface.Passes = append(iface.Symbols, formula.Pass), passes
+	iface, n := r.Interface(), needsOf(r)
+	iface.Work = n.work
+	if iface.AddScratch(n.scratch); n.passes != dim.One {
+		number := pass
+		if r.Kind == formula.Attention {
+			number = formula.Pass
 		}
+		iface.Symbols, iface.Passes = append(iface.Symbols, number), n.passes
 	}
 	return iface
 }
@@ -97,6 +97,8 @@ type emitter struct {
 	*loops.Generator
 	schedule *Schedule
 }
+
+func (g *emitter) scratch() *kernel.Memory { return g.Memory[g.Interface.Scratch] }
 
 // Emit writes a region's kernel as its schedule says. It changes neither.
 func Emit(name string, r *formula.Region, s *Schedule) *kernel.Func {
@@ -112,11 +114,11 @@ func Emit(name string, r *formula.Region, s *Schedule) *kernel.Func {
 	case formula.Attention:
 		g.attention(s.Attention)
 	case formula.Prefix:
-		g.parallelPoints(s.Rows.Outer, func(p loops.Point) { g.PrefixRow(p, s.Rows.Along, s.Rows.Blocks) })
+		g.prefix(s.Prefix)
 	case formula.Sort:
-		g.sort(s.Rows)
+		g.sort(s.Sort)
 	default:
-		g.mapLoops(s.Map)
+		g.mapRegion(s.Map)
 	}
 	return b.Finish()
 }

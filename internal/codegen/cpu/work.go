@@ -3,6 +3,7 @@ package cpu
 import (
 	"slices"
 
+	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
@@ -14,7 +15,6 @@ const (
 	cheapCost     = 1
 	memoryCost    = 8
 	costlyCost    = 24
-	sortCost      = 4096
 )
 
 // work estimates the nanoseconds that one core takes over a region, by which the runtime divides it between threads.
@@ -23,13 +23,10 @@ func work(r *formula.Region) dim.Expr {
 	if r.Kind == formula.Custom {
 		return customWork(r.Call)
 	}
-	cost := dim.Const(memoryCost).Add(nodeCost(r, r.Body, r.Loops, map[*formula.Node]bool{}))
 	if r.Kind == formula.Sort {
-		cost = cost.Plus(sortCost)
+		return sortWork(r)
 	}
-	if last := len(r.Loops) - 1; r.TopK {
-		cost = cost.Add(r.Pair[0].Extent().Times(perNanosecond).Div(dim.Max(r.Loops[last].Extent(), dim.One)))
-	}
+	cost := dim.Const(memoryCost).Add(nodeCost(r, r.Body, r.Loops, map[*formula.Node]bool{}))
 	total := formula.Extents(r.Loops).Count().Mul(cost)
 	if r.Kind == formula.Contraction || r.Kind == formula.Attention {
 		// With few rows, the time goes into reading the second factor.
@@ -38,6 +35,40 @@ func work(r *formula.Region) dim.Expr {
 		total = total.Add(formula.Extents(others).Count().Times(memoryCost).Mul(dim.Min(formula.Extents(rows).Count(), dim.One)))
 	}
 	return total.CeilDiv(dim.Const(perNanosecond))
+}
+
+// stageCost estimates the cost of all the rounds of one Stage, which finds the earlier ones done.
+func stageCost(r *formula.Region, s Stage, earlier []Stage) dim.Expr {
+	seen := map[*formula.Node]bool{}
+	for _, e := range earlier {
+		seen[e.Node] = true
+	}
+	count, cost, roots := formula.Extents(r.Loops).Count(), dim.Const(memoryCost), []*formula.Node{r.Body}
+	if s.Node != nil {
+		count, cost, roots = s.Rows.Extent.Mul(s.Node.Length()), dim.Const(cheapCost), s.Node.Args
+	}
+	for _, n := range roots {
+		cost = cost.Add(nodeCost(r, n, r.Loops, seen))
+	}
+	if s.Node != nil && s.Node.Kind == formula.Fold {
+		cost = cost.Times(scalarCost)
+	}
+	return count.Mul(cost)
+}
+
+// The nanoseconds that the first pass of a sort takes over an element that it only looks at, and over one that it puts in order.
+const scanTime, radixTime, compareTime = 2, 12, 64
+
+func sortWork(r *formula.Region) dim.Expr {
+	s, length := chooseSort(r), r.Pair[0].Extent()
+	row := length.Times(compareTime)
+	switch ordered := dim.Min(s.Along.Extent.Mul(chunksOf(length, s.Run)), length); {
+	case s.Inserts:
+		row = length.Add(ordered.Times(compareTime))
+	case s.Key != nil:
+		row = length.Times(scanTime).Add(ordered.Times(radixTime))
+	}
+	return loops.Extents(s.Outer).Count().Mul(row).Mul(dim.Min(s.Along.Extent, dim.One))
 }
 
 // nodeCost estimates what n adds to each iteration of loops.

@@ -51,7 +51,7 @@ func (g *Generator) Define(n *formula.Node, p Point, x *kernel.Value) {
 	g.scope().nodes[g.key(n, p)] = x
 }
 
-// Replace has the node by evaluated in place of n from now on.
+// Replace has the node by evaluated in place of n from now on, or n itself again if by is nil.
 func (g *Generator) Replace(n, by *formula.Node) { g.replaced[n] = by }
 
 // Eval computes n at p. The result is a scalar if it is plainly the same in all lanes.

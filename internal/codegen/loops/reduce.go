@@ -129,16 +129,20 @@ func (g *Generator) Nest(axes []Axis, points []Point, body func([]Point)) {
 }
 
 func (g *Generator) fold(n *formula.Node, p Point) *kernel.Value {
-	f := n.Folding()
-	first := g.EvalAll(f.First, p)
-	for i, x := range first {
-		first[i] = x.Splat(g.Zero(n, p).Type.Lanes)
-	}
-	state := g.NewVariables(first)
+	f, state := n.Folding(), g.StartFold(n, p)
 	g.Nest(Coalesce(n.Vars, f.Elements...), []Point{p}, func(points []Point) {
 		state.Set(g.FoldStep(f, points[0], state.Get(), g.EvalAll(f.Elements, points[0])))
 	})
 	return state[n.Bits].Get()
+}
+
+// StartFold declares the state of a Fold at p.
+func (g *Generator) StartFold(n *formula.Node, p Point) Variables {
+	first := g.EvalAll(n.Folding().First, p)
+	for i, x := range first {
+		first[i] = x.Splat(g.Zero(n, p).Type.Lanes)
+	}
+	return g.NewVariables(first)
 }
 
 // FoldStep returns the state of a Fold after one more set of elements.
@@ -164,11 +168,18 @@ func (g *Generator) EvalAll(nodes []*formula.Node, p Point) []*kernel.Value {
 
 // PrefixRow stores one row of a Prefix region, element by element.
 func (g *Generator) PrefixRow(p Point, along Axis, blocks Blocks) {
-	r, t := g.Region, g.Region.Body.DType
-	totals := g.NewTotals(blocks, []*kernel.Value{g.Identity(r.Combine, t)})
-	g.NestSum(Serial{Loops: []Axis{along}, Blocks: blocks}, totals, []Point{p}, func(points []Point) {
-		p, total := points[0], totals.Running[0]
-		total.Set(maths.Apply(r.Combine, t, t, total.Get(), g.Eval(r.Body, p)))
-		g.StoreResult(p, totals.Get()[0])
-	})
+	totals := g.StartPrefix(blocks)
+	g.NestSum(Serial{Loops: []Axis{along}, Blocks: blocks}, totals, []Point{p}, func(points []Point) { g.PrefixStep(points[0], totals) })
+}
+
+// StartPrefix declares the total of a row of a Prefix region.
+func (g *Generator) StartPrefix(blocks Blocks) Totals {
+	return g.NewTotals(blocks, []*kernel.Value{g.Identity(g.Region.Combine, g.Region.Body.DType)})
+}
+
+// PrefixStep combines the element at p into the row's total, and stores that.
+func (g *Generator) PrefixStep(p Point, totals Totals) {
+	r, t, total := g.Region, g.Region.Body.DType, totals.Running[0]
+	total.Set(maths.Apply(r.Combine, t, t, total.Get(), g.Eval(r.Body, p)))
+	g.StoreResult(p, totals.Get()[0])
 }

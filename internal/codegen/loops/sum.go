@@ -99,6 +99,9 @@ func (g *Generator) NewTotals(b Blocks, initial []*kernel.Value) Totals {
 	return t
 }
 
+// All returns every register, for a kernel that saves them and resumes later.
+func (t Totals) All() Variables { return slices.Concat(t.Running, t.carried) }
+
 // Carry ends a block.
 func (t Totals) Carry() {
 	for i, carried := range t.carried {

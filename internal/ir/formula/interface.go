@@ -16,11 +16,11 @@ type Interface struct {
 	Work    dim.Expr   // as format.OpDispatch wants it
 	Flops   dim.Expr   // two for each multiply-add of a product, and one for each other op
 
-	Passes dim.Expr // if not 0, how many times in a row it is dispatched; Pass is then one of Symbols
+	Passes dim.Expr // if not 0, how many times in a row it is dispatched; the last of Symbols then counts the passes
 	Reach  dim.Expr // if not 0, a bound on its 32-bit positions, which must not exceed MaxReach
 }
 
-// Pass is the number of a dispatch among those that Interface.Passes counts.
+// Pass is the number of a dispatch among those that Interface.Passes counts, for a kernel that takes only a few.
 var Pass = dim.Index("$pass", dim.Const(32))
 
 // MaxReach leaves room, in an I32, for a step past the end of any loop.

@@ -30,10 +30,11 @@ type region struct {
 
 // An access is a region's need for one element of a value in each iteration.
 type access struct {
-	region *region
-	index  []dim.Expr
-	part   dim.Expr   // of a complex element
-	scope  []dim.Expr // the variables of the loops around it, outermost first
+	region  *region
+	index   []dim.Expr
+	part    dim.Expr   // of a complex element
+	scope   []dim.Expr // the variables of the loops around it, outermost first
+	reduced []dim.Expr // those of them that belong to the innermost reduction
 	context
 
 	build func() *formula.Node // set when the value's fate is decided
@@ -66,7 +67,7 @@ func (a *access) depth() (int, bool) {
 
 // at returns a like access of another element.
 func (a *access) at(index []dim.Expr) access {
-	return access{region: a.region, index: index, part: a.part, scope: a.scope, context: a.context}
+	return access{region: a.region, index: index, part: a.part, scope: a.scope, reduced: a.reduced, context: a.context}
 }
 
 // request records an access of v, and returns it or the earlier one that is the same.
@@ -77,6 +78,7 @@ func (p *partitioner) request(v *hlo.Value, a access) *access {
 			known.repeats, known.guarded = known.repeats || a.repeats, known.guarded || a.guarded
 			known.reducing, known.flat = known.reducing || a.reducing, known.flat || a.flat
 			known.packing, known.blockwise = known.packing && a.packing, known.blockwise && a.blockwise
+			known.reduced = slices.Concat(known.reduced, a.reduced)
 			return known
 		}
 	}
@@ -113,6 +115,8 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 				return false
 			}
 		case !once || a.guarded || a.flat || len(info.accesses) > 1 || a.reducing && depth == len(a.scope):
+			return false
+		case p.StoresNestedReductions && slices.ContainsFunc(a.scope[:depth], func(v dim.Expr) bool { return slices.Contains(a.reduced, v) }):
 			return false
 		case depth == 0 && !formula.Extents(a.scope).Count().AtMost(dim.Const(maxSerialElements)):
 			return false

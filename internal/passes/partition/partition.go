@@ -50,6 +50,10 @@ type Policy struct {
 	Dots machine.Dots
 	// RoundsAttention says that an Attention may round its factors to its Narrow type, if that is one of Dots'.
 	RoundsAttention bool
+	// StoresNestedReductions says that no reduction may depend on a loop of another, since the schedule takes each in passes of its own.
+	StoresNestedReductions bool
+	// SelectsMany says that a top-k is quicker than a whole sort for any k, and not only for a small one.
+	SelectsMany bool
 }
 
 type partitioner struct {
@@ -144,7 +148,7 @@ func (p *partitioner) survey(b *hlo.Block) {
 		case hlo.Prefix, hlo.Argsort:
 			info.stored = true
 		case hlo.Slice:
-			info.stored = info.stored || isSelection(v)
+			info.stored = info.stored || p.isSelection(v)
 		}
 		if info.host && v.Op.Is(hlo.Elementwise) {
 			p.markBoundary(v.Args)

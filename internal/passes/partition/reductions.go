@@ -23,7 +23,7 @@ func reductionVars(a *access, sizes dim.Shape) (vars []dim.Expr, inner access) {
 			vars = append(vars, a.region.Var(size))
 		}
 	}
-	inner.scope = append(inner.scope, loopsOf(vars)...)
+	inner.scope, inner.reduced = append(inner.scope, loopsOf(vars)...), loopsOf(vars)
 	return vars, inner
 }
 

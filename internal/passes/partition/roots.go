@@ -104,16 +104,17 @@ func (p *partitioner) prefix(v *hlo.Value, r *region) func() *formula.Region {
 	}
 }
 
-// maxSelection bounds the positions that are found by insertion, without sorting the rest.
+// maxSelection bounds the positions that are found without sorting the rest, unless the policy is SelectsMany.
 const maxSelection = 256
 
-// isSelection reports whether v is the first few positions of an Argsort.
-func isSelection(v *hlo.Value) bool {
+// isSelection reports whether v is the first positions of an Argsort, and is stored in its place.
+func (p *partitioner) isSelection(v *hlo.Value) bool {
 	if !isCrop(v) || v.Args[0].Op != hlo.Argsort {
 		return false
 	}
 	order, axis := v.Args[0], v.Args[0].Attr.(int)
-	return v.Shape[axis].AtMost(dim.Const(maxSelection)) && v.Shape.With(axis, order.Shape[axis]).Equal(order.Shape)
+	pays := v.Shape[axis].AtMost(dim.Const(maxSelection)) || p.SelectsMany && len(p.of(order).users) == 1
+	return pays && v.Shape.With(axis, order.Shape[axis]).Equal(order.Shape)
 }
 
 // sort stores v, which is an Argsort or a selection from it.

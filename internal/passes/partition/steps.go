@@ -116,7 +116,7 @@ func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
 		build = p.prefix(v, r)
 	case v.Op == hlo.Argsort:
 		build = p.sort(v, v, r)
-	case isSelection(v):
+	case p.isSelection(v):
 		build = p.sort(v, v.Args[0], r)
 	default:
 		build = p.elements(v, r)

@@ -45,7 +45,7 @@ func (f *function) launch(d Dispatch) {
 	var pass register
 	if d.Passes != dim.Zero {
 		pass = f.integer(0)
-		f.sizes[len(f.sizes)-1][formula.Pass] = pass
+		f.sizes[len(f.sizes)-1][d.Symbols[len(d.Symbols)-1]] = pass
 	}
 	ints := slices.Concat(regs(f.size(d.Work)), f.sizesOf(d.Symbols), f.scalars(d.Scalars), f.sizesOf(d.Derived))
 	top := f.emit(format.OpDispatch, d.Kernel, ints, f.buffers(d.Buffers))

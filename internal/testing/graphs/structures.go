@@ -27,6 +27,11 @@ var layers = []Structure{
 		return g.Softmax(g.Div(centred, g.Map(hlo.Sqrt, g.Add(g.Reduced(hlo.Add, g.Mul(centred, centred), 1), g.F32(1)))), 1)
 	}, "reduction", slices.Concat(Sizes, At(2, 63, 2, 64, 3, 200))},
 
+	{"a reduction between the loops of another", func(g Graph) *hlo.Value {
+		x := g.Input(f32, m, n)
+		return g.Reduce(hlo.Add, g.Map(hlo.Exp, g.Sub(x, g.Reduced(hlo.Max, x, 1))), 0, 1)
+	}, "reduction reduction", At(0, 3, 2, 0, 3, 70)},
+
 	{"large weights with a costly epilogue", func(g Graph) *hlo.Value {
 		y := g.Mul(g.MatMul(f32, g.Input(f32, m, c(301)), g.Weights(f32, c(301), c(150))), g.F32(0.05))
 		return g.Add(g.Mul(y, g.Map(hlo.Erf, y)), g.Input(f32, m, c(150)))

@@ -20,12 +20,15 @@ func (g Graph) scatterRows(t dtype.Type, combine func(old, update *hlo.Value) *h
 	return g.Scatter(g.Input(t, c(9), c(3)), g.Input(t, m, c(3)), axes, combine, g.Input(dtype.I32, m, c(1)))
 }
 
-// SharedWork has cases that are each long or wide enough for a GPU to share it between the invocations of a workgroup, or between workgroups.
-var SharedWork = []struct {
+// A Case is a program with several results, and the sizes to run it at.
+type Case struct {
 	Name  string
 	Build func(g Graph) values
 	Sizes []dim.Bindings
-}{
+}
+
+// SharedWork has cases that are each long or wide enough for a GPU to share it between the invocations of a workgroup, or between workgroups.
+var SharedWork = []Case{
 	{"one long row", func(g Graph) values {
 		x, i := g.Input(f32, n), g.Input(dtype.I64, c(2), n)
 		return values{g.Reduce(hlo.Add, x, 0), g.Reduce(hlo.Min, x, 0), g.Reduce(hlo.Add, i, 1), g.Mul(g.Softmax(g.Input(f32, c(2), n), 1), g.Size(f32, n))}
@@ -50,13 +53,7 @@ var SharedWork = []struct {
 	}, At(0, 2, 2, 0, 1, 1, 5, 70)},
 
 	{"the first of the greatest", func(g Graph) values {
-		first := func(x *hlo.Value, axis int) *hlo.Value {
-			return g.Fold(values{x, g.Iota(dtype.I64, x.Shape, axis)}, values{g.Builder.Int(dtype.I32, 3), g.Builder.Int(dtype.I64, -1)}, []int{axis},
-				func(best, next values) values {
-					return values{g.Map(hlo.Max, best[0], next[0]), g.Select(g.Map(hlo.Lt, best[0], next[0]), next[1], best[1])}
-				})[1]
-		}
-		return values{first(g.Input(dtype.I32, m, n), 1), first(g.Input(dtype.I32, n, m), 0)}
+		return values{g.FirstOfGreatest(g.Input(dtype.I32, m, n), 1), g.FirstOfGreatest(g.Input(dtype.I32, n, m), 0)}
 	}, At(2, 0, 3, 1, 2, 255, 18, 257, 1, 1500)},
 
 	{"transposes", func(g Graph) values {
