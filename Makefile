@@ -68,7 +68,7 @@ arm: toolchain
 	$(MAKE) -j2 arm64 armv7
 
 PROPERTY := go test ./internal/pipeline -count 1 -timeout 30m -graphs 12 -run
-EVERYTHING := 'RandomGraphs|Structures|WideIntegers|AtTheEdges|HalfArithmetic|Subnormals|EveryArchitecture|Precisions'
+EVERYTHING := 'RandomGraphs|Structures|Passes|WideIntegers|AtTheEdges|HalfArithmetic|Subnormals|EveryArchitecture|Precisions'
 INTEGERS := 'Structures/overflow|WideIntegers|Subnormals|EveryArchitecture'
 BYTES := 'Structures/bytes|Structures/blocks_of|Precisions'
 

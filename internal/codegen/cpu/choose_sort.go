@@ -13,6 +13,8 @@ import (
 const (
 	// runBytes is the size of each of the two arrays that a run is sorted in. They are on the stack, and stay in the second-level cache.
 	runBytes = 256 << 10
+	// comparedRun is the length of a run that has no key, and so takes several times as long for each element.
+	comparedRun = 1 << 13
 	// maxInserted is the most positions that a top-k finds by insertion, whose cost grows with their square.
 	// With a key, radix selection overtakes it sooner than a merge sort does without one.
 	maxInserted, maxInsertedByKey = 256, 64
@@ -48,12 +50,11 @@ type SortKey struct {
 
 // chooseSort does not depend on the CPU, since the host program counts the passes and sizes the scratch by it.
 func chooseSort(r *formula.Region) *Sort {
-	s := &Sort{Key: findKey(r)}
+	s := &Sort{Run: comparedRun, Key: findKey(r)}
 	s.Outer, s.Along = loops.RowLoops(r)
-	s.Run = runBytes / (2 * s.word().Size())
 	most := maxInserted
 	if s.Key != nil {
-		most = maxInsertedByKey
+		s.Run, most = runBytes/(s.words()*s.word().Size()), maxInsertedByKey
 	}
 	s.Inserts = r.TopK && s.Along.Extent.AtMost(dim.Const(most))
 	return s

@@ -100,7 +100,7 @@ var Passes = []Case{
 
 	{"sorts by two keys", func(g Graph) values {
 		return g.eachTopK(func() *hlo.Value { return g.ByTwoKeys(g.Input(dtype.I8, m, n), g.Input(f32, m, n)) })
-	}, At(2, 1, 3, 50, 1, 66_001)},
+	}, At(2, 1, 3, 50, 2, 35_001)},
 
 	{"deep products", func(g Graph) values {
 		return values{
