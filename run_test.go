@@ -251,6 +251,92 @@ func TestCancellation(t *testing.T) {
 	}
 }
 
+// A countdown is a context that is cancelled once Err has been called so many times.
+type countdown struct {
+	context.Context
+	left int
+}
+
+func (c *countdown) Err() error {
+	if c.left--; c.left < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+// swap is a module whose only work is to copy its two inputs, each to the other's place among the outputs.
+func swap() *format.Module {
+	v := vector("", "n")
+	return assemble(params(v, v), params(v, v), instr(format.OpReturn, 0, regs{0, 0}, regs{1, 0}))
+}
+
+func TestLargeCopiesAreCancelled(t *testing.T) {
+	m, x := load(t, swap()), ints(make([]int32, 8<<20)...)
+	if _, err := m.Run(&countdown{t.Context(), 8}, x, x); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCancellingNeverHalfReplacesInputs(t *testing.T) {
+	const n = 2 << 20
+	f := load(t, swap()).Functions()[0]
+	ones, twos := slices.Repeat([]int32{1}, n), slices.Repeat([]int32{2}, n)
+	x, y := ints(slices.Clone(ones)...), ints(slices.Clone(twos)...)
+	for checks := 0; ; checks++ {
+		err := f.RunInto(&countdown{t.Context(), checks}, []*tenon.Tensor{x, y}, x, y)
+		if err == nil {
+			ones, twos = twos, ones
+		}
+		if !slices.Equal(must(tenon.Values[int32](x))(t), ones) || !slices.Equal(must(tenon.Values[int32](y))(t), twos) {
+			t.Fatalf("cancelled after %d checks, the call gave %v and left other values", checks, err)
+		}
+		if !errors.Is(err, context.Canceled) {
+			return
+		}
+	}
+}
+
+// BenchmarkDeadline reports the worst that a call of many seconds overran its deadline, and that a goroutine which
+// sleeps a millisecond at a time waited meanwhile. A collection runs during each call.
+func BenchmarkDeadline(b *testing.B) {
+	long := assemble(nil, nil,
+		constant(0, 1e11), constant(1, 5e10), instr(format.OpDispatch, kernelSlow, regs{0, 1}, nil), instr(format.OpReturn, 0, nil, nil))
+	large := ints(make([]int32, 1<<28)...)
+	for name, c := range map[string]struct {
+		module *format.Module
+		inputs []*tenon.Tensor
+	}{"kernel": {long, nil}, "copy": {swap(), []*tenon.Tensor{large, large}}} {
+		b.Run(name, func(b *testing.B) {
+			const limit = 100 * time.Millisecond
+			m := load(b, c.module)
+			var late, waited time.Duration
+			for b.Loop() {
+				ctx, cancel := context.WithTimeout(b.Context(), limit)
+				start := time.Now()
+				var others sync.WaitGroup
+				others.Go(func() {
+					time.Sleep(limit / 4)
+					runtime.GC()
+				})
+				others.Go(func() {
+					for last := start; ctx.Err() == nil; last = time.Now() {
+						time.Sleep(time.Millisecond)
+						waited = max(waited, time.Since(last))
+					}
+				})
+				if _, err := m.Run(ctx, c.inputs...); !errors.Is(err, context.DeadlineExceeded) {
+					b.Fatalf("got %v", err)
+				}
+				late = max(late, time.Since(start)-limit)
+				others.Wait()
+				cancel()
+			}
+			b.ReportMetric(late.Seconds()*1e3, "ms-late")
+			b.ReportMetric(waited.Seconds()*1e3, "ms-waited")
+		})
+	}
+}
+
 func BenchmarkCall(b *testing.B) {
 	m, x := load(b, adder(1)), ints(1, 2, 3)
 	for b.Loop() {

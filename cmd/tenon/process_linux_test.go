@@ -119,6 +119,49 @@ func TestInterruptEndsChildren(t *testing.T) {
 	}
 }
 
+// longKernel is one dispatch of 10¹² sines, which takes many minutes.
+const longKernel = `
+func.func @main(%x: tensor<f32>) -> tensor<10000000xf32> {
+  %i = stablehlo.iota dim = 0 : tensor<10000000x100000xf32>
+  %j = stablehlo.iota dim = 1 : tensor<10000000x100000xf32>
+  %angles = stablehlo.subtract %i, %j : tensor<10000000x100000xf32>
+  %sines = stablehlo.sine %angles : tensor<10000000x100000xf32>
+  %sums = stablehlo.reduce(%sines init: %x) applies stablehlo.add across dimensions = [1]
+    : (tensor<10000000x100000xf32>, tensor<f32>) -> tensor<10000000xf32>
+  return %sums : tensor<10000000xf32>
+}`
+
+// awaitWork returns when the process has had so many hundredths of a second in user mode, or has ended.
+func (p *process) awaitWork(ticks int) {
+	for {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Process.Pid))
+		if fields := strings.Fields(string(stat)); len(fields) > 13 {
+			if used, _ := strconv.Atoi(fields[13]); used >= ticks {
+				return
+			}
+		}
+		select {
+		case <-p.ended:
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+func TestSignalEndsLongKernel(t *testing.T) {
+	enterScratch(t)
+	writeFile(t, "long.mlir", longKernel)
+	start(t, "", "compile long.mlir -o long.tenon --cpu host").want(t, statusDone, "")
+	for _, threads := range []string{"1", "2"} {
+		p := start(t, "export GOMAXPROCS="+threads, "run long.tenon --input f32=0")
+		p.awaitWork(30)
+		if err := p.Process.Signal(syscall.SIGTERM); err != nil {
+			t.Fatal(err, &p.output)
+		}
+		p.want(t, statusFailed, "interrupted\n")
+	}
+}
+
 func TestFullDisk(t *testing.T) {
 	enterHeavy(t)
 	// A limit on the size of files stands for the room that is left: none for clang, or too little for the weights.

@@ -143,7 +143,9 @@ type Kernel struct {
 
 // The limits of the CPU kernel convention.
 const (
-	MaxParts    = 1 << 15
+	// MaxParts keeps parts short in a dispatch of many hours. A kernel multiplies its count of iterations by a part's
+	// number in 64 bits, which leaves 42 for the count.
+	MaxParts    = 1 << 22
 	KernelStack = 1 << 20
 )
 

@@ -86,7 +86,7 @@ func TestDivide(t *testing.T) {
 	}{
 		{1, 1, 1}, {400_000, 1, 1}, {10_000_000, 1, 21},
 		{7_000, 2, 2}, {100_000, 2, 8}, {10_000_000, 2, 22},
-		{math.MaxInt64, 1, format.MaxParts}, {math.MaxInt64, 3, format.MaxParts - 2},
+		{1000e9, 1, 2_000_001}, {math.MaxInt64, 1, format.MaxParts}, {math.MaxInt64, 3, format.MaxParts - 1},
 	} {
 		if got := divide(c.work, c.threads); got != c.parts {
 			t.Errorf("%d ns on %d threads is %d parts, want %d", c.work, c.threads, got, c.parts)

@@ -63,11 +63,11 @@ func (device) Release(b *hal.Buffer) {
 }
 
 func (device) Upload(dst *hal.Buffer, host []byte) error {
-	copy(dst.Host, host)
+	mem.CopyAll(dst.Host, host)
 	return nil
 }
 
 func (device) Download(host []byte, src *hal.Buffer) error {
-	copy(host, src.Host)
+	mem.CopyAll(host, src.Host)
 	return nil
 }

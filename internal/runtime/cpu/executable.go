@@ -3,6 +3,7 @@
 package cpu
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -107,7 +108,7 @@ func (e *executable) alignConstants() (err error) {
 		return fmt.Errorf("cannot get memory for the module's weights: %w", err)
 	}
 	for i, c := range e.constants {
-		copy(copies[i], c)
+		mem.CopyAll(copies[i], c)
 	}
 	e.constants = copies
 	return mem.Protect(e.copied, mem.Read)
@@ -150,7 +151,7 @@ func (e *executable) Begin() (hal.Stream, error) {
 		}
 		s = &stream{executable: e, team: &team{stack: stack}}
 	}
-	s.arena.budget = math.MaxInt
+	s.arena.budget, s.copies = math.MaxInt, context.Background()
 	s.team.begin(e.threads)
 	return s, nil
 }

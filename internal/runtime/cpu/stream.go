@@ -14,8 +14,9 @@ import (
 type stream struct {
 	*executable
 	idle.Usage
-	arena arena
-	team  *team
+	arena  arena
+	team   *team
+	copies context.Context // whose end stops a copy
 }
 
 // notInArena is the Block of a buffer that has nothing to free.
@@ -58,21 +59,13 @@ func (s *stream) Free(b *hal.Buffer) {
 
 func (s *stream) SetBudget(bytes int64) { s.arena.setBudget(int(min(bytes, math.MaxInt))) }
 
+func (s *stream) StopCopiesWith(ctx context.Context) { s.copies = ctx }
+
 func (s *stream) Copy(dst, src *hal.Buffer) error { return s.Write(dst, src.Host) }
 
-func (s *stream) Read(host []byte, src *hal.Buffer) error {
-	if mem.Address(host) != mem.Address(src.Host) {
-		copy(host, src.Host)
-	}
-	return nil
-}
+func (s *stream) Read(host []byte, src *hal.Buffer) error { return mem.Copy(s.copies, host, src.Host) }
 
-func (s *stream) Write(dst *hal.Buffer, host []byte) error {
-	if mem.Address(host) != mem.Address(dst.Host) {
-		copy(dst.Host, host)
-	}
-	return nil
-}
+func (s *stream) Write(dst *hal.Buffer, host []byte) error { return mem.Copy(s.copies, dst.Host, host) }
 
 // Dispatch passes bare addresses. The VM's registers keep the memory alive, and Go's heap does not move.
 func (s *stream) Dispatch(ctx context.Context, kernel int, buffers []*hal.Buffer, sizes []int64, work int64) error {
@@ -94,6 +87,7 @@ func (s *stream) Wait() error { return nil }
 
 func (s *stream) End() {
 	s.team.end()
+	s.copies = nil
 	needed := s.arena.peak
 	s.arena.reset()
 	s.idle.Put(s, int64(needed))

@@ -58,8 +58,13 @@ type job struct {
 	buffers []uintptr
 	sizes   []int64
 	parts   int
+	ctx     context.Context // set while helpers may hold parts
 }
 
+// call does one part. Its prologue checks the stack, which is where Go stops a goroutine for a collection. A loop of
+// inlined calls would have no such point, since callKernel has no prologue and a signal cannot preempt a kernel.
+//
+//go:noinline
 func (j *job) call(part int, s stack) {
 	callKernel(j.entry, unsafe.SliceData(j.buffers), unsafe.SliceData(j.sizes), int64(part), int64(j.parts), s)
 }
@@ -138,7 +143,11 @@ func (t *team) run(ctx context.Context, work int64) error {
 	}
 	t.job.parts = divide(work, threads)
 	if threads == 1 {
+		var slice timeSlice
 		for part := range t.job.parts {
+			if slice.used() {
+				runtime.Gosched()
+			}
 			if part > 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -146,16 +155,22 @@ func (t *team) run(ctx context.Context, work int64) error {
 		}
 		return nil
 	}
+	t.deal(ctx, threads)
+	t.work(t.seats[:threads], 0, t.stack)
+	t.wait()
+	t.job.ctx = nil
+	return ctx.Err()
+}
 
+// deal gives the first seats equal shares of the job's parts.
+func (t *team) deal(ctx context.Context, threads int) {
+	t.job.ctx = ctx
 	t.unfinished.Store(int32(t.job.parts))
 	each := uint64(t.job.parts / threads)
 	for i, s := range t.seats[:threads] {
 		s.share.Store(uint64(i)*each | uint64(i+1)*each<<32)
 	}
 	t.generation.Add(1)
-	err := t.work(ctx, t.seats[:threads], 0, t.stack)
-	t.wait()
-	return err
 }
 
 // recruit fills seats from the front while the process has processors to spare, and returns how many are filled.
@@ -175,26 +190,30 @@ func (t *team) recruit(want int) int {
 	return want
 }
 
-// work does the parts of one seat, and then what is left of the others. Once ctx has ended it drops them.
-func (t *team) work(ctx context.Context, seats []*seat, own int, s stack) (err error) {
+// work does the parts of one seat, and then what is left of the others. Once the job's context has ended it drops them.
+func (t *team) work(seats []*seat, own int, s stack) {
 	var claimed int32
+	var slice timeSlice
 	for i := range seats {
-		for seat := seats[(own+i)%len(seats)]; ; claimed++ {
-			if err = ctx.Err(); err != nil {
-				claimed += seat.claimAll()
-				break
-			}
+		for seat := seats[(own+i)%len(seats)]; ; {
 			part, ok := seat.claim(i == 0)
 			if !ok {
 				break
 			}
-			t.job.call(part, s)
+			if claimed++; t.job.ctx.Err() != nil {
+				claimed += seat.claimAll()
+				break
+			}
+			if t.job.call(part, s); slice.used() {
+				t.unfinished.Add(-claimed) // so that the caller does not wait for a helper that has given way
+				claimed = 0
+				runtime.Gosched()
+			}
 		}
 	}
 	if claimed > 0 {
 		t.unfinished.Add(-claimed)
 	}
-	return err
 }
 
 // wait returns when the helpers have finished the parts that they hold. That is soon, unless one has lost its
@@ -222,7 +241,7 @@ func (t *team) help(seats []*seat, own int) {
 	defer putStack(s)
 	for {
 		generation := t.generation.Load()
-		_ = t.work(context.Background(), seats, own, s)
+		t.work(seats, own, s)
 		if !t.await(generation) {
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/internal/runtime/hal"
+	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 // Resident is the memory of a tensor that stays on a device between calls. It goes back to the device when its owner
@@ -65,7 +66,7 @@ func (r *Resident) CopyRows(from *Resident, filled, stride int) error {
 	defer runtime.KeepAlive(r)
 	if _, paged := r.Device.(hal.Paged); paged {
 		for start := 0; start < r.Buffer.Size; start += stride {
-			copy(r.Buffer.Host[start:], from.Buffer.Host[start:][:filled])
+			mem.CopyAll(r.Buffer.Host[start:], from.Buffer.Host[start:][:filled])
 		}
 		return nil
 	}

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"context"
 	"errors"
 	"math"
 
@@ -27,6 +28,9 @@ func (e *Executable) NewTemporaries(s idle.Stream) Temporaries {
 
 // SetBudget implements hal.Stream. It takes effect when the pool would next grow.
 func (t *Temporaries) SetBudget(bytes int64) { t.budget = bytes }
+
+// StopCopiesWith implements hal.Stream. It does nothing: a copy that a GPU has begun cannot be stopped.
+func (t *Temporaries) StopCopiesWith(context.Context) {}
 
 // Alloc implements hal.Stream.
 func (t *Temporaries) Alloc(b *hal.Buffer, size int) error {

@@ -78,6 +78,8 @@ type Stream interface {
 	// To stay within that, it gives freed memory back to the system. A budget never makes Alloc fail, and lasts until End.
 	SetBudget(bytes int64)
 
+	// StopCopiesWith lets Copy, Read and Write give up half done, with ctx's error, if ctx ends. It lasts until End.
+	StopCopiesWith(ctx context.Context)
 	// Copy copies as much of the start of src as dst holds.
 	Copy(dst, src *Buffer) error
 	// Read fills host from the start of src, by the time that the next Wait returns.

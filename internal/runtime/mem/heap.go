@@ -23,7 +23,11 @@ func Uncleared(n int) []byte {
 }
 
 // Clone returns a copy of data that is aligned for every element type.
-func Clone(data []byte) []byte { return append(Uncleared(len(data))[:0], data...) }
+func Clone(data []byte) []byte {
+	clone := Uncleared(len(data))
+	CopyAll(clone, data)
+	return clone
+}
 
 // Bytes returns the memory of values, whose type must hold no pointers.
 func Bytes[T any](values []T) []byte {

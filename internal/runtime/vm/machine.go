@@ -185,6 +185,7 @@ func (c *call) runExport(f *function) error {
 	c.account, c.wasted = account{}, false
 	c.given = slices.ContainsFunc(c.outputs, func(x engine.Tensor) bool { return x.DType.Valid() || x.Shape != nil })
 	c.stream.SetBudget(c.limit.Bytes)
+	c.stream.StopCopiesWith(c.ctx)
 	c.lent = append(c.lent[:0], make([]bool, len(c.outputs))...)
 	fr := c.frame(0, f)
 	if err := c.receive(fr); err != nil {

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tenon/tenon/internal/format"
@@ -32,6 +33,9 @@ func (c *call) deliver(fr *frame, ret *format.Instr) error {
 	if err := c.reserveItems(c.outputs, c.export.sequences); err != nil || !c.given {
 		return err
 	}
+	if c.overwritesInput() {
+		c.stream.StopCopiesWith(context.Background()) // A cancelled call must not leave a state half replaced.
+	}
 	for i, r := range ret.B {
 		if err := c.fill(&c.outputs[i], fr.buffers[r]); err != nil {
 			return err
@@ -45,6 +49,18 @@ func (c *call) deliver(fr *frame, ret *format.Instr) error {
 		}
 	}
 	return nil
+}
+
+// overwritesInput reports whether an output lies in the memory of an input.
+func (c *call) overwritesInput() bool {
+	for i := range c.outputs {
+		for j := range c.inputs {
+			if out, in := &c.outputs[i], &c.inputs[j]; mem.Overlap(out.Data, in.Data) || out.Resident != nil && out.Resident == in.Resident {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // setShapes gives the outputs the sizes in some registers. For one of the caller's own tensors it checks them instead.
