@@ -16,8 +16,8 @@ func WithDevice(name string) Option {
 	return func(o *engine.Options) { o.Device = name }
 }
 
-// WithThreads limits how many threads work on one call. The default, 0, allows GOMAXPROCS. All calls in the
-// process share GOMAXPROCS threads, and results do not depend on how many take part.
+// WithThreads limits how many threads work on one call. The default, 0, allows all. The calls in a process share
+// GOMAXPROCS threads, or fewer if it has fewer CPUs or a lower quota. Results do not depend on how many take part.
 func WithThreads(n int) Option {
 	return func(o *engine.Options) { o.Threads = n }
 }

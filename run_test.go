@@ -14,6 +14,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
@@ -169,7 +170,9 @@ func TestConcurrentCalls(t *testing.T) {
 }
 
 func TestTwoThreadsShareADispatch(t *testing.T) {
-	useProcessors(t, 4)
+	if useProcessors(t, 4); cpu.Processors() < 2 {
+		t.Skip("the process has one CPU")
+	}
 	m := load(t, assemble(params(vector("x", "")), params(vector("y", "")),
 		constant(1, 10_000),
 		instr(format.OpOwn, 0, nil, regs{0}),

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/tenon/tenon/compiler"
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/pipeline/jit"
+	"github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/runtime/hal"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/target/toolchain"
@@ -78,7 +78,7 @@ func doctor(cmd *cobra.Command, _ []string) error {
 func describeDevice(info hal.Info) string {
 	facts := []string{info.Name, info.Kind.String(), info.Arch}
 	if info.Kind == hal.CPU {
-		facts = []string{info.Name, fmt.Sprint(runtime.GOMAXPROCS(0), " threads")}
+		facts = []string{info.Name, fmt.Sprint(cpu.Processors(), " threads")}
 	}
 	facts = append(facts, fmt.Sprintf("%.1f GiB", float64(info.Memory)/(1<<30)), info.Driver)
 	return format.Printable(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "))

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/runtime/mem"
 	"github.com/tenon/tenon/internal/target/toolchain"
@@ -76,21 +75,6 @@ func TestArenaPrefersWhatWasFreedLast(t *testing.T) {
 	a.free(0, 2*alignment, alignment)
 	if _, offset, _ := a.alloc(1); offset != 2*alignment {
 		t.Errorf("took offset %d", offset)
-	}
-}
-
-func TestDivide(t *testing.T) {
-	for _, c := range []struct {
-		work           int64
-		threads, parts int
-	}{
-		{1, 1, 1}, {400_000, 1, 1}, {10_000_000, 1, 21},
-		{7_000, 2, 2}, {100_000, 2, 8}, {10_000_000, 2, 22},
-		{1000e9, 1, 2_000_001}, {math.MaxInt64, 1, format.MaxParts}, {math.MaxInt64, 3, format.MaxParts - 1},
-	} {
-		if got := divide(c.work, c.threads); got != c.parts {
-			t.Errorf("%d ns on %d threads is %d parts, want %d", c.work, c.threads, got, c.parts)
-		}
 	}
 }
 

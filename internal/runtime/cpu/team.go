@@ -7,36 +7,18 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/format"
-)
-
-// How a dispatch is divided, in nanoseconds of its work.
-const (
-	longestPart    = 500_000 // Go cannot preempt a kernel, and the estimate may be low
-	shortestShare  = 3_000   // less is not worth handing to another thread
-	shortestPart   = 8_000   // of several in one thread's share
-	partsPerThread = 4       // so that a thread which is ahead finds something to take over
+	"github.com/tenon/tenon/internal/runtime/cpu/sharing"
 )
 
 // patience is how long a helper spins for its next job. Waking another takes some tens of microseconds.
 const patience = 300 * time.Microsecond
 
-// The process has one budget of threads for all modules and calls. Callers always work, and helpers take what
-// they leave, so under load each call runs on its own thread with nothing lost to sharing.
-var (
-	processors atomic.Int32 // GOMAXPROCS, as of the latest call
-	callers    atomic.Int32
-	helpers    atomic.Int32
-)
-
-func spareProcessors() int32 { return processors.Load() - callers.Load() - helpers.Load() }
-
 // A team is the threads that work on one stream: its caller in seat 0, and helpers in the others.
 //
 // A helper is a goroutine that lives while jobs keep coming, so Go's scheduler does the parking and an idle
 // process has none. Each seat is dealt the same contiguous share of every job, whose data is then likely to be in
-// its cache from the job before. Whoever has finished takes parts from the far end of the other shares, so the
-// caller never waits for a helper that has claimed nothing.
+// its cache from the job before. Whoever has finished takes parts from the far end of other shares. The caller tries
+// them all, so it never waits for a helper that has claimed nothing.
 type team struct {
 	stack   stack // the caller's
 	threads int
@@ -44,7 +26,7 @@ type team struct {
 	job     job // written only while no part is unfinished, and read only by the holder of a part
 
 	_          [cacheLines]byte
-	generation atomic.Uint32 // counts the jobs that were dealt
+	dealt      atomic.Uint64 // the latest round
 	_          [cacheLines]byte
 	unfinished atomic.Int32
 	_          [cacheLines]byte
@@ -68,6 +50,18 @@ type job struct {
 func (j *job) call(part int, s stack) {
 	callKernel(j.entry, unsafe.SliceData(j.buffers), unsafe.SliceData(j.sizes), int64(part), int64(j.parts), s)
 }
+
+// A round is what a helper may know of a job before it holds a part, in one word: from the top, a serial number, a bit that
+// says whether helpers steal from every share, and 16 bits that count the seats with a share.
+type round uint64
+
+const (
+	mostSeats          = 1<<16 - 1
+	stealFromAll round = 1 << 16
+	nextSerial   round = 1 << 17
+)
+
+func (r round) seats() int { return int(r & mostSeats) }
 
 type seat struct {
 	share atomic.Uint64 // the unclaimed parts: the first in the low half, and the end in the high
@@ -100,10 +94,7 @@ func (s *seat) claimAll() int32 {
 
 // begin counts the caller in, for a call that may use so many threads, or all if that is 0.
 func (t *team) begin(threads int) {
-	n := runtime.GOMAXPROCS(0)
-	if processors.Load() != int32(n) {
-		processors.Store(int32(n))
-	}
+	n := min(Processors(), mostSeats)
 	callers.Add(1)
 	if t.threads = n; threads > 0 {
 		t.threads = min(threads, n)
@@ -120,28 +111,18 @@ func (t *team) begin(threads int) {
 
 func (t *team) end() { callers.Add(-1) }
 
-// divide chooses how many parts a job has, for so many threads.
-func divide(work int64, threads int) int {
-	share := work / int64(threads)
-	each := share/longestPart + 1
-	if threads > 1 {
-		each = max(each, min(share/shortestPart, partsPerThread))
-	}
-	return int(min(each, int64(format.MaxParts/threads))) * threads
-}
-
 // run does t.job, which is about work nanoseconds for one thread.
 func (t *team) run(ctx context.Context, work int64) error {
-	if work < 2*shortestShare { // Even the divisions below are a good part of such a job.
+	if work < 2*sharing.ShortestShare { // Even the divisions below are a good part of such a job.
 		t.job.parts = 1
 		t.job.call(0, t.stack)
 		return nil
 	}
 	threads := 1
 	if t.threads > 1 {
-		threads = t.recruit(int(min(int64(t.threads), work/shortestShare)))
+		threads = t.recruit(sharing.Threads(work, t.threads))
 	}
-	t.job.parts = divide(work, threads)
+	t.job.parts = sharing.Parts(work, threads)
 	if threads == 1 {
 		var slice timeSlice
 		for part := range t.job.parts {
@@ -156,7 +137,7 @@ func (t *team) run(ctx context.Context, work int64) error {
 		return nil
 	}
 	t.deal(ctx, threads)
-	t.work(t.seats[:threads], 0, t.stack)
+	t.work(t.seats[:threads], 0, true, t.stack)
 	t.wait()
 	t.job.ctx = nil
 	return ctx.Err()
@@ -170,7 +151,11 @@ func (t *team) deal(ctx context.Context, threads int) {
 	for i, s := range t.seats[:threads] {
 		s.share.Store(uint64(i)*each | uint64(i+1)*each<<32)
 	}
-	t.generation.Add(1)
+	next := round(t.dealt.Load())&^(nextSerial-1) + nextSerial + round(threads)
+	if sharing.IsLong(t.job.parts, threads) {
+		next |= stealFromAll
+	}
+	t.dealt.Store(uint64(next))
 }
 
 // recruit fills seats from the front while the process has processors to spare, and returns how many are filled.
@@ -190,11 +175,11 @@ func (t *team) recruit(want int) int {
 	return want
 }
 
-// work does the parts of one seat, and then what is left of the others. Once the job's context has ended it drops them.
-func (t *team) work(seats []*seat, own int, s stack) {
+// work does the parts of one seat, and then what it can steal. Once the job's context has ended it drops them.
+func (t *team) work(seats []*seat, own int, thorough bool, s stack) {
 	var claimed int32
 	var slice timeSlice
-	for i := range seats {
+	for i := 0; i < len(seats); i = sharing.Next(i, thorough) {
 		for seat := seats[(own+i)%len(seats)]; ; {
 			part, ok := seat.claim(i == 0)
 			if !ok {
@@ -240,9 +225,11 @@ func (t *team) help(seats []*seat, own int) {
 	}
 	defer putStack(s)
 	for {
-		generation := t.generation.Load()
-		t.work(seats, own, s)
-		if !t.await(generation) {
+		r := round(t.dealt.Load())
+		if n := min(r.seats(), len(seats)); own < n {
+			t.work(seats[:n], own, r&stealFromAll != 0, s)
+		}
+		if !t.await(r) {
 			return
 		}
 	}
@@ -250,13 +237,13 @@ func (t *team) help(seats []*seat, own int) {
 
 // await spins until a job after the given one is dealt. If none comes, or callers need the processor, it counts
 // the helper out and returns false.
-func (t *team) await(generation uint32) bool {
+func (t *team) await(last round) bool {
 	var since time.Time
 	for spins := 1; ; spins++ {
 		if n := helpers.Load(); n+callers.Load() > processors.Load() && helpers.CompareAndSwap(n, n-1) {
 			return false
 		}
-		if t.generation.Load() != generation {
+		if round(t.dealt.Load()) != last {
 			return true
 		}
 		pause()

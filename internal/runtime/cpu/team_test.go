@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tenon/tenon/internal/runtime/cpu/sharing"
 	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
@@ -40,6 +41,8 @@ func newTeam(t *testing.T, threads int, source string, buffer []int32) *team {
 		t.Fatal(err)
 	}
 	before := runtime.GOMAXPROCS(threads)
+	maxProcs.Store(int32(threads)) // as if the machine had that many CPUs
+	processors.Store(int32(threads))
 	team := &team{stack: s, job: job{entry: functions["kernel"].address, buffers: []uintptr{mem.Address(mem.Bytes(buffer))}}}
 	team.begin(0)
 	t.Cleanup(func() {
@@ -48,6 +51,7 @@ func newTeam(t *testing.T, threads int, source string, buffer []int32) *team {
 			runtime.Gosched()
 		}
 		runtime.GOMAXPROCS(before)
+		maxProcs.Store(0)
 		putStack(s)
 		_ = mem.Unmap(image)
 		runtime.KeepAlive(buffer)
@@ -79,7 +83,7 @@ func TestCollectionEndsDuringDispatch(t *testing.T) {
 			runtime.GC()
 			atomic.StoreInt32(&buffer[released], 1)
 		})
-		if err := team.run(context.Background(), 5000*longestPart); err != nil || buffer[held] == buffer[started] {
+		if err := team.run(context.Background(), 5000*sharing.LongestPart); err != nil || buffer[held] == buffer[started] {
 			t.Errorf("on %d threads, a collection waited for %d parts of %d; error %v", threads, buffer[held], buffer[started], err)
 		}
 	}
@@ -108,7 +112,7 @@ func TestHelperHeedsCancellation(t *testing.T) {
 	onceStarted(buffer, cancel)
 	team.job.parts = parts
 	team.deal(ctx, 2)
-	team.work(team.seats, 1, team.stack)
+	team.work(team.seats, 1, false, team.stack)
 	if left := team.unfinished.Load(); left != 0 || buffer[started] == parts {
 		t.Errorf("%d parts ran, and %d are left", buffer[started], left)
 	}
@@ -120,8 +124,41 @@ func TestCancelledDispatchFails(t *testing.T) {
 		team := newTeam(t, threads, holding, buffer)
 		ctx, cancel := context.WithCancel(t.Context())
 		onceStarted(buffer, cancel)
-		if err := team.run(ctx, 5000*longestPart); !errors.Is(err, context.Canceled) || int(buffer[started]) == team.job.parts {
+		if err := team.run(ctx, 5000*sharing.LongestPart); !errors.Is(err, context.Canceled) || int(buffer[started]) == team.job.parts {
 			t.Errorf("on %d threads, %d parts of %d ran; error %v", threads, buffer[started], team.job.parts, err)
 		}
+	}
+}
+
+func TestEveryPartRunsOnce(t *testing.T) {
+	const threads = 13
+	counts := newWords(sharing.Parts(1e8, threads) + threads)
+	team := newTeam(t, threads, `
+		void kernel(int **buffers, long long *sizes, long long part, long long parts) {
+			__atomic_fetch_add(buffers[0] + part, 1, __ATOMIC_SEQ_CST);
+			for (volatile int i = 0; i < 20000 * (part % 3); i++) {}
+		}`, counts)
+	for range 20 {
+		for _, work := range []int64{1, 7e3, 2e4, 1e6, 1e4, 1e8, 1e5} {
+			clear(counts)
+			if err := team.run(t.Context(), work); err != nil {
+				t.Fatal(err)
+			}
+			for part, count := range counts {
+				if (count == 1) != (part < team.job.parts) || count > 1 {
+					t.Fatalf("part %d of %d ran %d times", part, team.job.parts, count)
+				}
+			}
+		}
+	}
+}
+
+func TestNoMoreThreadsThanCPUs(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.NumCPU() + 62))
+	var team team
+	team.begin(0)
+	defer team.end()
+	if team.threads < 1 || team.threads > runtime.NumCPU() {
+		t.Errorf("%d threads on %d CPUs", team.threads, runtime.NumCPU())
 	}
 }

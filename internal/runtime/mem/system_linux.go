@@ -2,10 +2,10 @@ package mem
 
 import (
 	"math"
-	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tenon/tenon/internal/runtime/procfs"
 )
 
 // PreferHugePages asks that a mapping be backed by large pages, where the system has them.
@@ -29,14 +29,9 @@ func installed() uint64 {
 	return memory + swap
 }
 
-func readFile(name string) string {
-	content, _ := os.ReadFile(name) // What cannot be read is unknown.
-	return string(content)
-}
-
 func containerLimit() int64 {
 	_, swap := memoryAndSwap()
-	return cgroupLimit(readFile, int64(swap))
+	return procfs.MemoryLimit(int64(swap))
 }
 
 // processLimit returns the lower of ulimit -v and ulimit -d.
@@ -52,10 +47,4 @@ func processLimit() int64 {
 }
 
 // resident returns the bytes that the process has in memory, less those of files, which the system can take back.
-func resident() int64 {
-	_, pages, _ := strings.Cut(readFile("/proc/self/statm"), " ")
-	all, _ := number(pages)
-	_, pages, _ = strings.Cut(pages, " ")
-	files, _ := number(pages)
-	return (all - files) * int64(PageSize)
-}
+func resident() int64 { return procfs.ResidentPages() * int64(PageSize) }

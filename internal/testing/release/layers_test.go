@@ -16,7 +16,7 @@ type layer struct{ name, packages, uses string }
 
 // layers go from the bottom up. A package belongs to the first that names it.
 var layers = []layer{
-	{"system", "runtime/mem", ""},
+	{"system", "runtime/mem runtime/procfs", ""},
 	{"format", "dtype format/", ""},
 	{"runtime", ". runtime/ driver/", "system format"},
 	{"ir", "ir/", "format"},
