@@ -33,6 +33,7 @@ import (
 // asks for is applied. Each back end has its own list after that.
 var simplifying = []target.Pass{
 	{Name: "canonicalize", Run: simplify.Canonicalize},
+	{Name: "unroll-loops", Run: simplify.UnrollLoops},
 	{Name: "find-attention", Run: simplify.FindAttention},
 	{Name: "slice-before-products", Run: simplify.SliceBeforeProducts},
 	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
