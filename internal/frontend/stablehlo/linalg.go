@@ -3,7 +3,6 @@ package stablehlo
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/frontend/compose"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
@@ -73,29 +72,8 @@ func trsm(n *node) *hlo.Value {
 // getrf is LAPACK's LU factorisation. It also gives the row that each step swapped in, and the first pivot that is
 // zero; both count from 1.
 func getrf(n *node) []*hlo.Value {
-	a := n.matrix(0)
-	steps := dim.Min(a.Shape[a.rows], a.Shape[a.columns])
-	pivots := n.Fill(n.Int(dtype.I32, 0), a.Shape.With(a.rows, steps).With(a.columns, dim.One))
-	results := n.repeat(steps, []*hlo.Value{a.Value, pivots}, func(step *hlo.Value, carried []*hlo.Value) []*hlo.Value {
-		lu, k := a.like(n.term(carried[0])), n.term(step)
-		column := lu.line(lu.columns, step)
-		row := column.indices(lu.rows)
-		size := row.below(k).choose(-1, column.real().abs().plus(column.imag().abs()))
-		best := size.equals(column.spread(column.reduce(hlo.Max, size))).or(size.isNaN())
-		pivot := column.reduce(hlo.Min, best.apply(hlo.Select, row, n.term(n.Size(dtype.I64, a.Shape[a.rows]))))
-		swapped := row.equals(k).choose(column.spread(pivot), row.equals(column.spread(pivot)).choose(k, row))
-		lu = a.like(n.term(n.Gather(lu.Value, lu.Shape, hlo.Along(lu.Rank(), lu.rows), swapped.Value)))
-
-		column = lu.line(lu.columns, step)
-		diagonal := column.spread(column.line(lu.rows, step).term)
-		factors := lu.spread(diagonal.equals(0).choose(column.term, column.over(diagonal)))
-		eliminated := lu.minus(factors.times(lu.spread(lu.line(lu.rows, step).term)))
-		j := lu.indices(lu.columns)
-		next := lu.indices(lu.rows).above(k).and(j.atLeast(k)).choose(j.equals(k).choose(factors, eliminated), lu.term)
-		return []*hlo.Value{next.Value, a.like(n.term(carried[1])).withLine(a.rows, step, pivot.plus(1).convert(dtype.I32))}
-	})
-	lu := a.like(n.term(results[0]))
-	return []*hlo.Value{lu.Value, n.Reshape(results[1], results[1].Shape[:a.columns]), lu.firstOnDiagonal(lu.equals(0))}
+	lu, pivots := n.matrix(0).lu()
+	return []*hlo.Value{lu.Value, pivots, lu.firstOnDiagonal(lu.equals(0))}
 }
 
 // solve returns the X for which op(A)·X, or X·op(A), is B. It brings every case to forward substitution.
@@ -114,15 +92,7 @@ func (n *node) solve(left, lower, unit, transpose, conjugate bool) *hlo.Value {
 	if !lower {
 		a, b = a.reversed(a.rows, a.columns), b.reversed(b.rows)
 	}
-	x := b.like(n.term(n.repeat(b.Shape[b.rows], b.zeros(), func(i *hlo.Value, carried []*hlo.Value) []*hlo.Value {
-		x, row := b.like(n.term(carried[0])), a.line(a.rows, i)
-		before := row.like(row.indices(a.columns).atLeast(n.term(i)).choose(0, row.term))
-		rest := b.like(b.line(b.rows, i).minus(before.product(x)))
-		if !unit {
-			rest = rest.like(rest.over(rest.spread(row.line(a.columns, i).term)))
-		}
-		return []*hlo.Value{x.withLine(b.rows, i, rest.term)}
-	})[0]))
+	x := a.solveLower(b, unit)
 	if !lower {
 		x = x.reversed(x.rows)
 	}
@@ -130,26 +100,4 @@ func (n *node) solve(left, lower, unit, transpose, conjugate bool) *hlo.Value {
 		x = x.transposed()
 	}
 	return x.narrowed(n.args[1].DType).Value
-}
-
-// cholesky makes one column of the factor in each step. It reads one triangle of a, and leaves zeros in the other.
-// A matrix that is not positive definite gives NaN.
-func (a matrix) cholesky(lower bool) matrix {
-	n := a.n
-	if !lower {
-		// The transpose is the conjugate, whose lower factor is the transpose of the upper one.
-		return a.transposed().cholesky(true).transposed()
-	}
-	a = a.like(n.term(n.Conform(a.Value, a.Shape.With(a.columns, a.Shape[a.rows]))))
-	return a.like(n.term(n.repeat(a.Shape[a.rows], a.zeros(), func(j *hlo.Value, carried []*hlo.Value) []*hlo.Value {
-		factor := a.like(n.term(carried[0]))
-		known := factor.product(a.like(factor.line(a.rows, j).conj()).transposed())
-		column := a.like(a.line(a.columns, j).minus(known))
-		root := column.spread(column.line(a.rows, j).real().sqrt())
-		scaled := column.real().over(root)
-		if a.isComplex() {
-			scaled = scaled.apply(hlo.Complex, column.indices(a.rows).equals(n.term(j)).choose(0, column.imag().over(root)))
-		}
-		return []*hlo.Value{factor.withLine(a.columns, j, column.indices(a.rows).below(n.term(j)).choose(0, scaled))}
-	})[0]))
 }

@@ -2,6 +2,7 @@ package stablehlo
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
@@ -28,6 +29,9 @@ func (m matrix) like(x term) matrix {
 	return m
 }
 
+// of is like for a value.
+func (m matrix) of(x *hlo.Value) matrix { return m.like(m.n.term(x)) }
+
 func (m matrix) zeros() []*hlo.Value { return []*hlo.Value{m.n.Fill(m.constant(0).Value, m.Shape)} }
 
 func (m matrix) transposed() matrix {
@@ -36,31 +40,63 @@ func (m matrix) transposed() matrix {
 
 func (m matrix) reversed(axes ...int) matrix { return m.like(m.n.term(m.n.Reverse(m.Value, axes...))) }
 
-// indices gives each element its position along an axis.
-func (m matrix) indices(axis int) term { return m.n.term(m.n.Iota(dtype.I64, m.Shape, axis)) }
+// indices gives each element its position along an axis. Positions have 32 bits, as LAPACK's do, so that a vector holds as
+// many of them as of F32.
+func (m matrix) indices(axis int) term { return m.n.term(m.n.Iota(dtype.I32, m.Shape, axis)) }
 
 // spread repeats a row, a column or an element to m's shape.
 func (m matrix) spread(x term) term { return m.n.term(m.n.BroadcastTo(x.Value, m.Shape)) }
 
-// reduce combines the rows of x, which has m's shape, into one.
+// reduce combines the columns of x, which has m's shape, into one.
 func (m matrix) reduce(op hlo.Op, x term) term {
-	return m.n.term(m.n.Reshape(m.n.Reduce(op, x.Value, m.rows), m.Shape.With(m.rows, dim.One)))
-}
-
-func (m matrix) starts(axis int, i *hlo.Value) []*hlo.Value {
-	starts := each(m.Shape, func(dim.Expr) *hlo.Value { return m.n.Int(dtype.I64, 0) })
-	starts[axis] = i
-	return starts
+	return m.n.term(m.n.Reshape(m.n.Reduce(op, x.Value, m.columns), m.Shape.With(m.columns, dim.One)))
 }
 
 // line returns row or column i.
-func (m matrix) line(axis int, i *hlo.Value) matrix {
-	return m.like(m.n.term(m.n.DynamicSlice(m.Value, m.Shape.With(axis, dim.One), m.starts(axis, i)...)))
+func (m matrix) line(axis int, i dim.Expr) matrix { return m.span(axis, i, i.Plus(1)) }
+
+// span returns the rows or columns from start up to end.
+func (m matrix) span(axis int, start, end dim.Expr) matrix {
+	return m.of(m.n.SliceAxis(m.Value, axis, start, end.Sub(start)))
 }
 
-// withLine replaces row or column i.
-func (m matrix) withLine(axis int, i *hlo.Value, line term) *hlo.Value {
-	return m.n.Update(m.Value, line.Value, m.starts(axis, i)...)
+// block returns the rows from top up to bottom of the columns from left up to right.
+func (m matrix) block(top, bottom, left, right dim.Expr) matrix {
+	return m.span(m.rows, top, bottom).span(m.columns, left, right)
+}
+
+// withBlock replaces the elements from a row and a column on.
+func (m matrix) withBlock(top, left dim.Expr, block matrix) matrix {
+	starts := each(append(make([]dim.Expr, m.rows), top, left), func(e dim.Expr) *hlo.Value { return m.n.Size(dtype.I64, e) })
+	return m.of(m.n.Update(m.Value, block.Value, starts...))
+}
+
+// pick returns the rows or columns that positions names, which has a size of 1 along the other of those axes.
+func (m matrix) pick(axis int, positions term) matrix {
+	return m.of(m.n.Gather(m.Value, m.Shape.With(axis, positions.Shape[axis]), hlo.Along(m.Rank(), axis), positions.Value))
+}
+
+// minusProduct returns m - left·right.
+func (m matrix) minusProduct(left, right matrix) matrix {
+	if left.Shape[m.columns] == dim.Zero {
+		return m
+	}
+	return m.like(m.minus(left.product(right)))
+}
+
+// minusPanelProducts is minusProduct for a depth of whole panels, each of which is summed apart. The diagonal of a Cholesky
+// factor is what is left after a sum of squares, which in one long run of additions would lose several times as much.
+func (m matrix) minusPanelProducts(left, right matrix) matrix {
+	depth := left.Shape[m.columns]
+	if depth == dim.Zero {
+		return m
+	}
+	n, batch, split := m.n, m.Shape[:m.rows], dim.Shape{depth.Div(dim.Const(panelSize)), dim.Const(panelSize)}
+	panel, row, column, within := m.rows, m.rows+1, m.rows+2, m.rows+3
+	sums := n.Dot(m.DType, m.Rank()+1,
+		n.Reshape(left.Value, slices.Concat(batch, m.Shape[m.rows:m.columns], split)), append(hlo.Range(m.rows), row, panel, within),
+		n.Reshape(right.Value, slices.Concat(batch, split, m.Shape[m.columns:])), append(hlo.Range(m.rows), panel, within, column))
+	return m.like(m.minus(n.term(n.Reduce(hlo.Add, sums, panel))))
 }
 
 func (m matrix) product(right matrix) term {
@@ -71,7 +107,21 @@ func (m matrix) product(right matrix) term {
 // firstOnDiagonal returns, for each matrix, the first place on the diagonal where a condition holds, counting from 1, or 0.
 func (m matrix) firstOnDiagonal(condition term) *hlo.Value {
 	row := m.indices(m.rows)
-	places := condition.and(row.equals(m.indices(m.columns))).apply(hlo.Not).choose(math.MaxInt32, row.plus(1).convert(dtype.I32))
+	places := condition.and(row.equals(m.indices(m.columns))).apply(hlo.Not).choose(math.MaxInt32, row.plus(1))
 	first := m.n.term(m.n.Reduce(hlo.Min, places.Value, m.rows, m.columns))
 	return first.equals(math.MaxInt32).choose(0, first).Value
+}
+
+// largest returns the first place in a row that has a NaN or the greatest magnitude, which is |re| + |im| as in LAPACK.
+func (m matrix) largest() term {
+	size := m.real().abs().plus(m.imag().abs())
+	best := size.equals(m.spread(m.reduce(hlo.Max, size))).or(size.isNaN())
+	return m.reduce(hlo.Min, best.apply(hlo.Select, m.indices(m.columns), m.n.term(m.n.Size(dtype.I32, m.Shape[m.columns]))))
+}
+
+// swapped exchanges two elements of a row. The second one's place may differ across the batch.
+func (m matrix) swapped(first dim.Expr, second term) matrix {
+	place := m.indices(m.columns)
+	rest := place.equals(m.spread(second)).choose(m.spread(m.line(m.columns, first).term), m.term)
+	return m.like(place.equals(m.n.term(m.n.Size(dtype.I32, first))).choose(m.spread(m.pick(m.columns, second).term), rest))
 }
