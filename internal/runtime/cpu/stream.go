@@ -67,13 +67,18 @@ func (s *stream) Read(host []byte, src *hal.Buffer) error { return mem.Copy(s.co
 
 func (s *stream) Write(dst *hal.Buffer, host []byte) error { return mem.Copy(s.copies, dst.Host, host) }
 
-// Dispatch passes bare addresses. The VM's registers keep the memory alive, and Go's heap does not move.
-func (s *stream) Dispatch(ctx context.Context, kernel int, buffers []*hal.Buffer, sizes []int64, work int64) error {
+// prepare sets the team's job. It passes bare addresses: the VM's registers keep the memory alive, and Go's heap does not move.
+func (s *stream) prepare(kernel int, buffers []*hal.Buffer, sizes []int64) *job {
 	job := &s.team.job
 	job.entry, job.buffers, job.sizes = s.kernels[kernel], job.buffers[:0], sizes
 	for _, b := range buffers {
 		job.buffers = append(job.buffers, mem.Address(b.Host))
 	}
+	return job
+}
+
+func (s *stream) Dispatch(ctx context.Context, kernel int, buffers []*hal.Buffer, sizes []int64, work int64) error {
+	s.prepare(kernel, buffers, sizes)
 	return s.team.run(ctx, work)
 }
 
@@ -96,4 +101,19 @@ func (s *stream) End() {
 func (s *stream) Discard() {
 	s.arena.unmap()
 	putStack(s.team.stack)
+}
+
+// TimeParts does a dispatch on the calling thread, cut into so many parts, and returns how long each took. The stream is one
+// of this package's. It is for tools that study how work divides.
+func TimeParts(of hal.Stream, kernel int, buffers []*hal.Buffer, sizes []int64, parts int) []time.Duration {
+	s, _ := of.(*stream)
+	job := s.prepare(kernel, buffers, sizes)
+	job.parts = parts
+	times := make([]time.Duration, parts)
+	for part := range times {
+		start := time.Now()
+		job.call(part, s.team.stack)
+		times[part] = time.Since(start)
+	}
+	return times
 }

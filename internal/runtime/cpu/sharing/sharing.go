@@ -1,5 +1,5 @@
 // Package sharing is the policy by which threads share a dispatch: how many take part, how many parts it is cut into, and
-// whose parts a thread may steal. Package cpu carries it out.
+// whose parts a thread may steal. Package cpu carries it out, and tools/simulate replays it on more threads than a machine has.
 package sharing
 
 import "github.com/tenon/tenon/internal/format"
