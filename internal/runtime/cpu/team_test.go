@@ -136,7 +136,7 @@ func TestEveryPartRunsOnce(t *testing.T) {
 	team := newTeam(t, threads, `
 		void kernel(int **buffers, long long *sizes, long long part, long long parts) {
 			__atomic_fetch_add(buffers[0] + part, 1, __ATOMIC_SEQ_CST);
-			for (volatile int i = 0; i < 20000 * (part % 3); i++) {}
+			for (volatile int i = 0; i < 20000 * (part & 3); i++) {}
 		}`, counts)
 	for range 20 {
 		for _, work := range []int64{1, 7e3, 2e4, 1e6, 1e4, 1e8, 1e5} {
