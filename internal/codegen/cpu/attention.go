@@ -58,8 +58,9 @@ func (g *emitter) attentionInBlocks(s *Attention) {
 	})
 }
 
-func (a *attention) constant(x float64) *kernel.Value {
-	return a.B.Float(kernel.Type{Elem: a.Region.Product.DType, Lanes: a.Lanes}, x)
+// constant returns a vector of the type of the region's Product.
+func (g *emitter) constant(x float64) *kernel.Value {
+	return g.B.Float(kernel.Type{Elem: g.Region.Product.DType, Lanes: g.Lanes}, x)
 }
 
 // block does count panels of queries from the first on.

@@ -19,35 +19,28 @@ type decoder struct {
 	features int // the length of a row of queries
 	// For each head of a tile: its query; for a vector of keys, their products before the lanes are added; and a segment's weights.
 	queries, partials, weights *kernel.Memory
-	totals, scratch            *kernel.Memory
+	totals                     *kernel.Memory // of the query that is being merged
 }
 
 func (g *emitter) decode(a loops.Attention, s *Decode) {
-	d := &decoder{emitter: g, Decode: s, a: a, features: (s.Features.Bound() + g.Lanes - 1) / g.Lanes * g.Lanes, scratch: g.Memory[g.Interface.Scratch]}
+	d := &decoder{emitter: g, Decode: s, a: a, features: (s.Features.Bound() + g.Lanes - 1) / g.Lanes * g.Lanes}
 	local := func(length int) *kernel.Memory { return g.B.Local(g.Region.Product.DType, length) }
 	tile := s.Heads.Unroll
 	d.queries, d.partials, d.weights = local(tile*d.features), local(tile*g.Lanes*g.Lanes), local(tile*segmentKeys)
 	d.totals = local(s.Columns.Bound() + g.Lanes)
 
-	pass, segments := dim.Zero, g.Interface.Scratch.Shape[2]
-	if g.Interface.Passes != dim.Zero {
-		pass = formula.Pass
-	}
+	pass, segments := g.passShare().nth, g.Interface.Scratch.Shape[2]
 	g.parallelFor(append(loops.Extents(s.Outer), segments, a.Queries.Extent, s.Heads.Tiles()), func(outer []dim.Expr) func(dim.Expr) {
 		segment := outer[len(s.Outer)]
 		p := loops.PointAt(s.Outer, outer[:len(s.Outer)]).With(a.Queries.Vars, outer[len(s.Outer)+1])
 		return func(nth dim.Expr) {
 			first := nth.Times(int64(tile))
 			g.If([]dim.Expr{pass.Neg()}, func() { d.segment(s.Heads.Consecutive(p, first, tile), segment) }, nil)
-			g.If([]dim.Expr{segment.Neg(), pass.Sub(dim.Min(segments.Plus(-1), dim.One))}, func() {
+			g.If([]dim.Expr{segment.Neg(), pass.Sub(isSeveral(segments))}, func() {
 				g.For(dim.Const(tile), func(head dim.Expr) { d.merge(p.With(s.Heads.Vars, first.Add(head))) })
 			}, nil)
 		}
 	})
-}
-
-func (d *decoder) constant(x float64) *kernel.Value {
-	return d.B.Float(kernel.Type{Elem: d.Region.Product.DType, Lanes: d.Lanes}, x)
 }
 
 func (d *decoder) variables(count int, x float64) loops.Variables {
@@ -102,8 +95,8 @@ func (d *decoder) segment(heads []loops.Point, segment dim.Expr) {
 				softmax.Add(weight)
 			})
 			_, maximum, sum := d.rowOf(head, segment)
-			d.Store(d.scratch, maximum, softmax.Max.Get().Extract(0, 1), nil)
-			d.Store(d.scratch, sum, softmax.Sum.Get().FoldLanes((*kernel.Value).Add), nil)
+			d.Store(d.scratch(), maximum, softmax.Max.Get().Extract(0, 1), nil)
+			d.Store(d.scratch(), sum, softmax.Sum.Get().FoldLanes((*kernel.Value).Add), nil)
 		}
 		d.weighValues(heads, segment, start, length)
 	}, nil)
@@ -189,7 +182,7 @@ func (d *decoder) weighValues(heads []loops.Point, segment, start, length dim.Ex
 		for i, sum := range sums.Get() {
 			p := columns[i%len(columns)]
 			row, _, _ := d.rowOf(heads[i/len(columns)], segment)
-			d.Store(d.scratch, row.Add(d.Columns.Position(p)), sum, p.Mask)
+			d.Store(d.scratch(), row.Add(d.Columns.Position(p)), sum, p.Mask)
 		}
 	})
 }
@@ -205,15 +198,15 @@ func (d *decoder) merge(p loops.Point) {
 	}
 	softmax := d.StartSoftmax(p, 1)
 	eachSegment(func(_, greatest, _ dim.Expr) {
-		softmax.Max.Set(d.Load(d.scratch, greatest, nil).Max(softmax.Max.Get()))
+		softmax.Max.Set(d.Load(d.scratch(), greatest, nil).Max(softmax.Max.Get()))
 	})
 	d.eachVector(d.Columns, p, func(p loops.Point) { d.Store(d.totals, d.Columns.Position(p), d.constant(0), nil) })
 	eachSegment(func(values, greatest, sum dim.Expr) {
-		scale := softmax.Weight(d.Load(d.scratch, greatest, nil))
-		softmax.Add(scale.Mul(d.Load(d.scratch, sum, nil)))
+		scale := softmax.Weight(d.Load(d.scratch(), greatest, nil))
+		softmax.Add(scale.Mul(d.Load(d.scratch(), sum, nil)))
 		d.eachVector(d.Columns, p, func(p loops.Point) {
 			c := d.Columns.Position(p)
-			d.Store(d.totals, c, scale.MulAdd(d.Load(d.scratch, values.Add(c), p.Mask), d.Load(d.totals, c, nil)), nil)
+			d.Store(d.totals, c, scale.MulAdd(d.Load(d.scratch(), values.Add(c), p.Mask), d.Load(d.totals, c, nil)), nil)
 		})
 	})
 	denominator := d.Denominator(p, softmax.Max.Get(), softmax.Sum.Get())

@@ -36,8 +36,13 @@ type Decode struct {
 	KeyLoads, ValueLoads []*formula.Node
 }
 
+// mayDecode reports whether the queries can be few enough for a Decode.
+func mayDecode(a loops.Attention) bool {
+	return !dim.Const(maxDecodeQueries + 1).AtMost(a.Queries.Extent)
+}
+
 func (c chooser) decode(a loops.Attention) *Decode {
-	if dim.Const(maxDecodeQueries + 1).AtMost(a.Queries.Extent) {
+	if !mayDecode(a) {
 		return nil
 	}
 	s := &Decode{Heads: loops.NewAxis(), Features: a.Features, Columns: a.Columns}
@@ -87,10 +92,10 @@ func batchOf(r *formula.Region) []dim.Expr { return r.Loops[:len(r.Loops)-r.Colu
 // weighted values, the greatest score and the sum of the weights. The scratch is nil if there are always too many queries.
 func decodeNeeds(r *formula.Region) (passes dim.Expr, scratch *formula.Tensor) {
 	a := loops.NewAttention(r)
-	if dim.Const(maxDecodeQueries + 1).AtMost(a.Queries.Extent) {
+	if !mayDecode(a) {
 		return dim.One, nil
 	}
-	segments := dim.Max(a.Keys.Extent.CeilDiv(dim.Const(segmentKeys)), dim.One)
+	segments := chunksOf(a.Keys.Extent, segmentKeys)
 	decodes := dim.Clamp(dim.Const(maxDecodeQueries+1).Sub(a.Queries.Extent), dim.Zero, dim.One)
 	shape := dim.Shape{
 		formula.Extents(batchOf(r)).Count(), dim.Min(a.Queries.Extent, dim.Const(maxDecodeQueries)), segments, dim.Const(a.Columns.Bound() + 2),

@@ -83,11 +83,7 @@ func Interface(r *formula.Region) *formula.Interface {
 	iface, n := r.Interface(), needsOf(r)
 	iface.Work = n.work
 	if iface.AddScratch(n.scratch); n.passes != dim.One {
-		number := pass
-		if r.Kind == formula.Attention {
-			number = formula.Pass
-		}
-		iface.Symbols, iface.Passes = append(iface.Symbols, number), n.passes
+		iface.Symbols, iface.Passes = append(iface.Symbols, pass), n.passes
 	}
 	return iface
 }
