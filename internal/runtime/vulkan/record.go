@@ -14,7 +14,7 @@ import (
 // A recording is a run as a command buffer. The zero value has nothing.
 type recording struct {
 	*vk.Commands
-	notes   *vk.Block // host memory for the bindings spv.Arguments and spv.Overrun, if there are any
+	mapped  *vk.Block // for the bindings spv.Arguments and spv.Overrun, if there are any
 	watches []watch
 }
 
@@ -28,8 +28,8 @@ func (r *recording) close() {
 	if r.Commands != nil {
 		r.Close()
 	}
-	if r.notes != nil {
-		r.notes.Close()
+	if r.mapped != nil {
+		r.mapped.Close()
 	}
 	*r = recording{}
 }
@@ -49,7 +49,7 @@ func (r *recording) wait() error {
 type recorder struct {
 	*stream
 	*recording
-	noted   int      // bytes of the notes
+	used    int      // bytes of the mapped memory
 	pending []access // since the last barrier
 }
 
@@ -63,19 +63,28 @@ func (a access) conflicts(b access) bool {
 	return (a.writes || b.writes) && a.Block == b.Block && a.Offset < b.Offset+b.Size && b.Offset < a.Offset+a.Size
 }
 
-// record writes the stream's run, with timestamps around it if it is timed.
+// record writes the stream's run, with timestamps around it if it is timed. It reuses what the recording has from an earlier run.
 func (s *stream) record(into *recording, timed bool) (err error) {
 	r := &recorder{stream: s, recording: into}
-	room, notes := r.measure()
-	if notes > 0 {
-		if r.notes, err = s.NewBlock(notes, true); err != nil {
+	room, bytes := r.measure()
+	if r.mapped != nil && len(r.mapped.Host) < bytes {
+		r.mapped.Close()
+		r.mapped = nil
+	}
+	if r.mapped == nil && bytes > 0 {
+		if r.mapped, err = s.NewBlock(bytes, true); err != nil {
 			return err
 		}
-		clear(r.notes.Host)
 	}
-	if r.Commands, err = s.Record(room); err != nil {
+	if r.Commands == nil {
+		if r.Commands, err = s.NewCommands(); err != nil {
+			return err
+		}
+	}
+	if err := r.Begin(room); err != nil {
 		return err
 	}
+	r.watches = r.watches[:0]
 	// What came before differs from one replay to the next.
 	r.Barrier()
 	if timed {
@@ -97,8 +106,8 @@ func (r *recorder) pipelineOf(c *gpu.Command) *pipeline {
 	return r.executable.kernels[c.Kernel].compiled.Load()
 }
 
-// measure returns what the run binds, and the size of its notes.
-func (r *recorder) measure() (room vk.Room, notes int) {
+// measure returns what the run binds, and how much mapped memory that takes.
+func (r *recorder) measure() (room vk.Room, bytes int) {
 	for c := range r.run.All() {
 		if c.Kernel == gpu.Copy || len(r.pipelineOf(c).Bindings) == 0 {
 			continue
@@ -107,14 +116,14 @@ func (r *recorder) measure() (room vk.Room, notes int) {
 		room.Sets++
 		room.StorageBuffers += len(p.Bindings)
 		for _, o := range p.Bindings {
-			notes += r.noteSize(p, o)
+			bytes += r.mappedBytes(p, o)
 		}
 	}
-	return room, notes
+	return room, bytes
 }
 
-// noteSize returns how much of the notes a binding takes.
-func (r *recorder) noteSize(p *pipeline, o spv.Operand) int {
+// mappedBytes returns how much of the recording's mapped memory a binding takes.
+func (r *recorder) mappedBytes(p *pipeline, o spv.Operand) int {
 	switch o.Role {
 	case spv.Arguments:
 		return mem.RoundUp(4*len(p.Words), r.alignment)
@@ -145,17 +154,18 @@ func (r *recorder) dispatch(c *gpu.Command) error {
 	words, accesses := arguments(p, c)
 	bindings := make([]vk.Range, len(p.Bindings))
 	for i, o := range p.Bindings {
-		size := r.noteSize(p, o)
+		size := r.mappedBytes(p, o)
 		if size == 0 {
 			bindings[i] = extent(&c.Buffers[bufferIndex(o, len(c.Buffers))])
 			accesses = append(accesses, access{bindings[i], o.Role == spv.Out})
 			continue
 		}
-		bindings[i] = vk.Range{Block: r.notes, Offset: r.noted, Size: size}
-		note := r.notes.Host[r.noted:][:size]
-		if r.noted += size; o.Role == spv.Overrun {
-			r.watches = append(r.watches, watch{note, p.name})
-		} else if _, err := binary.Encode(note, binary.LittleEndian, words); err != nil {
+		bindings[i] = vk.Range{Block: r.mapped, Offset: r.used, Size: size}
+		data := r.mapped.Host[r.used:][:size]
+		if r.used += size; o.Role == spv.Overrun {
+			clear(data)
+			r.watches = append(r.watches, watch{data, p.name})
+		} else if _, err := binary.Encode(data, binary.LittleEndian, words); err != nil {
 			return err
 		}
 	}

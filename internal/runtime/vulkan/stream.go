@@ -24,6 +24,9 @@ const (
 	// Copies to and from the host go in pieces, and wait for the device once they hold maxStaged bytes.
 	stagedPiece = 32 << 20
 	maxStaged   = 256 << 20
+
+	// maxAddressed is the most bytes of a buffer that a shader reaches, even by its address: drivers may compute offsets in 32 bits.
+	maxAddressed = 1 << 32
 )
 
 // A stream queues commands in a run, and submits it as one command buffer.
@@ -39,6 +42,8 @@ type stream struct {
 	run     gpu.Run
 	replays gpu.Replays[recording]
 	running []*recording // oldest first
+	// spare is the last recording that replays forgot. Sizes that never repeat, as in decoding, then cost no new object of the driver's.
+	spare recording
 }
 
 // A download is a Read that has yet to leave its staging memory.
@@ -46,10 +51,12 @@ type download struct{ host, staged []byte }
 
 // newStream returns a stream that only copies.
 func (c *connection) newStream() *stream {
-	return &stream{
-		connection: c, staging: gpu.Pool{Source: c.source(true)},
-		replays: gpu.Replays[recording]{Limit: recordings, Discard: (*recording).close},
-	}
+	s := &stream{connection: c, staging: gpu.Pool{Source: c.source(true)}}
+	s.replays = gpu.Replays[recording]{Limit: recordings, Discard: func(r *recording) {
+		s.spare.close()
+		s.spare = *r
+	}}
+	return s
 }
 
 func (s *stream) Copy(dst, src *hal.Buffer) error {
@@ -109,6 +116,11 @@ func (s *stream) queue(ctx context.Context, kernel int, buffers []*hal.Buffer, s
 		}
 		defer s.Free(&gathered)
 		buffers = append(slices.Clip(buffers), &gathered)
+	}
+	for _, b := range buffers {
+		if uint64(b.Size) > maxAddressed {
+			return fmt.Errorf("kernel %s needs a buffer of %d bytes, and a shader reaches at most 4 GiB: use smaller tensors", p.name, b.Size)
+		}
 	}
 	for _, o := range p.Bindings {
 		if !o.IsBuffer() && o.Role != spv.Gathered {
@@ -186,6 +198,7 @@ func (s *stream) submit() error {
 	defer s.run.Reset()
 	r, _ := s.replays.Find(&s.run)
 	if r.Commands == nil {
+		*r, s.spare = s.spare, recording{}
 		if err := s.record(r, false); err != nil {
 			r.close()
 			return err
@@ -242,6 +255,7 @@ func (s *stream) End() {
 func (s *stream) Discard() {
 	s.reset()
 	s.replays.Clear()
+	s.spare.close()
 	s.DeleteBlocks()
 	s.staging.Close()
 }

@@ -81,6 +81,28 @@ func TestOldRecordingsAreForgotten(t *testing.T) {
 	}
 }
 
+func TestSizesThatNeverRepeatMakeNoNewObjects(t *testing.T) {
+	d := vulkantest.Open(t)
+	e, n := load(t, d.Minimal, adder(t, baseline)), 0
+	step := func() {
+		n++
+		must(t, addOnce(t, e, 0, n))
+	}
+	for range 64 {
+		step()
+	}
+	for command, want := range map[string]int{
+		"vkBeginCommandBuffer": 1, "vkCreateCommandPool": 0, "vkCreateDescriptorPool": 0, "vkCreateFence": 0, "vkAllocateMemory": 0,
+	} {
+		if got := count(d, command, step); got != want {
+			t.Errorf("%d calls of %s, want %d", got, command, want)
+		}
+	}
+	got := words(0, 3) // A longer run needs more than the recording that it replaces has.
+	must(t, do(t, e, func(c *call) { c.read(got, c.plus(c.plus(c.plus(c.input(got), 1), 2), 3)) }))
+	wantWords(t, got, 6)
+}
+
 func TestMoreGroupsThanTheDeviceHas(t *testing.T) {
 	d := vulkantest.Open(t)
 	got := words(0, 70_000)
@@ -103,6 +125,14 @@ func TestABufferBeyondTheRange(t *testing.T) {
 	wantError(t, do(t, load(t, d.Minimal, adder(t, baseline)), body), "kernel add needs a buffer of 134217744 bytes", "at most 134217728")
 	must(t, do(t, load(t, d.Full, adder(t, addressed)), body))
 	wantWords(t, got, 42)
+}
+
+func TestABufferBeyondFourGiB(t *testing.T) {
+	wantError(t, do(t, load(t, vulkantest.Open(t).Full, adder(t, addressed)), func(c *call) {
+		in := *c.alloc(4)
+		in.Size = 1<<32 + 4 // which Mesa cannot allocate, though a GPU can
+		c.dispatch(&in, c.alloc(4), 1, 0, 0, 1)
+	}), "kernel add needs a buffer of 4294967300 bytes", "at most 4 GiB")
 }
 
 func TestLoopsThatAreCutShortAreAnError(t *testing.T) {

@@ -6,50 +6,67 @@ import (
 	"unsafe"
 )
 
-// Commands is a command buffer with all that belongs to it alone. It is recorded once, and submitted any number of
-// times, each after the last has been waited for. It is not safe for concurrent use.
+// Commands is a command buffer with all that belongs to it alone. Once recorded, it is submitted any number of times, each after
+// the last has been waited for. It is not safe for concurrent use.
 type Commands struct {
 	device                                   *Device
 	pool, buffer, descriptors, fence, stamps uintptr
+	room                                     Room // in descriptors
 	bound                                    *Pipeline
 }
 
-// Room is what the dispatches of a Commands will bind, in all.
+// Room is what the dispatches of a Commands will bind, in all. Each set may also have one uniform buffer.
 type Room struct{ Sets, StorageBuffers int }
 
-// Record starts a command buffer. Each set may also have one uniform buffer.
-func (d *Device) Record(room Room) (*Commands, error) {
+// NewCommands returns an empty command buffer.
+func (d *Device) NewCommands() (*Commands, error) {
 	c := &Commands{device: d}
-	if err := c.begin(room); err != nil {
+	err := create(d, "vkCreateFence", &fenceCreateInfo{sType: 8}, &c.fence)
+	if err == nil {
+		err = create(d, "vkCreateCommandPool", &commandPoolCreateInfo{sType: 39, queueFamilyIndex: d.family}, &c.pool)
+	}
+	if err == nil {
+		info := commandBufferAllocateInfo{sType: 40, commandPool: c.pool, commandBufferCount: 1}
+		err = d.try("vkAllocateCommandBuffers", d.handle, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&c.buffer)))
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Commands) begin(room Room) error {
+// Begin starts a recording. It replaces any earlier one, which the device must have finished with, and reuses its memory.
+// After an error, c can only be closed.
+func (c *Commands) Begin(room Room) error {
 	d := c.device
-	if room.Sets > 0 {
-		sizes := []descriptorPoolSize{
-			{kind: uint32(StorageBuffer), descriptorCount: uint32(max(room.StorageBuffers, 1))},
-			{kind: uint32(UniformBuffer), descriptorCount: uint32(room.Sets)},
-		}
-		info := descriptorPoolCreateInfo{sType: 33, maxSets: uint32(room.Sets), poolSizeCount: 2, pPoolSizes: &sizes[0]}
-		if err := create(d, "vkCreateDescriptorPool", &info, &c.descriptors); err != nil {
-			return err
-		}
-	}
-	if err := create(d, "vkCreateFence", &fenceCreateInfo{sType: 8}, &c.fence); err != nil {
+	if err := d.try("vkResetCommandPool", d.handle, c.pool, 0); err != nil {
 		return err
 	}
-	if err := create(d, "vkCreateCommandPool", &commandPoolCreateInfo{sType: 39, queueFamilyIndex: d.family}, &c.pool); err != nil {
+	if err := c.makeRoom(room); err != nil {
 		return err
 	}
-	info := commandBufferAllocateInfo{sType: 40, commandPool: c.pool, commandBufferCount: 1}
-	if err := d.try("vkAllocateCommandBuffers", d.handle, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&c.buffer))); err != nil {
-		return err
-	}
+	c.bound = nil
 	return d.try("vkBeginCommandBuffer", c.buffer, uintptr(unsafe.Pointer(&commandBufferBeginInfo{sType: 42})))
+}
+
+// makeRoom frees the descriptor sets, and replaces their pool if it is too small.
+func (c *Commands) makeRoom(room Room) error {
+	d := c.device
+	switch {
+	case room.Sets == 0:
+		return nil
+	case room.Sets <= c.room.Sets && room.StorageBuffers <= c.room.StorageBuffers:
+		return d.try("vkResetDescriptorPool", d.handle, c.descriptors, 0)
+	}
+	d.destroy("vkDestroyDescriptorPool", c.descriptors)
+	c.room = Room{max(room.Sets, c.room.Sets), max(room.StorageBuffers, c.room.StorageBuffers, 1)}
+	sizes := []descriptorPoolSize{
+		{kind: uint32(StorageBuffer), descriptorCount: uint32(c.room.StorageBuffers)},
+		{kind: uint32(UniformBuffer), descriptorCount: uint32(c.room.Sets)},
+	}
+	info := descriptorPoolCreateInfo{sType: 33, maxSets: uint32(c.room.Sets), poolSizeCount: 2, pPoolSizes: &sizes[0]}
+	return create(d, "vkCreateDescriptorPool", &info, &c.descriptors)
 }
 
 // Close destroys commands that the device has finished with.
