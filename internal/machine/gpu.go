@@ -11,9 +11,11 @@ type GPU struct {
 	Name        string
 	Threads     int // the most invocations in a workgroup, at least 128
 	SharedBytes int // the most shared memory for a workgroup, at least 16 KiB
-	PairedBytes int // the most with which two workgroups still run on one multiprocessor
-	Features    kernel.Features
-	Dots        Dots // of its tensor cores
+	// Two workgroups still run on one multiprocessor if each has up to PairedBytes of shared memory, and up to PairedThreads
+	// invocations with however many registers.
+	PairedBytes, PairedThreads int
+	Features                   kernel.Features
+	Dots                       Dots // of its tensor cores
 }
 
 // Ampere is the first compute capability whose tensor cores take BF16 and TF32, and which copies asynchronously.
@@ -23,7 +25,7 @@ const Ampere = 80
 func NVIDIA(capability int, tf32 bool) GPU {
 	m := GPU{
 		Name:    fmt.Sprint("sm_", capability),
-		Threads: 1024, SharedBytes: 48 << 10, PairedBytes: 32 << 10,
+		Threads: 1024, SharedBytes: 48 << 10, PairedBytes: 32 << 10, PairedThreads: 128,
 		Features: kernel.Features{FMA: true, LooseFMA: true, Rounding: true, Half: true, Warps: true, OwnGrid: true},
 	}
 	if capability >= Ampere {

@@ -56,12 +56,18 @@ func TestGPUSchedules(t *testing.T) {
 			weights = g.Reshape(g.Mul(weights, perBlock(g.Weights(f32, blocks[:2]...))), dim.Static(12, 131*32))
 			return g.Dot(f32, 2, g.Input(f32, m, c(131*32)), []int{0, 2}, weights, []int{1, 2})
 		}, at(1, 0, 3, 0, 5, 0)},
-		{"a softmax in registers, with a partial last step", "Held=2", func(g graphs.Graph) *hlo.Value {
+		{"a softmax in registers, with a partial last step", "Held=[2]", func(g graphs.Graph) *hlo.Value {
 			return g.Mul(g.Softmax(g.Input(f32, m, c(1100)), 1), g.F32(1100))
 		}, at(0, 0, 3, 0)},
-		{"a softmax in registers, with no vectors", "Held=5", func(g graphs.Graph) *hlo.Value {
+		{"a softmax in registers, with no vectors", "Held=[5]", func(g graphs.Graph) *hlo.Value {
 			return g.Mul(g.Softmax(g.Input(f32, m, c(131)), 1), g.F32(131))
 		}, at(2, 0)},
+		{"a softmax in registers, up to a length", "Held=[1 2 4 8 16]", func(g graphs.Graph) *hlo.Value {
+			return g.Mul(g.Softmax(g.Input(f32, m, n), 1), g.Size(f32, n))
+		}, at(2, 0, 2, 1, 3, 256, 2, 257, 2, 1024, 1, 1025, 2, 2049, 1, 4096, 2, 4097)},
+		{"a softmax of vectors in registers, or else in chunks", "Held=[1 2 4] HeldVector=4 Chunked=true", func(g graphs.Graph) *hlo.Value {
+			return g.Mul(g.Softmax(g.Reshape(g.Input(f32, c(2), n, c(4)), dim.Shape{c(2), n.Times(4)}), 1), g.Size(f32, n))
+		}, at(0, 0, 0, 1, 0, 257, 0, 1024, 0, 1025, 0, 4095, 0, 4096)},
 		{"an arg-max in chunks", "Chunked=true", func(g graphs.Graph) *hlo.Value { return g.FirstOfGreatest(g.Input(f32, c(2), n), 1) }, at(0, 0, 0, 5, 0, 9001)},
 		{"an arg-max in chunks, with ties", "Chunked=true", func(g graphs.Graph) *hlo.Value { return g.FirstOfGreatest(exact(g, c(20_000)), 0) }, at(0, 0)},
 		{"a top-k over several tiles", "Sort", func(g graphs.Graph) *hlo.Value {
@@ -86,7 +92,23 @@ func TestGPUSchedules(t *testing.T) {
 	}
 }
 
-// A multiprocessor of the A100 or the H100 has 64 Ki registers, and 164 KiB of shared memory or more.
+func TestASoftmaxOfAnyLengthReadsItsRowOnceInOneLaunch(t *testing.T) {
+	loaded, launches := cudatest.Counter(t, "standin_loaded_bytes"), cudatest.Counter(t, "standin_launches")
+	for name, rows := range map[string]dim.Expr{"few rows": c(3), "any number of rows": m} {
+		t.Run(name, func(t *testing.T) {
+			g := graphs.New(1)
+			module := graphs.Export(g.Finish(g.Softmax(g.Input(f32, rows, n), 1)))
+			inputs, wanted := expect(t, module, g.Rand, at(3, 1024, 3, 4096, 3, 8192))
+			*loaded, *launches = 0, 0
+			options := pipeline.Options{CUDA: target.CUDA{Archs: []string{"sm_80"}}, Hints: map[string]int{"n": 6000}}
+			holdCUDAWith(t, module, options, differ, inputs, wanted)
+			if want := int64(4 * 3 * (1024 + 4096 + 8192)); *loaded != want || *launches != 3 {
+				t.Errorf("%d launches read %d bytes, of %d", *launches, *loaded, want)
+			}
+		})
+	}
+}
+
 func TestLargeKernelsFitTwiceAndKeepTheirTensorCoresFed(t *testing.T) {
 	for name, build := range map[string]func(g graphs.Graph) *hlo.Module{
 		"product": func(g graphs.Graph) *hlo.Module {
@@ -111,16 +133,14 @@ func TestLargeKernelsFitTwiceAndKeepTheirTensorCoresFed(t *testing.T) {
 				t.Fatalf("the kernels are %v", kernels)
 			}
 			for _, v := range compiled.Programs[0].Variants {
-				ptx := v.Executables[0].Code
-				usage := cudatest.UsageOf(t, ptx, v.Arch)
-				shared := usage.SharedBytes + int(format.FindCUDALaunch(ptx, compiled.Programs[0].Kernels[0].Name).SharedBytes)
-				if !hasInstruction(v, ".reqntid 128") || usage.Spills || 2*128*usage.Registers > 64<<10 || shared == 0 || 2*(shared+1<<10) > 164<<10 {
-					t.Errorf("%s takes %+v, and %d bytes of shared memory in all", v.Name, usage, shared)
+				k := cudatest.Assemble(t, v.Executables[0].Code, v.Arch)[0]
+				if k.Threads != 128 || k.SpilledBytes > 0 || k.SharedBytes == 0 || k.Occupancy() < 2 {
+					t.Errorf("%v spills %d bytes, and fits %d times", k, k.SpilledBytes, k.Occupancy())
 				}
 				if !hasInstruction(v, "st.global.v4") {
 					t.Errorf("%s has no store of 16 bytes", v.Name)
 				}
-				if loop := cudatest.InnermostLoopWith(t, ptx, v.Arch, "HMMA"); loop["LDSM"] == 0 || loop["LDGSTS"] == 0 || loop["LDG"]+loop["STS"] > 0 || loop["BAR"] != 1 {
+				if loop := k.InnermostLoopWith(t, "HMMA"); loop["LDSM"] == 0 || loop["LDGSTS"] == 0 || loop["LDG"]+loop["STS"] > 0 || loop["BAR"] != 1 {
 					t.Errorf("the main loop on %s has %v", v.Name, loop)
 				}
 			}

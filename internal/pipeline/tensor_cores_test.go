@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"testing"
 
@@ -75,20 +76,24 @@ func TestTensorCores(t *testing.T) {
 	}
 }
 
-// forbidBankConflicts fails the test if the stand-in has counted any by its end.
+// With one step of depth there is no loop, and LLVM 16 would move an mma into the branch that stores its sums. Only some lanes take that.
+func TestAWholeWarpMultiplies(t *testing.T) {
+	if oldest, err := exec.LookPath("clang-16"); err == nil {
+		t.Setenv("TENON_CLANG", oldest)
+	}
+	g := graphs.New(1)
+	module := graphs.Export(g.Finish(g.MatMul(f32, g.Input(dtype.F16, c(7), c(16)), g.Input(dtype.F16, c(16), c(74)))))
+	inputs, wanted := expect(t, module, g.Rand, at(0, 0))
+	holdCUDA(t, module, target.CUDA{}, inputs, wanted)
+}
+
+// forbidBankConflicts has a call fail at the first that the stand-in meets.
 func forbidBankConflicts(t *testing.T) {
 	t.Helper()
 	if os.Getenv("TENON_TEST_GPU") == "1" {
 		return
 	}
-	conflicts := cudatest.Counter(t, "standin_bank_conflicts")
-	*conflicts = 0
-	t.Cleanup(func() {
-		if *conflicts != 0 {
-			t.Errorf("%d conflicts of banks", *conflicts)
-		}
-		*conflicts = -1
-	})
+	cudatest.Enable(t, "standin_forbids_bank_conflicts")
 }
 
 // The largest tiles take the most registers, and are the ones whose speed rests on shared memory.
@@ -114,8 +119,8 @@ func TestLargeProductsNeitherSpillNorConflict(t *testing.T) {
 				if !hasInstruction(v, "ld.global.nc.v4") && !hasInstruction(v, "cp.async") {
 					t.Errorf("%s has no load of 128 bits", v.Name)
 				}
-				if spilling := cudatest.Assemble(t, v.Executables[0].Code, v.Arch); spilling != nil {
-					t.Errorf("%s spills in %v", v.Name, spilling)
+				if k := cudatest.Assemble(t, v.Executables[0].Code, v.Arch)[0]; k.SpilledBytes > 0 {
+					t.Errorf("%v spills", k)
 				}
 			}
 		})
@@ -136,7 +141,9 @@ func TestShallowProductsLeaveRegistersToSpare(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if most := cudatest.UsageOf(t, compiled.Programs[0].Variants[0].Executables[0].Code, "sm_90").Registers; most == 0 || most > 160 {
-		t.Errorf("a kernel takes %d registers, out of 255", most)
+	for _, k := range cudatest.Assemble(t, compiled.Programs[0].Variants[0].Executables[0].Code, "sm_90") {
+		if k.Registers > 160 {
+			t.Errorf("%v takes too many registers", k)
+		}
 	}
 }

@@ -121,7 +121,7 @@ func (a *attention) blocks() {
 				a.scaleRows(totals, s, (*kernel.Value).Mul)
 				steps := dim.Min(a.Keys.Extent.Sub(first), dim.Const(blockKeys)).CeilDiv(dim.Const(weighing.K))
 				steps = a.Materialize(steps, dim.Const(blockKeys/weighing.K+1))
-				a.run(pipeline{fetchers, weighing.Stages, first.Div(dim.Const(weighing.K)), steps}, func(stage, step dim.Expr) {
+				a.runPipeline(pipeline{fetchers, weighing.Stages, first.Div(dim.Const(weighing.K)), steps}, func(stage, step dim.Expr) {
 					m.multiply(totals, step, stage)
 				})
 			}), nil)

@@ -90,13 +90,13 @@ func (a *attention) decode() {
 		greatest, sum := softmax.Max.Get(), a.combine(1, hlo.Add, a.elem, softmax.Sum.Get())[0]
 		all := a.combine(width, hlo.Add, a.elem, totals.Get()...)
 		a.If([]dim.Expr{dim.One.Sub(a.DecodeParts)}, func() {
-			a.first(column, func() { eachColumn(func(j int, column dim.Expr) { a.storeMean(p, column, all[j], greatest, sum) }) })
+			a.onLeader(column, func() { eachColumn(func(j int, column dim.Expr) { a.storeMean(p, column, all[j], greatest, sum) }) })
 		}, func() {
 			keep := func(i dim.Expr, x *kernel.Value) {
 				a.Store(a.Memory[a.Interface.Scratch], a.stateSlot(part, outer, query, i), x, nil)
 			}
-			a.first(column, func() { eachColumn(func(j int, column dim.Expr) { keep(column, all[j]) }) })
-			a.first(a.everyThread(), func() {
+			a.onLeader(column, func() { eachColumn(func(j int, column dim.Expr) { keep(column, all[j]) }) })
+			a.onLeader(a.everyThread(), func() {
 				keep(a.Columns.Extent, greatest)
 				keep(a.Columns.Extent.Plus(1), sum)
 			})

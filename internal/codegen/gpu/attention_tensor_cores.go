@@ -43,9 +43,9 @@ func (a *attention) onTensorCores() {
 		steps := a.Materialize(dim.Max(to.CeilDiv(dim.Const(t.N)).Sub(first), dim.Zero), a.Keys.Extent.CeilDiv(dim.Const(t.N)).Plus(1))
 		a.If([]dim.Expr{steps.Plus(-1)}, func() {
 			once := pipeline{a.fetchers(queries, p, top), 1, dim.Zero, dim.One} // Its copies join the first keys' group.
-			a.begin(once, dim.Zero, dim.Zero)
-			a.end(once, dim.Zero)
-			a.run(pipeline{slices.Concat(a.fetchers(keys, p, dim.Zero), a.fetchers(values, p, dim.Zero)), t.Stages, first, steps}, func(stage, step dim.Expr) {
+			a.startStage(once, dim.Zero, dim.Zero)
+			a.finishStage(once, dim.Zero)
+			a.runPipeline(pipeline{slices.Concat(a.fetchers(keys, p, dim.Zero), a.fetchers(values, p, dim.Zero)), t.Stages, first, steps}, func(stage, step dim.Expr) {
 				// An invocation has two neighbours among each 8 keys.
 				block := a.Materialize(first.Add(step), a.Keys.Extent.CeilDiv(dim.Const(t.N))).Times(int64(t.N))
 				key := func(j dim.Expr) dim.Expr {

@@ -58,6 +58,9 @@ func (s *Attention) unranged() loops.Attention {
 	return a
 }
 
+// hasBlocks reports whether there may be too many queries to decode them one by one.
+func (s *Attention) hasBlocks() bool { return !atMost(s.Queries.Extent, s.DecodeQueries) }
+
 // keyParts cuts a long cache, where there are too few queries to fill a device.
 func keyParts(r *formula.Region) dim.Expr {
 	a := loops.NewAttention(r)
@@ -116,7 +119,11 @@ func (c chooser) attentionOnPlainCores(s *Attention) {
 	// A block takes up to 16 KiB of shared memory for each 128 invocations, with elements of four bytes.
 	t := c.r.Product.DType
 	words := t.Size() / 4
-	queries, step := min(usualThreads/words, c.m.SharedBytes/(16<<10)*128/words, c.m.Threads)/threadsPerQuery, attentionStep/words
+	threads := c.m.Threads
+	if s.hasBlocks() {
+		threads = c.m.PairedThreads
+	}
+	queries, step := min(usualThreads/words, c.m.SharedBytes/(16<<10)*128/words, threads)/threadsPerQuery, attentionStep/words
 	staging := func(n *formula.Node, span, depth loops.Axis, width int) Staging {
 		return plainStaging(n, span.Vars, depth.Vars, t).sized(width, step)
 	}
@@ -145,7 +152,7 @@ const maxAttentionSums = 144
 // weights may be rounded to it.
 func (c chooser) attentionOnTensorCores(s *Attention) bool {
 	d := c.m.Dots.Find(s.Narrow, s.Narrow, c.r.Product.DType)
-	if d == nil || d.Left.Size() != 2 || atMost(s.Queries.Extent, maxFewRows) {
+	if d == nil || d.Left.Size() != 2 || !s.hasBlocks() {
 		return false
 	}
 	var factors []*formula.Node
@@ -161,7 +168,7 @@ func (c chooser) attentionOnTensorCores(s *Attention) bool {
 	features, columns := roundUp(s.Features.Bound(), fragmentSpan), roundUp(s.Columns.Bound(), fragmentSpan)
 	sharedBytes := func(t Tile) int {
 		stage := keys.sized(features, t.N).stageBytes() + values.sized(columns, t.N).stageBytes()
-		decoding := t.parts() * columns * c.r.Product.DType.Size() // the totals of each warp
+		decoding := t.subtiles() * columns * c.r.Product.DType.Size() // the totals of each warp
 		return queries.sized(t.M, features).stageBytes() + t.Stages*stage + decoding + otherSharedBytes
 	}
 	inputs, own := 0, formula.Loads(s.Product)
@@ -182,7 +189,7 @@ func (c chooser) attentionOnTensorCores(s *Attention) bool {
 		sums := t.Height * (t.N*(1+inputs) + columns) / kernel.WarpSize
 		for _, f := range []Staging{keys.sized(features, t.N), values.sized(columns, t.N)} {
 			if !f.Async { // It takes a register or more for each fetch, and a few for that one's position.
-				sums += f.Width * f.K / (t.parts() * kernel.WarpSize) / f.Vector * (2 + f.Vector/2)
+				sums += f.Width * f.K / (t.subtiles() * kernel.WarpSize) / f.Vector * (2 + f.Vector/2)
 			}
 		}
 		if t.K = features; sharedBytes(t) <= c.m.SharedBytes && sums <= maxAttentionSums && (t.Stages == 2 || keys.Async && values.Async) {
@@ -196,10 +203,7 @@ func (c chooser) attentionOnTensorCores(s *Attention) bool {
 	t := c.pick(tiles, func(t Tile) float64 {
 		// Each warp reads all the keys and values from shared memory, and meets the others once for each block.
 		cost := max(float64(batch)*float64((length+t.M-1)/t.M), nominalCores) * float64(t.M) * (1 + 8/float64(t.Height) + 8/float64(t.N))
-		if sharedBytes(t) > c.m.PairedBytes {
-			cost *= unpairedCost
-		}
-		return cost
+		return cost * c.occupancyCost(t.subtiles()*kernel.WarpSize, sharedBytes(t))
 	})
 	s.Scoring = Multiply{Tile: t, Instruction: d, Left: queries.sized(t.M, features), Right: keys.sized(features, t.N)}
 	s.Weighing = Multiply{Tile: Tile{t.M, columns, t.N, t.Height, columns, t.Stages}, Instruction: d, Right: values.sized(columns, t.N)}

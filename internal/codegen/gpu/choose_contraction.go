@@ -81,16 +81,21 @@ type Epilogue struct {
 	Interior bool
 }
 
-func (t Tile) parts() int { return t.M / t.Height * (t.N / t.Width) }
+// subtiles is how many invocations, or on tensor cores how many warps, share the tile.
+func (t Tile) subtiles() int { return t.M / t.Height * (t.N / t.Width) }
 
 // sharedBytes is the plain stages of each factor, and what the form for few rows adds to them.
 func (t Tile) sharedBytes(element int) int {
-	return 2 * (t.K*(t.M+t.N+2*usualVector) + t.parts()) * element
+	return 2 * (t.K*(t.M+t.N+2*usualVector) + t.subtiles()) * element
 }
 
 var plainTiles = []Tile{
-	{128, 128, 8, 8, 8, 2}, {128, 64, 8, 8, 4, 2}, {64, 64, 16, 4, 4, 2}, {128, 32, 16, 4, 4, 2}, {32, 128, 16, 4, 4, 2},
-	{64, 64, 8, 8, 4, 2}, {32, 64, 16, 4, 4, 2}, {128, 16, 8, 4, 4, 2}, {32, 32, 8, 4, 4, 2},
+	// for 256 invocations
+	{128, 128, 8, 8, 8, 2}, {128, 64, 8, 8, 4, 2}, {64, 64, 16, 4, 4, 2},
+	// for 128
+	{128, 64, 8, 8, 8, 2}, {64, 64, 8, 8, 4, 2}, {128, 32, 8, 8, 4, 2}, {32, 128, 8, 4, 8, 2}, {32, 64, 8, 4, 4, 2}, {128, 16, 8, 4, 4, 2},
+	// for 64
+	{32, 32, 8, 4, 4, 2},
 }
 
 // A problem is the loops of a contraction, by their roles.
@@ -147,8 +152,8 @@ func (c chooser) tiles(p problem) {
 // depthParts cuts the depth of a product that has too few tiles to fill a device.
 func depthParts(r *formula.Region) dim.Expr {
 	p, least := problemOf(r), partBytes/2/4
-	if narrowest := max(r.Factors[0].DType.Size(), r.Factors[1].DType.Size()); narrowest < 4 {
-		least = partBytes / narrowest
+	if widest := max(r.Factors[0].DType.Size(), r.Factors[1].DType.Size()); widest < 4 {
+		least = partBytes / widest
 	}
 	side, most := dim.Const(nominalTile), r.Product.Length().Div(dim.Const(least))
 	tiles := size(p.batch).Mul(size(p.rows).CeilDiv(side)).Mul(size(p.columns).CeilDiv(side))
@@ -166,9 +171,9 @@ func (c chooser) isDeep() bool {
 
 func (m Multiply) threads() int {
 	if m.Instruction != nil {
-		return m.Tile.parts() * kernel.WarpSize
+		return m.Tile.subtiles() * kernel.WarpSize
 	}
-	return m.Tile.parts()
+	return m.Tile.subtiles()
 }
 
 // epilogue unrolls as much as suits code of so many instructions for each sum.
@@ -215,6 +220,14 @@ func (c chooser) duration(p problem, t Tile, load float64) float64 {
 	return max(groups, nominalCores) * float64(t.M*t.N) * (1 + load*loads)
 }
 
+// occupancyCost is how much longer a workgroup takes if no other can run beside it, while it waits at barriers and stores its results.
+func (c chooser) occupancyCost(threads, sharedBytes int) float64 {
+	if threads > c.m.PairedThreads || sharedBytes > c.m.PairedBytes {
+		return 1.25
+	}
+	return 1
+}
+
 // pick returns the tile that the cost model or a tuning prefers. Of those that cost the same, the first is the best.
 func (c chooser) pick(tiles []Tile, cost func(Tile) float64) Tile {
 	return loops.Pick(&c.s.Choice, slices.SortedStableFunc(slices.Values(tiles), func(a, b Tile) int { return cmp.Compare(cost(a), cost(b)) }))
@@ -231,9 +244,11 @@ func (c chooser) onPlainCores(p problem) Multiply {
 		sumBytes /= 2
 	}
 	tiles := slices.DeleteFunc(slices.Clone(plainTiles), func(tile Tile) bool {
-		return tile.parts() > c.m.Threads || tile.sharedBytes(t.Size()) > c.m.SharedBytes || tile.Height*tile.Width*t.Size() > sumBytes
+		return tile.subtiles() > c.m.Threads || tile.sharedBytes(t.Size()) > c.m.SharedBytes || tile.Height*tile.Width*t.Size() > sumBytes
 	})
-	tile := c.pick(tiles, func(tile Tile) float64 { return c.duration(p, tile, 2) })
+	tile := c.pick(tiles, func(tile Tile) float64 {
+		return c.duration(p, tile, 2) * c.occupancyCost(tile.subtiles(), tile.sharedBytes(t.Size()))
+	})
 	return Multiply{
 		Tile: tile,
 		Left: plainStaging(factors[0], p.rows, p.depth, t).sized(tile.M, tile.K), Right: plainStaging(factors[1], p.columns, p.depth, t).sized(tile.N, tile.K),

@@ -13,8 +13,8 @@ const (
 	maxVectorInstructions = 96
 	// minVectorElements is the size below which a map needs every invocation that it can get.
 	minVectorElements = 4096
-	// square is the side of the tile in which a map transposes.
-	square = 32
+	// transposeSide is the side of the tile in which a map transposes.
+	transposeSide = 32
 	// maxTransposed bounds the loads that go through such tiles.
 	maxTransposed = 2
 )
@@ -74,8 +74,8 @@ func storeVector(r *formula.Region, axes []loops.Axis) int {
 }
 
 // transposedLoads finds loads that are strided along the last axis and contiguous along another, which it also returns.
-func transposedLoads(r *formula.Region, axes []loops.Axis) (across int, turned []*formula.Node) {
-	short := func(a loops.Axis) bool { return atMost(a.Extent, square/2-1) }
+func transposedLoads(r *formula.Region, axes []loops.Axis) (across int, transposed []*formula.Node) {
+	short := func(a loops.Axis) bool { return atMost(a.Extent, transposeSide/2-1) }
 	if len(axes) < 2 || r.Guard != nil || short(axes[len(axes)-1]) {
 		return 0, nil
 	}
@@ -83,11 +83,11 @@ func transposedLoads(r *formula.Region, axes []loops.Axis) (across int, turned [
 		for _, n := range formula.Unconditional(r.Body) {
 			if n.Kind == formula.Load && n.DependsOn(axes[len(axes)-1].Vars...) && n.DType.Size() <= 4 && !short(a) &&
 				loops.Contiguous(n, []loops.Axis{a}) && !loops.Contiguous(n, axes) {
-				turned = append(turned, n)
+				transposed = append(transposed, n)
 			}
 		}
-		if len(turned) > 0 {
-			return across, turned[:min(len(turned), maxTransposed)]
+		if len(transposed) > 0 {
+			return across, transposed[:min(len(transposed), maxTransposed)]
 		}
 	}
 	return 0, nil

@@ -21,6 +21,8 @@ const (
 	// An invocation holds up to maxHeld elements of a row, in a workgroup of up to maxHoldingThreads, if the copies of the
 	// code for those have at most maxHeldInstructions.
 	maxHeld, maxHoldingThreads, maxHeldInstructions = 32, 512, 2048
+	// A row whose length is symbolic is held up to usualHeldLength, or up to its estimate if that is more and can be.
+	usualHeldLength = 4096
 
 	// Where neighbouring invocations would read neighbouring elements, each does a reduction of up to maxSerialDepth alone, or
 	// of up to loops.MaxPlainSum if it is not a product's, which keeps the source's order.
@@ -47,12 +49,16 @@ type Rows struct {
 	// other factor of a product.
 	AlongReduction bool
 
-	// Held, unless it is 0, is the vectors of a row that fall to each invocation. It keeps them in registers from the first
-	// reduction to the stores, so that each element is read once.
-	Held int
+	// Holdable says that the reductions and the stores all run along one row, as those of a softmax or a norm do. An invocation can
+	// then keep its vectors of the row in registers from the first reduction to the stores, so that each element is read once.
+	Holdable bool `describe:"-"`
+	// Held lists how many vectors it keeps, in each of the kernel's forms that do. A row takes the first form that it fits. There are
+	// several if its length is symbolic, each twice the last, and a longer row is read again for each reduction.
+	Held       []int
+	HeldVector int
 
 	// Chunked says that rows are few and long, so each is cut into Chunks. Each reduction then takes a pass of its own, which
-	// leaves the total of each chunk in the scratch.
+	// leaves the total of each chunk in the scratch. A Holdable row that turns out to be one chunk takes one pass.
 	Chunked bool
 	Chunks  dim.Expr
 
@@ -98,6 +104,9 @@ func chooseRows(r *formula.Region) *Rows {
 	}
 	w.Axes = loops.Coalesce(r.Loops[:w.Depth], r.Body, r.Target)
 	if w.Depth < len(r.Loops) {
+		w.Holdable = len(w.Results.Loops) > 0 && !w.folds() && !slices.ContainsFunc(w.Reductions, func(n *formula.Node) bool {
+			return depthIn(r.Loops, n) != w.Depth || n.Length() != count(w.Results.Loops)
+		})
 		return w
 	}
 	along, across := 0, 0
@@ -167,6 +176,19 @@ func chooseChunkedRows(r *formula.Region) *Rows {
 	return w
 }
 
+// isWhole is 1 where a Chunked kernel leaves its rows whole, and otherwise 0.
+func (w *Rows) isWhole() dim.Expr {
+	if !w.Holdable {
+		return dim.Zero
+	}
+	return dim.LessEq(w.Chunks, dim.One)
+}
+
+// passes is the Passes of a Chunked kernel.
+func (w *Rows) passes() dim.Expr {
+	return dim.One.Sub(w.isWhole()).Times(int64(len(w.Reductions))).Plus(1)
+}
+
 // scratch has the total of each chunk or, for a fold, each value of its state in 64 bits.
 func (w *Rows) scratch() *formula.Tensor {
 	if w.folds() {
@@ -183,30 +205,35 @@ func (w *Rows) partials() dim.Shape {
 	return dim.Shape{dim.Const(len(w.Reductions)), w.tiles(), w.Chunks, dim.Const(w.Width), dim.Const(w.Vector)}
 }
 
-// holdRows sets Held where a map's reductions and its stores all run along one row of a fixed length, as those of a softmax or a norm do.
+// holdRows sets Held, as far as the registers and the size of the code allow.
 func (c chooser) holdRows() {
 	r, w := c.r, c.s.Rows
-	length, fixed := count(w.Results.Loops).Value()
-	if !fixed || w.Chunked || w.folds() || len(w.Results.Loops) == 0 {
+	if !w.Holdable || w.Chunked && w.isWhole() == dim.Zero {
 		return
 	}
-	vector := usualVector
+	vector, length := usualVector, count(w.Results.Loops)
 	for _, n := range w.Reductions {
-		if depthIn(r.Loops, n) != w.Depth || n.Length() != dim.Const(length) {
-			return
-		}
 		if s := c.s.reduction(n); s.Vector == 1 || !divides(vector, s.Loops) || !divides(vector, w.Results.Loops) {
 			vector = 1
 		}
 	}
-	threads := c.s.Threads
-	if length > int64(threads)*maxHeld/2 {
+	threads, likely := c.s.Threads, c.sizes.Of(length)
+	if likely > threads*maxHeld/2 {
 		threads = min(2*threads, maxHoldingThreads, c.m.Threads)
 	}
-	step := int64(threads * vector)
-	held := (length + step - 1) / step * int64(vector)
-	if held <= maxHeld && held*int64(len(formula.Loads(w.Reductions...))) <= 2*maxHeld && held*int64(loops.Instructions(r.Body, nil)) <= maxHeldInstructions {
-		c.s.Threads, w.Held, w.Results.Vector = threads, int(held)/vector, vector
+	loads, instructions := max(len(formula.Loads(w.Reductions...)), 1), max(loops.Instructions(r.Body, nil), 1)
+	most, longest := min(maxHeld, 2*maxHeld/loads, maxHeldInstructions/instructions)/vector, usualHeldLength
+	fits := likely <= most*threads*vector
+	if fits {
+		c.s.Threads, longest = threads, max(longest, likely)
+	}
+	switch step := c.s.Threads * vector; {
+	case !length.IsConst():
+		for held := 1; held <= most && held/2*step < longest && !atMost(length, held/2*step); held *= 2 {
+			w.Held, w.HeldVector = append(w.Held, held), vector
+		}
+	case fits:
+		w.Held, w.HeldVector = []int{(likely + step - 1) / step}, vector
 	}
 }
 

@@ -37,6 +37,7 @@ func (s Staging) sized(width, k int) Staging {
 	}
 	piece := accessBytes / s.Type.Size()
 	switch pieces := s.Pitch / piece; {
+	case !s.Fragments && !s.AlongDepth && s.Type.Size() >= 4: // Plain cores write and read it along its lines.
 	case !s.Fragments:
 		s.Pitch += max(usualVector, piece)
 	case s.Type == dtype.F32 && !s.DepthInner: // which ldmatrix cannot transpose

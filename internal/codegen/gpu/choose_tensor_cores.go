@@ -55,15 +55,12 @@ func (c chooser) onTensorCores(p problem) (Multiply, bool) {
 	}
 	return in(c.pick(tiles, func(t Tile) float64 {
 		cost := c.duration(p, t, 8) * float64(roundUp(depth, t.K))
-		if left.Async && right.Async && (sharedBytes(t) > c.m.PairedBytes || t.parts() > 4) {
-			cost *= unpairedCost
+		if left.Async && right.Async {
+			cost *= c.occupancyCost(in(t).threads(), sharedBytes(t))
 		}
 		return cost
 	})), true
 }
-
-// unpairedCost is how much longer a workgroup takes if no other runs while it waits at barriers and stores its results.
-const unpairedCost = 1.25
 
 // cooperativeTile takes under 32 KiB of shared memory, with its sums. Each invocation has kernel.MinMatrixShare of those.
 var cooperativeTile = Tile{64, 64, kernel.MaxMatrixSide, kernel.MinMatrixShare / usualVector, usualVector, 2}

@@ -134,7 +134,7 @@ func (g *emitter) multiplyTile(b loops.Blocks, m *multiplier, p pipeline) sums {
 			m.collect(s)
 		}
 	}
-	g.run(p, func(stage, step dim.Expr) {
+	g.runPipeline(p, func(stage, step dim.Expr) {
 		if b.Steps > 0 {
 			g.If([]dim.Expr{step.Mod(dim.Const(b.Steps)).Neg()}, func() {
 				collect()
@@ -212,7 +212,7 @@ func (g *emitter) plainCores(b Tile, t dtype.Type, first, second *stages) *multi
 	column := func(vector dim.Expr) dim.Expr { return vector.Mul(across).Add(g.thread.Mod(across)).Times(usualVector) }
 	read := func(f *stages, stage dim.Expr, k, count int, place func(dim.Expr) dim.Expr) (values []*kernel.Value) {
 		for vector := range count / usualVector {
-			values = append(values, g.loadVector(f.memory, g.slot(f, stage, place(dim.Const(vector)), dim.Const(k)), usualVector)...)
+			values = append(values, g.loadVector(f.memory, g.stagePosition(f, stage, place(dim.Const(vector)), dim.Const(k)), usualVector)...)
 		}
 		return values
 	}

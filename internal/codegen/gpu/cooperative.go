@@ -35,7 +35,7 @@ func (g *emitter) cooperativeMatrices(t Tile, first, second *stages) *multiplier
 					if f.DepthInner == (flags == kernel.SecondFactor) {
 						flags |= kernel.ColumnMajor
 					}
-					return b.LoadFactor(f.memory, g.Index(g.slot(f, stage, start, g.Symbol(k, dim.Zero, dim.Const(t.K-1)))), b.Index(f.Pitch), flags)
+					return b.LoadFactor(f.memory, g.Index(g.stagePosition(f, stage, start, g.Symbol(k, dim.Zero, dim.Const(t.K-1)))), b.Index(f.Pitch), flags)
 				}
 				b.Accumulate(accumulators, i, load(first, firstStage, row, 0), load(second, secondStage, column, kernel.SecondFactor))
 			})

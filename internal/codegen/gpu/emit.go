@@ -37,6 +37,7 @@ func Emit(name string, r *formula.Region, schedules []*Schedule) *Code {
 		g.thread = g.Symbol(b.Builtin(kernel.Thread), dim.Zero, dim.Const(g.size-1))
 		g.emit()
 		code.Funcs = append(code.Funcs, b.Finish())
+		code.Funcs[i].Paired = s.Paired
 		if groups := dim.Clamp(g.groups, dim.One, dim.Const(maxGroups)); i == 0 {
 			firstGroups, iface.Work = groups, groups.Mul(dim.Min(formula.Extents(r.Loops).Count(), dim.One))
 		} else if groups != firstGroups && s.Features.OwnGrid {
@@ -107,7 +108,8 @@ func (g *emitter) stride(t team, count dim.Expr, body func(i dim.Expr)) {
 	g.strideFrom(g.Index(t.member), g.Index(t.size), count, body)
 }
 
-// strideUnrolled is stride in rounds of up to so many steps, and then step by step. It tells take of the steps before each.
+// strideUnrolled is stride, unrolled up to so many times, with a loop of single steps for the remainder. Each iteration of either
+// loop first calls take with the number of steps in it.
 func (g *emitter) strideUnrolled(t team, count dim.Expr, unroll int, take func(steps int), body func(i dim.Expr)) {
 	for unroll > 1 && atMost(count.Div(t.size), unroll-1) {
 		unroll /= 2
@@ -168,8 +170,8 @@ func (g *emitter) inParts(parts dim.Expr, each, combine func()) {
 // below is the predicate i < end.
 func below(i, end dim.Expr) dim.Expr { return end.Plus(-1).Sub(i) }
 
-// first runs body on the first member of a team.
-func (g *emitter) first(t team, body func()) { g.If([]dim.Expr{t.member.Neg()}, body, nil) }
+// onLeader runs body on the first member of a team.
+func (g *emitter) onLeader(t team, body func()) { g.If([]dim.Expr{t.member.Neg()}, body, nil) }
 
 // locate binds axes to the index that a position has in their row-major order.
 func locate(p loops.Point, axes []loops.Axis, position dim.Expr) loops.Point {

@@ -69,7 +69,7 @@ func (g *emitter) foldChunks(w *Rows, p loops.Point, row, chunk dim.Expr, finish
 		start := chunk.Mul(each)
 		length := g.Materialize(dim.Min(n.Length().Sub(start), each), each.Plus(1))
 		state := f.together(length, func(i dim.Expr) []*kernel.Value { return f.elements(g.Materialize(start.Add(i), n.Length())) })
-		g.first(g.everyThread(), func() {
+		g.onLeader(g.everyThread(), func() {
 			for i, x := range state {
 				g.Store(partials, slot(chunk, i), asWide(x), nil)
 			}

@@ -35,7 +35,7 @@ func (g *emitter) prefix(s *Prefix) {
 		partials := g.Memory[g.Interface.Scratch]
 		g.inPass(0, func() {
 			total := totalOf(elements, func(j dim.Expr) *kernel.Value { return g.Eval(r.Body, at(j)) })
-			g.first(g.everyThread(), func() { g.Store(partials, i, total, nil) })
+			g.onLeader(g.everyThread(), func() { g.Store(partials, i, total, nil) })
 		}, func() {
 			g.scan(s, totalOf(index[1], func(j dim.Expr) *kernel.Value { return g.Load(partials, index[0].Mul(chunks).Add(j), nil) }), elements, at)
 		})

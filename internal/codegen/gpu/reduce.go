@@ -24,55 +24,84 @@ func (g *emitter) reduceRows(w *Rows) {
 		finish := func() {
 			g.If([]dim.Expr{total.Plus(-1).Sub(row)}, func() { g.storeRow(w, points, everyChunk) }, nil)
 		}
+		whole := func() { g.holdOrElse(w, points[0], func() { g.descend(w, points, w.Depth, finish) }) }
 		switch {
-		case w.Held > 0:
-			g.holdRow(w, points[0])
-			return
 		case !w.Chunked:
-			g.descend(w, points, w.Depth, finish)
-			return
+			whole()
 		case w.folds():
 			g.foldChunks(w, points[0], tile, chunk, finish)
-			return
+		default:
+			g.If([]dim.Expr{w.isWhole().Plus(-1)}, whole, func() { g.reduceChunks(w, points, tile, chunk, everyChunk, finish) })
 		}
-		var from func(k int)
-		from = func(k int) {
-			if k == len(w.Reductions) {
-				finish()
-				return
-			}
-			n, partials := w.Reductions[k], g.Memory[g.Interface.Scratch]
-			slot := func(chunk dim.Expr) dim.Expr {
-				return w.partials().Flatten([]dim.Expr{dim.Const(k), tile, chunk, side, dim.Zero})
-			}
-			g.inPass(k, func() {
-				totals := g.combine(w.Width, n.Op, n.DType, g.reduceShare(n, points, everyChunk, false)...)
-				g.first(parts, func() { g.storeVector(partials, slot(chunk), totals) })
-			}, func() {
-				totals := g.totals(n, loops.Blocks{}, w.Vector).Running
-				g.stride(parts, w.Chunks, func(chunk dim.Expr) {
-					for j, x := range g.loadVector(partials, slot(chunk), w.Vector) {
-						totals[j].Set(maths.Apply(n.Op, n.DType, n.DType, totals[j].Get(), x))
-					}
-				})
-				g.defineAll(n, points, g.combine(w.Width, n.Op, n.DType, totals.Get()...))
-				from(k + 1)
-			})
-		}
-		from(0)
 	})
 }
 
-// holdRow does a row whose vectors stay in registers. Its loops are unrolled and its loads are under no branch, so the generator
-// reuses what it has loaded and computed. Past the end of the row, an invocation repeats the last vector and drops the result.
-func (g *emitter) holdRow(w *Rows, p loops.Point) {
-	vector := w.Results.Vector
+// reduceChunks reduces one chunk of some rows into the scratch, in the pass of each reduction. Later passes combine the chunks'
+// totals, and the last runs finish.
+func (g *emitter) reduceChunks(w *Rows, points []loops.Point, tile, chunk dim.Expr, everyChunk team, finish func()) {
+	partials, side, parts := g.Memory[g.Interface.Scratch], g.thread.Mod(dim.Const(w.Width)), g.column(w.Width)
+	var from func(k int)
+	from = func(k int) {
+		if k == len(w.Reductions) {
+			finish()
+			return
+		}
+		n := w.Reductions[k]
+		slot := func(chunk dim.Expr) dim.Expr {
+			return w.partials().Flatten([]dim.Expr{dim.Const(k), tile, chunk, side, dim.Zero})
+		}
+		g.inPass(k, func() {
+			totals := g.combine(w.Width, n.Op, n.DType, g.reduceShare(n, points, everyChunk, false)...)
+			g.onLeader(parts, func() { g.storeVector(partials, slot(chunk), totals) })
+		}, func() {
+			totals := g.totals(n, loops.Blocks{}, w.Vector).Running
+			g.stride(parts, w.Chunks, func(chunk dim.Expr) {
+				for j, x := range g.loadVector(partials, slot(chunk), w.Vector) {
+					totals[j].Set(maths.Apply(n.Op, n.DType, n.DType, totals[j].Get(), x))
+				}
+			})
+			g.defineAll(n, points, g.combine(w.Width, n.Op, n.DType, totals.Get()...))
+			from(k + 1)
+		})
+	}
+	from(0)
+}
+
+// holdOrElse runs holdRow for the first of the sizes in Held that the row fits, or else tooLong. A row without elements has
+// nothing to store.
+func (g *emitter) holdOrElse(w *Rows, p loops.Point, tooLong func()) {
+	if w.Held == nil {
+		tooLong()
+		return
+	}
+	vectors := count(w.Results.Loops).Div(dim.Const(w.HeldVector))
+	var longerThan func(length int, forms []int)
+	longerThan = func(length int, forms []int) {
+		g.If([]dim.Expr{below(dim.Const(length), vectors)}, func() {
+			if len(forms) == 0 {
+				tooLong()
+				return
+			}
+			room := forms[0] * g.size
+			g.If([]dim.Expr{dim.Const(room).Sub(vectors)}, func() { g.holdRow(w, p, forms[0], length/g.size) }, func() { longerThan(room, forms[1:]) })
+		}, nil)
+	}
+	longerThan(0, w.Held)
+}
+
+// holdRow does a row of which each invocation keeps so many vectors in registers, the first few of them known to be within it.
+// Its loops are unrolled and its loads are under no branch, so the generator reuses what it has loaded and computed. Past the
+// end of the row, an invocation repeats the last vector and drops the result.
+func (g *emitter) holdRow(w *Rows, p loops.Point, held, within int) {
+	vector := w.HeldVector
 	total := count(w.Results.Loops).Div(dim.Const(vector))
 	eachVector := func(p loops.Point, axes []loops.Axis, body func(points []loops.Point, inside []dim.Expr)) {
-		for step := range w.Held {
-			i := g.thread.Plus(int64(step * g.size))
-			inside, _ := g.Undecided([]dim.Expr{below(i, total)})
-			body(vectorAt(p, axes, vector, dim.Min(i, total.Plus(-1))), inside)
+		for step := range held {
+			if i := g.thread.Plus(int64(step * g.size)); step < within {
+				body(vectorAt(p, axes, vector, i), nil)
+			} else if inside, possible := g.Undecided([]dim.Expr{below(i, total)}); possible {
+				body(vectorAt(p, axes, vector, dim.Min(i, total.Plus(-1))), inside)
+			}
 		}
 	}
 	for _, n := range w.Reductions {
@@ -120,7 +149,7 @@ func (g *emitter) descend(w *Rows, points []loops.Point, depth int, finish func(
 func (g *emitter) storeRow(w *Rows, points []loops.Point, t team) {
 	r := g.Region
 	if len(w.Results.Loops) == 0 {
-		g.first(t, func() { g.storeResults(points) })
+		g.onLeader(t, func() { g.storeResults(points) })
 		return
 	}
 	g.HoistReductions(r.Body, points)

@@ -20,6 +20,9 @@ import (
 // Schedule is every choice that goes into one kernel for one family of GPUs. Which of the parts are set depends on the region.
 type Schedule struct {
 	Threads int // the invocations in a workgroup
+	// Paired is as in kernel.Func. Without it, an assembler may unroll a short loop and keep all of its loads in registers. It is not
+	// set for a tile, or for a long row that is held, which need their registers.
+	Paired bool `describe:"-"`
 
 	// Workgroups can wait for each other only between passes: dispatches of the same kernel, which share the Scratch.
 	// Both are the same on every GPU.
@@ -78,6 +81,8 @@ func Choose(r *formula.Region, m machine.GPU, sizes dim.Estimates, wanted string
 		}
 	}
 	s.Threads = min(s.Threads, m.Threads)
+	isTiled := s.Contraction != nil || s.Attention != nil && s.Attention.hasBlocks()
+	s.Paired = m.PairedThreads < s.Threads && s.Threads <= usualThreads && !isTiled
 	return s
 }
 
@@ -99,7 +104,7 @@ func passesOf(r *formula.Region) (dim.Expr, *formula.Tensor) {
 	switch r.Kind {
 	case formula.Map:
 		if w := chooseChunkedRows(r); w != nil && w.Chunked {
-			return dim.Const(len(w.Reductions) + 1), w.scratch()
+			return w.passes(), w.scratch()
 		}
 	case formula.Contraction:
 		if parts := depthParts(r); parts != dim.One {

@@ -27,8 +27,8 @@ func (f stages) transposed() *stages {
 	return &f
 }
 
-// slot returns where an element of a stage lies.
-func (g *emitter) slot(f *stages, stage, i, k dim.Expr) dim.Expr {
+// stagePosition returns where an element of a stage lies in its shared array.
+func (g *emitter) stagePosition(f *stages, stage, i, k dim.Expr) dim.Expr {
 	outer, inner := k, i
 	if f.DepthInner {
 		outer, inner = i, k
@@ -47,7 +47,7 @@ type fetcher struct {
 	*stages
 	i, k    dim.Expr      // where the vector starts in the stage
 	points  []loops.Point // along the span
-	takes   []dim.Expr    // a predicate, if there are fewer vectors than invocations
+	active  []dim.Expr    // whether it has a vector, since there may be fewer than invocations
 	fetched []*kernel.Value
 }
 
@@ -61,7 +61,7 @@ func (g *emitter) fetchers(f *stages, p loops.Point, start dim.Expr) []*fetcher 
 	}
 	for first := 0; first < vectors; first += g.size {
 		item := g.thread.Plus(int64(first))
-		one := &fetcher{stages: f, takes: []dim.Expr{dim.Const(vectors - 1).Sub(item)}}
+		one := &fetcher{stages: f, active: []dim.Expr{dim.Const(vectors - 1).Sub(item)}}
 		element := item.Mod(dim.Const(vectors)).Times(int64(f.Vector))
 		if one.k, one.i = element.Div(dim.Const(f.Width)), element.Mod(dim.Const(f.Width)); f.AlongDepth {
 			one.i, one.k = element.Div(dim.Const(f.K)), element.Mod(dim.Const(f.K))
@@ -91,7 +91,7 @@ func (f *fetcher) at(step dim.Expr) (points []loops.Point, inside dim.Expr) {
 func (g *emitter) fetch(f *fetcher, step dim.Expr) {
 	points, inside := f.at(step)
 	zeros := slices.Repeat([]*kernel.Value{g.B.Bits(kernel.Type{Elem: f.memory.Elem, Lanes: 1}, 0)}, f.Vector)
-	f.fetched = g.either(append([]dim.Expr{inside}, f.takes...), zeros, func() []*kernel.Value {
+	f.fetched = g.either(append([]dim.Expr{inside}, f.active...), zeros, func() []*kernel.Value {
 		values := g.values(f.Node, points)
 		for i, x := range values {
 			values[i] = x.Convert(f.memory.Elem)
@@ -102,9 +102,9 @@ func (g *emitter) fetch(f *fetcher, step dim.Expr) {
 
 // put writes what was fetched into a stage.
 func (g *emitter) put(f *fetcher, stage dim.Expr) {
-	g.If(f.takes, func() {
+	g.If(f.active, func() {
 		if f.AlongDepth == f.DepthInner {
-			g.storeVector(f.memory, g.slot(f.stages, stage, f.i, f.k), f.fetched)
+			g.storeVector(f.memory, g.stagePosition(f.stages, stage, f.i, f.k), f.fetched)
 			return
 		}
 		for j, x := range f.fetched {
@@ -112,14 +112,14 @@ func (g *emitter) put(f *fetcher, stage dim.Expr) {
 			if f.AlongDepth {
 				i, k = f.i, f.k.Plus(int64(j))
 			}
-			g.Store(f.memory, g.slot(f.stages, stage, i, k), x, nil)
+			g.Store(f.memory, g.stagePosition(f.stages, stage, i, k), x, nil)
 		}
 	}, nil)
 }
 
 // startCopy is fetch and put for an asynchronous copy. It reads nothing unless a predicate holds.
 func (g *emitter) startCopy(f *fetcher, step, stage, wanted dim.Expr) {
-	g.If(f.takes, func() {
+	g.If(f.active, func() {
 		points, inside := f.at(step)
 		n, predicates := f.Node, []dim.Expr{wanted, inside}
 		for ; n.Kind == formula.Choose; n = n.Args[0] {
@@ -129,7 +129,7 @@ func (g *emitter) startCopy(f *fetcher, step, stage, wanted dim.Expr) {
 		if open, possible := g.Undecided(predicates); possible {
 			reads = g.Test(open)
 		}
-		g.B.CopyAsync(f.memory, g.Index(g.slot(f.stages, stage, f.i, f.k)), g.Memory[n.Tensor], g.Index(g.Exprs(n, points[0])[0]), reads)
+		g.B.CopyAsync(f.memory, g.Index(g.stagePosition(f.stages, stage, f.i, f.k)), g.Memory[n.Tensor], g.Index(g.Exprs(n, points[0])[0]), reads)
 	}, nil)
 }
 
@@ -140,8 +140,8 @@ type pipeline struct {
 	first, steps dim.Expr
 }
 
-// begin starts to fill a stage for the i'th step, which may be past the last.
-func (g *emitter) begin(p pipeline, i, stage dim.Expr) {
+// startStage starts to fill a stage for the i'th step, which may be past the last.
+func (g *emitter) startStage(p pipeline, i, stage dim.Expr) {
 	for _, f := range p.fetchers {
 		if f.Async {
 			g.startCopy(f, p.first.Add(i), stage, below(i, p.steps))
@@ -152,8 +152,8 @@ func (g *emitter) begin(p pipeline, i, stage dim.Expr) {
 	}
 }
 
-// end does the rest of what begin has started, but for waiting.
-func (g *emitter) end(p pipeline, stage dim.Expr) {
+// finishStage writes to a stage what startStage has read into registers. Asynchronous copies have yet to be waited for.
+func (g *emitter) finishStage(p pipeline, stage dim.Expr) {
 	for _, f := range p.fetchers {
 		if !f.Async {
 			g.put(f, stage)
@@ -161,18 +161,18 @@ func (g *emitter) end(p pipeline, stage dim.Expr) {
 	}
 }
 
-// run calls multiply for the i'th step, for each i. Meanwhile later steps are on their way into the other stages, so a step takes
-// one barrier, which says both that its own stage is full and that the one before is free.
-func (g *emitter) run(p pipeline, multiply func(stage, i dim.Expr)) {
+// runPipeline is the main loop of a product: it calls multiply for each step, while later steps are on their way into the other
+// stages. A step takes one barrier, which says both that its own stage is full and that the one before is free.
+func (g *emitter) runPipeline(p pipeline, multiply func(stage, i dim.Expr)) {
 	async, ahead := slices.ContainsFunc(p.fetchers, func(f *fetcher) bool { return f.Async }), p.stages-1
 	begin := func(i, stage dim.Expr) {
-		if g.begin(p, i, stage); async {
+		if g.startStage(p, i, stage); async {
 			g.B.CommitCopies()
 		}
 	}
-	meet := func(unfinished int) {
+	synchronise := func(inFlight int) {
 		if async {
-			g.B.WaitCopies(unfinished)
+			g.B.WaitCopies(inFlight)
 		}
 		g.B.Barrier()
 	}
@@ -180,18 +180,18 @@ func (g *emitter) run(p pipeline, multiply func(stage, i dim.Expr)) {
 	g.If([]dim.Expr{p.steps.Plus(-1)}, func() {
 		for i := range ahead {
 			begin(dim.Const(i), dim.Const(i))
-			g.end(p, dim.Const(i))
+			g.finishStage(p, dim.Const(i))
 		}
 		g.For(p.steps, func(i dim.Expr) {
-			if meet(ahead - 1); p.steps == dim.One && ahead == 1 {
+			if synchronise(ahead - 1); p.steps == dim.One && ahead == 1 {
 				multiply(i, i)
 				return
 			}
 			later := i.Plus(int64(ahead))
 			begin(later, stageOf(later))
 			multiply(stageOf(i), i)
-			g.end(p, stageOf(later))
+			g.finishStage(p, stageOf(later))
 		})
-		meet(0)
+		synchronise(0)
 	}, nil)
 }

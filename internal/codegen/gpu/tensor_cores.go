@@ -127,7 +127,7 @@ func (w tensorCores) fragments(f *stages, stage, start dim.Expr, count, k int, s
 		if f.Type == dtype.F32 && !f.DepthInner {
 			for j := range words {
 				i, depth := corner(dim.Const(j))
-				words[j] = w.Load(f.memory, w.slot(f, stage, i.Add(w.quad), depth.Add(w.member)), nil).Bitcast(dtype.U32)
+				words[j] = w.Load(f.memory, w.stagePosition(f, stage, i.Add(w.quad), depth.Add(w.member)), nil).Bitcast(dtype.U32)
 			}
 		} else {
 			// Each eight invocations name the lines of one matrix, which run along a stage's inner axis.
@@ -137,7 +137,7 @@ func (w tensorCores) fragments(f *stages, stage, start dim.Expr, count, k int, s
 			} else {
 				depth = depth.Add(lane[1])
 			}
-			matrices := w.B.LoadMatrices(f.memory, w.Index(w.slot(f, stage, i, depth)), !f.DepthInner)
+			matrices := w.B.LoadMatrices(f.memory, w.Index(w.stagePosition(f, stage, i, depth)), !f.DepthInner)
 			for j := range words {
 				words[j] = matrices.Extract(j, 1)
 			}

@@ -68,6 +68,8 @@ type Func struct {
 	Locals  []*Memory
 	Body    *Block
 	Threads int // in a workgroup, or 0 on a CPU
+	// Paired asks for few enough registers that two workgroups fit on a multiprocessor.
+	Paired bool
 	// Groups, unless it is nil, is the ordinal of the size that says how many workgroups have work, in place of the dispatch.
 	Groups *int
 	values int

@@ -50,9 +50,9 @@ const (
 	streamNonBlocking = 1
 )
 
-// first is the functions that every driver has, with which an old one is told apart. Each field binds the symbol that is
+// basic is the functions that every driver has, with which an old one is told apart. Each field binds the symbol that is
 // "cu" and its name.
-var first struct {
+var basic struct {
 	DriverGetVersion func(version *int32) result
 	GetErrorName     func(r result, name **byte) result
 	GetErrorString   func(r result, text **byte) result
@@ -153,7 +153,7 @@ func (r result) check(doing string) error {
 		return nil
 	}
 	var name, text *byte
-	if first.GetErrorName(r, &name) != 0 || first.GetErrorString(r, &text) != 0 {
+	if basic.GetErrorName(r, &name) != 0 || basic.GetErrorString(r, &text) != 0 {
 		return &driverError{r, doing, fmt.Sprint("CUDA error ", r)}
 	}
 	return &driverError{r, doing, fmt.Sprintf("%s (%s)", goString(text), goString(name))}

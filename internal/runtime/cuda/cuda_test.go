@@ -179,7 +179,7 @@ func TestARunIsReplayedAsAGraph(t *testing.T) {
 	}
 }
 
-// stagedPTX is addPTX for four words in each thread, of which it adds to the first. They come through dynamic shared memory.
+// stagedPTX gives each thread eight words. It copies four to dynamic shared memory, and sets the fifth to the first plus a number.
 const stagedPTX = `.version 7.8
 .target sm_80
 .address_size 64
@@ -193,25 +193,29 @@ const stagedPTX = `.version 7.8
 	ld.param.u64 %rd0, [words];
 	ld.param.u32 %r0, [n];
 	mov.u32 %r1, %tid.x;
+	mov.u32 %r2, %ctaid.x;
+	mad.wide.u32 %rd0, %r2, 1024, %rd0;
 	mov.u64 %rd2, stage;
 	add.s64 %rd2, %rd2, 65024;
-	mad.wide.u32 %rd1, %r1, 16, %rd0;
+	mad.wide.u32 %rd1, %r1, 32, %rd0;
 	mad.wide.u32 %rd2, %r1, 16, %rd2;
 	cp.async.cg.shared.global [%rd2], [%rd1], 16, 16;
 	cp.async.commit_group;
 	cp.async.wait_group 0;
 	ld.shared.u32 %r2, [%rd2];
 	add.s32 %r2, %r2, %r0;
-	st.global.u32 [%rd1], %r2;
+	st.global.u32 [%rd1+16], %r2;
 	ret;
 }`
 
 func TestAsynchronousCopiesToDynamicSharedMemory(t *testing.T) {
 	cudatest.Counter(t, "standin_objects")
+	const neighbours = "xor.b64 %rd0, %rd2, 16; ld.shared.u32 %r2, [%rd0];"
 	d := open(t)
 	for _, test := range []struct {
 		old, changed string
 		want         byte
+		blocks       int // that run, if not 1
 		failure      string
 	}{
 		{want: 12},
@@ -220,10 +224,15 @@ func TestAsynchronousCopiesToDynamicSharedMemory(t *testing.T) {
 		{old: "cp.async.commit_group;", failure: "was not waited for"},
 		{old: "shared=65536", changed: "shared=65520", failure: "out of bounds"},
 		{old: "shared=65536", changed: "shared=1000000", failure: "reserving shared memory for add"},
+		{old: ".align 16", changed: ".align 8", failure: "a misaligned address, in cp.async"},
+		{old: "cp.async.cg.shared.global [%rd2], [%rd1], 16, 16;", changed: "add.s64 %rd0, %rd1, 8; cp.async.cg.shared.global [%rd2], [%rd0], 16, 0;", failure: "misaligned"},
+		{old: "ld.shared.u32 %r2, [%rd2];", changed: neighbours, failure: "a data race: a read of what another thread writes, in ld.shared"},
+		{old: "ld.shared.u32 %r2, [%rd2];", changed: "bar.sync 0;" + neighbours, want: 12},
+		{old: "ld.shared.u32 %r2, [%rd2];", changed: "bar.sync 0;" + neighbours + "st.shared.u32 [%rd2], %r2;", failure: "a data race: a write of what"},
 		{old: "blocks=-1", changed: "blocks=1", failure: "takes its grid from a size that it lacks"},
-		{old: "blocks=-1", changed: "blocks=0", want: 7 + 5*5},
+		{old: "blocks=-1", changed: "blocks=0", want: 12, blocks: 5},
 	} {
-		words := bytes.Repeat([]byte{7, 0, 0, 0}, 4*32)
+		words := bytes.Repeat([]byte{7, 0, 0, 0}, 8*32*5)
 		e, err := d.Load(program(strings.Replace(stagedPTX, test.old, test.changed, 1), "sm_80"), nil, hal.Options{})
 		if err == nil {
 			err = errors.Join(call(e, func(s hal.Stream) error {
@@ -233,8 +242,8 @@ func TestAsynchronousCopiesToDynamicSharedMemory(t *testing.T) {
 		}
 		if test.failure != "" {
 			wantError(t, err, test.failure)
-		} else if err != nil || words[16] != test.want {
-			t.Errorf("with %q: got %d, %v; want %d", test.changed, words[16], err, test.want)
+		} else if err != nil || words[1024*max(test.blocks-1, 0)+16] != test.want {
+			t.Errorf("with %q: the result is not %d: %v", test.changed, test.want, err)
 		}
 	}
 }
@@ -372,6 +381,16 @@ func TestTheBestVariantIsChosen(t *testing.T) {
 	}
 }
 
+func TestTheStandInFindsConflictsOfBanks(t *testing.T) {
+	cudatest.Enable(t, "standin_forbids_bank_conflicts")
+	e, err := open(t).Load(program(stagedPTX, "sm_80"), nil, hal.Options{})
+	must(t, err)
+	wantError(t, errors.Join(call(e, func(s hal.Stream) error {
+		var b hal.Buffer
+		return errors.Join(s.Alloc(&b, 8*blockBytes), s.Dispatch(t.Context(), 0, []*hal.Buffer{&b}, []int64{5}, 1))
+	}), e.Close()), "a conflict of banks, in ld.shared") // and not in the copy, whose lanes take 16 bytes each
+}
+
 // The other tests rely on the stand-in to notice these faults.
 func TestTheStandInIsStrict(t *testing.T) {
 	cudatest.Counter(t, "standin_objects")
@@ -400,6 +419,8 @@ func TestTheStandInIsStrict(t *testing.T) {
 		{"ld.global.u32 %r2, [%rd1];", "ld.global.v2.u32 {%r2, %unread}, [%rd0+128];", "out of bounds: 4 bytes at 128"},
 		{"ld.global", "ld.shared", "another state space"},
 		{"add.s32", "add.f32", "does not know add.f32"},
+		{"ld.global", "ld.global.nc", "a data race: a write of what"},
+		{"%r1, 4, %rd0", "%r2, 4, %rd0", "a data race: a write of what"},
 		{"ret;", "setp.eq.u32 %p, %r1, 0; @%p ret; bar.sync 0;", "only part of a warp reaches bar.sync"},
 	} {
 		e, err := d.Load(program(strings.Replace(addPTX, fault[0], fault[1], 1), "sm_75"), nil, hal.Options{})

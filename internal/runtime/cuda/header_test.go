@@ -70,7 +70,7 @@ func TestBindingsMatchTheHeader(t *testing.T) {
 	// With this macro the header declares every version of a function, under the name that the library exports.
 	const allVersions = "-D__CUDA_API_VERSION_INTERNAL"
 	declarations, macros, typedefs := cc("", "-E", "-P", allVersions), cc("", "-E", "-dM"), cc("#include <cudaTypedefs.h>", "-E", "-P")
-	for _, f := range slices.Concat(reflect.VisibleFields(reflect.TypeOf(first)), reflect.VisibleFields(reflect.TypeOf(cu))) {
+	for _, f := range slices.Concat(reflect.VisibleFields(reflect.TypeOf(basic)), reflect.VisibleFields(reflect.TypeOf(cu))) {
 		symbol := "cu" + f.Name
 		match := regexp.MustCompile(`CUresult\s+` + symbol + `\(([^)]*)\)`).FindStringSubmatch(declarations)
 		if match == nil || strings.Count(match[1], ",")+1 != f.Type.NumIn() {

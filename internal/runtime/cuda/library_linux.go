@@ -16,11 +16,11 @@ func openLibrary(name string) (version string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("there is no NVIDIA driver (%w): %s; %s", err, upgradeAdvice, passGPUsAdvice)
 	}
-	if err := bind(library, &first); err != nil {
+	if err := bind(library, &basic); err != nil {
 		return "", err
 	}
 	var n int32
-	if err := first.DriverGetVersion(&n).check("asking the NVIDIA driver for its version"); err != nil {
+	if err := basic.DriverGetVersion(&n).check("asking the NVIDIA driver for its version"); err != nil {
 		return "", err
 	}
 	version = fmt.Sprintf("CUDA %d.%d", n/1000, n%1000/10)

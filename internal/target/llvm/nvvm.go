@@ -21,8 +21,12 @@ func EmitNVVM(kernels []*kernel.Func, sizes []int) string {
 	for i, k := range kernels {
 		m.defineEntry(k, sizes[i])
 		annotations = append(annotations, fmt.Sprint("!", i))
-		// Unless it is told that one block on a multiprocessor will do, the assembler spills registers to fit more.
-		fmt.Fprintf(&m.text, "!%d = !{ptr @%s, !\"kernel\", i32 1, !\"reqntidx\", i32 %d, !\"minctasm\", i32 1}\n", i, k.Name, k.Threads)
+		// Unless it is told how few blocks on a multiprocessor will do, the assembler spills registers to fit more.
+		blocks := 1
+		if k.Paired {
+			blocks = 2
+		}
+		fmt.Fprintf(&m.text, "!%d = !{ptr @%s, !\"kernel\", i32 1, !\"reqntidx\", i32 %d, !\"minctasm\", i32 %d}\n", i, k.Name, k.Threads, blocks)
 	}
 	for _, declaration := range slices.Sorted(maps.Keys(m.declarations)) {
 		m.text.WriteString(declaration + "\n")
@@ -85,17 +89,20 @@ func (f *function) gpuBase(m *kernel.Memory) string {
 // maxStaticShared is the most shared memory that PTX can declare. A kernel that needs more is given it all at its launch.
 const maxStaticShared = 48 << 10
 
+// sharedAlignment starts each shared array in the first bank. NVIDIA's programming guide advises that for asynchronous copies.
+const sharedAlignment = 128
+
 // gpuLocals declares the kernel's arrays, and returns the bytes of dynamic shared memory that they take.
 func (f *function) gpuLocals() (dynamicBytes int32) {
 	offsets, total := map[*kernel.Memory]int{}, 0
 	for _, m := range f.kernel.Locals {
 		if m.Shared {
-			offsets[m], total = total, total+(m.Len*m.Elem.Size()+15)&^15
+			offsets[m], total = total, total+(m.Len*m.Elem.Size()+sharedAlignment-1)&^(sharedAlignment-1)
 		}
 	}
 	if f.dynamic = total > maxStaticShared; f.dynamic {
 		dynamicBytes = int32(total)
-		fmt.Fprintf(&f.text, "\n@%s_shared = external %s global [0 x i8], align 16\n", f.kernel.Name, sharedSpace)
+		fmt.Fprintf(&f.text, "\n@%s_shared = external %s global [0 x i8], align %d\n", f.kernel.Name, sharedSpace, sharedAlignment)
 	}
 	for _, m := range f.kernel.Locals {
 		if m.Shared && f.dynamic {
@@ -111,7 +118,7 @@ func (f *function) gpuLocal(m *kernel.Memory) {
 	array := fmt.Sprintf("[%d x %s]", m.Len, elementType(m))
 	switch {
 	case m.Shared:
-		fmt.Fprintf(&f.text, "\n%s = internal %s global %s undef, align 16\n", f.gpuBase(m), sharedSpace, array)
+		fmt.Fprintf(&f.text, "\n%s = internal %s global %s undef, align %d\n", f.gpuBase(m), sharedSpace, array, sharedAlignment)
 	case m.Table != nil:
 		fmt.Fprintf(&f.text, "\n%s = internal %s constant %s, align 16\n", f.gpuBase(m), globalSpace, table(m))
 	default:

@@ -28,7 +28,9 @@ func start(opts target.Options) (target.Compilation, error) {
 func forFamilies(name string, opts target.Options, families []Family) target.Compilation {
 	machines := make([]machine.GPU, len(families))
 	for i, f := range families {
-		machines[i] = machine.GPU{Name: f.Name, Threads: f.Threads, SharedBytes: f.SharedBytes, PairedBytes: f.SharedBytes, Features: f.Features()}
+		machines[i] = machine.GPU{
+			Name: f.Name, Threads: f.Threads, SharedBytes: f.SharedBytes, PairedThreads: f.Threads, PairedBytes: f.SharedBytes, Features: f.Features(),
+		}
 		if f.Cooperative {
 			machines[i].Dots = machine.Dots{machine.CooperativeMatrix}
 		}

@@ -39,6 +39,14 @@ func Counter(t testing.TB, name string) *int64 {
 	return *(**int64)(unsafe.Pointer(&symbol))
 }
 
+// Enable turns on one of the stand-in's switches, such as "standin_samples_blocks", until the test ends.
+func Enable(t testing.TB, name string) {
+	t.Helper()
+	on := Counter(t, name)
+	*on = 1
+	t.Cleanup(func() { *on = 0 })
+}
+
 func require(t testing.TB) uintptr {
 	t.Helper()
 	if os.Getenv("TENON_TEST_GPU") == "1" {

@@ -10,6 +10,12 @@ func UseStandIn(t testing.TB) {
 	t.Skip("the CUDA driver works on linux/amd64 and linux/arm64 only")
 }
 
+// Enable skips the test.
+func Enable(t testing.TB, _ string) {
+	t.Helper()
+	UseStandIn(t)
+}
+
 // Counter skips the test.
 func Counter(t testing.TB, _ string) *int64 {
 	t.Helper()

@@ -5,12 +5,17 @@ package cudatest
 
 import (
 	"bytes"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/tenon/tenon/internal/format"
+	"github.com/tenon/tenon/internal/runtime/mem"
 )
 
 // Toolkit returns the folder of the CUDA toolkit whose ptxas is on PATH, or "".
@@ -31,56 +36,83 @@ func NeedToolkit(t testing.TB) string {
 	return Toolkit()
 }
 
-var spill = regexp.MustCompile(`Function properties for (\w+)\n.* [1-9]\d* bytes spill`)
-
-// Assemble fails the test unless ptxas accepts PTX for a chip, and returns the kernels that spill registers.
-func Assemble(t testing.TB, ptx []byte, chip string) (spilling []string) {
+// Assemble fails the test unless ptxas accepts PTX for a chip, and returns what it makes of each kernel.
+func Assemble(t testing.TB, ptx []byte, chip string) (kernels []Kernel) {
 	t.Helper()
-	report, _ := assemble(t, ptx, chip)
-	for _, match := range spill.FindAllSubmatch(report, -1) {
-		spilling = append(spilling, string(match[1]))
+	cubin, sass := filepath.Join(t.TempDir(), "cubin"), new(string)
+	cmd := exec.Command(filepath.Join(NeedToolkit(t), "bin", "ptxas"), "--verbose", "--gpu-name", chip, "--output-file", cubin, "-")
+	cmd.Stdin = bytes.NewReader(ptx)
+	report, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("ptxas for %s: %v\n%s", chip, err, report)
 	}
-	return spilling
+	for _, part := range strings.Split(string(report), "Compiling entry function '")[1:] {
+		name, _, _ := strings.Cut(part, "'")
+		_, entry, _ := strings.Cut(string(ptx), ".entry "+name+"(")
+		kernels = append(kernels, Kernel{
+			Name: name, Chip: chip, Threads: number(entry, `\.reqntid (\d+)`), Registers: number(part, `Used (\d+) registers`),
+			SharedBytes:  number(part, `(\d+) bytes smem`) + int(format.FindCUDALaunch(ptx, name).SharedBytes),
+			SpilledBytes: number(part, `(\d+) bytes spill stores`), cubin: cubin, sass: sass,
+		})
+	}
+	if len(kernels) != bytes.Count(ptx, []byte(".entry ")) || slices.ContainsFunc(kernels, func(k Kernel) bool { return k.Registers == 0 }) {
+		t.Fatalf("the report of ptxas was not understood:\n%s", report)
+	}
+	return kernels
 }
 
-// Usage is the most that any kernel of some PTX takes on a chip.
-type Usage struct {
-	Registers, SharedBytes int // the latter without dynamic shared memory
-	Spills                 bool
+// number returns the first submatch of a pattern, or 0.
+func number(text, pattern string) (n int) {
+	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
+		n, _ = strconv.Atoi(match[1])
+	}
+	return n
 }
 
-// UsageOf asks ptxas.
-func UsageOf(t testing.TB, ptx []byte, chip string) Usage {
-	t.Helper()
-	report, _ := assemble(t, ptx, chip)
-	most := func(pattern string) (greatest int) {
-		for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(report, -1) {
-			n, _ := strconv.Atoi(string(match[1]))
-			greatest = max(greatest, n)
-		}
-		return greatest
-	}
-	return Usage{most(`Used (\d+) registers`), most(`(\d+) bytes smem`), spill.Match(report)}
+// Kernel is an assembled kernel, and what one of its blocks takes.
+type Kernel struct {
+	Name, Chip              string
+	Threads, SharedBytes    int
+	Registers, SpilledBytes int // of each thread
+
+	cubin string  // the file that has it
+	sass  *string // the listing of that, once any of its kernels has needed it
+}
+
+func (k Kernel) String() string {
+	return fmt.Sprintf("%s on %s (%d threads, %d registers, %d bytes of shared memory)", k.Name, k.Chip, k.Threads, k.Registers, k.SharedBytes)
+}
+
+// Occupancy returns how many blocks fit on a multiprocessor of sm_80 or sm_90. Each of its four partitions has 16 Ki registers, which
+// threads get in eights, and the driver keeps 1 KiB of shared memory for each block.
+func (k Kernel) Occupancy() int {
+	shared := map[string]int{"sm_80": 164 << 10, "sm_90": 228 << 10}[k.Chip]
+	warps := min(4*(16<<10/32/mem.RoundUp(k.Registers, 8)), 64)
+	return min(warps/((k.Threads+31)/32), shared/mem.RoundUp(k.SharedBytes+1<<10, 128), 32)
 }
 
 var sassLine = regexp.MustCompile(`(?m)^(\.L_\w+):|^\s+/\*[0-9a-f]+\*/\s+(?:@\S+ )?([A-Z0-9_]+)(?:.*(\.L_\w+))?`)
 
-// InnermostLoopWith disassembles some PTX for a chip, and counts by opcode the instructions of the shortest loop that has a
-// given one. It skips the test if there is no nvdisasm.
-func InnermostLoopWith(t testing.TB, ptx []byte, chip, opcode string) map[string]int {
+// InnermostLoopWith disassembles a kernel, and counts by opcode the instructions of the shortest loop that has a given one. It
+// skips the test if there is no nvdisasm.
+func (k Kernel) InnermostLoopWith(t testing.TB, opcode string) map[string]int {
 	t.Helper()
 	nvdisasm, err := exec.LookPath("nvdisasm")
 	if err != nil {
 		t.Skip("NVIDIA's nvdisasm is not on PATH: see tools/install")
 	}
-	_, cubin := assemble(t, ptx, chip)
-	sass, err := exec.Command(nvdisasm, "--print-code", cubin).Output()
-	if err != nil {
-		t.Fatalf("nvdisasm: %v", err)
+	if *k.sass == "" {
+		sass, err := exec.Command(nvdisasm, "--print-code", k.cubin).Output()
+		if err != nil {
+			t.Fatalf("nvdisasm: %v", err)
+		}
+		*k.sass = string(sass)
 	}
+	_, code, _ := strings.Cut(*k.sass, "\n.text."+k.Name+":")
+	code, _, _ = strings.Cut(code, "\n.text.")
 	var opcodes, shortest []string
 	labels := map[string]int{}
-	for _, match := range sassLine.FindAllStringSubmatch(string(sass), -1) {
+	for _, match := range sassLine.FindAllStringSubmatch(code, -1) {
 		if match[1] != "" {
 			labels[match[1]] = len(opcodes)
 			continue
@@ -95,17 +127,4 @@ func InnermostLoopWith(t testing.TB, ptx []byte, chip, opcode string) map[string
 		counts[name]++
 	}
 	return counts
-}
-
-// assemble returns what ptxas reports, and the file that it has written.
-func assemble(t testing.TB, ptx []byte, chip string) (report []byte, cubin string) {
-	t.Helper()
-	cubin = filepath.Join(t.TempDir(), "cubin")
-	cmd := exec.Command(filepath.Join(NeedToolkit(t), "bin", "ptxas"), "--verbose", "--gpu-name", chip, "--output-file", cubin, "-")
-	cmd.Stdin = bytes.NewReader(ptx)
-	report, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("ptxas for %s: %v\n%s", chip, err, report)
-	}
-	return report, cubin
 }

@@ -45,7 +45,10 @@ struct Object {
 
 // What tests may read.
 long standin_objects, standin_device_bytes, standin_launches, standin_graphs, standin_graph_launches, standin_node_updates, standin_waits;
-long standin_bank_conflicts = -1;
+long standin_loaded_bytes;
+
+// What tests may set.
+long standin_forbids_bank_conflicts, standin_samples_blocks;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static jmp_buf failure;
@@ -62,7 +65,7 @@ void fail(int result, const char *format, ...) {
 	int n = running ? snprintf(message, sizeof message / 2, "%s: ", running) : 0;
 	vsnprintf(message + n, sizeof message / 2, format, args);
 	va_end(args);
-	running = NULL;
+	running = NULL, forget_global_users();
 	longjmp(failure, result);
 }
 
@@ -167,13 +170,14 @@ API(cuModuleGetFunction, (Object **function, Object *module, const char *name), 
 	while (k < p->kernels + p->kernel_count && strcmp(k->name, name)) k++;
 	if (k == p->kernels + p->kernel_count) fail(NOT_FOUND, "the module has no kernel %s", name);
 	*function = calloc(1, sizeof(Object));
-	**function = (Object){FUNCTION, module, .kernel = k, .max_shared = STATIC_SHARED};
+	**function = (Object){FUNCTION, module, .kernel = k, .max_shared = STATIC_SHARED - k->static_shared};
 })
 API(cuFuncSetAttribute, (Object *function, int attribute, int value), {
 	enum { MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
 	int most = chip() == 75 ? 64 << 10 : chip() == 80 || chip() == 87 ? 163 << 10 : chip() == 90 ? MAX_SHARED : 99 << 10;
-	REQUIRE(current() && attribute == MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0 && value <= most);
-	check(function, FUNCTION)->max_shared = value;
+	REQUIRE(current() && attribute == MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0);
+	REQUIRE(check(function, FUNCTION)->kernel->static_shared + value <= most);
+	function->max_shared = value;
 })
 
 // Memory.
@@ -182,7 +186,7 @@ API(cuMemGetInfo_v2, (size_t *available, size_t *total), { current(), *total = m
 API(cuMemAlloc_v2, (u64 *address, size_t size), {
 	REQUIRE(current() && size > 0);
 	if ((long)size > memory() - standin_device_bytes) fail(OUT_OF_MEMORY, "out of memory");
-	*address = new_region(GLOBAL, size), standin_device_bytes += size;
+	*address = new_region(GLOBAL, size, 256), standin_device_bytes += size;
 })
 API(cuMemFree_v2, (u64 address), {
 	REQUIRE(current() && locate(address, 1, GLOBAL, 0, "cuMemFree") == region_of(address)->data);

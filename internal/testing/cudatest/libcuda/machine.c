@@ -1,5 +1,4 @@
-// Runs a kernel a warp at a time. Each warp goes as far as the next barrier before another starts, and every other block
-// takes its warps backwards, so a missing barrier gives a wrong result.
+// Runs a kernel a warp at a time. Each warp goes as far as the next barrier before another starts.
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +9,8 @@ enum { ALL = 0xffffffff, DONE = -1 };
 // A Copy is one lane's cp.async. Its bytes arrive only when the lane waits for its group.
 typedef struct {
 	char *to, bytes[COPY_BYTES];
-	bool *awaited;
+	u64 address; // of to
+	u32 thread;
 	int group;
 } Copy;
 
@@ -26,6 +26,7 @@ typedef struct {
 	const Kernel *kernel;
 	Register *registers;
 	int first_thread, pc;
+	u32 first_in_grid; // the number by which races are found
 } Warp;
 
 #define EACH_OF(lanes) for (u32 left = (lanes), l; left && (l = __builtin_ctz(left), true); left &= left - 1)
@@ -48,20 +49,19 @@ static void compute_half(u64 *d, const u64 *const x[4], const Instruction *in) {
 	if (in->from.kind != 'p') EACH_LANE d[l] = encode_float(decode_float(d[l], f64), in->type);
 }
 
-// count_conflicts takes the lanes in phases of 128 bytes. A phase makes a pass for each word that it wants of one bank.
-static void count_conflicts(const u64 *addresses, u32 lanes, int size) {
+// refuse_conflicts takes the lanes in phases of 128 bytes. A phase makes a pass for each word that it wants of one bank.
+static void refuse_conflicts(const u64 *addresses, u32 lanes, int size, const char *doing) {
 	int phase = size > 4 ? 128 / size : WARP;
 	for (int first = 0; first < WARP; first += phase) {
-		int words[32] = {0}, passes = 1;
+		int words[32] = {0};
 		u32 earlier = 0;
 		EACH_OF(lanes & (u32)(((1ull << phase) - 1) << first)) {
 			u64 word = addresses[l] / 4;
 			bool again = false;
 			EACH_OF(earlier) again |= addresses[l] / 4 == word;
-			if (!again && ++words[word % 32] > passes) passes++;
+			if (!again && words[word % 32]++) fail(ILLEGAL_ADDRESS, "a conflict of banks, in %s", doing);
 			earlier |= 1u << l;
 		}
-		standin_bank_conflicts += passes - 1;
 	}
 }
 
@@ -72,12 +72,12 @@ static inline void find_in(Space space, char *at[WARP], const Warp *w, const Ins
 	const u64 *base = operand(w, in, i);
 	u64 all = 0;
 	EACH_OF(lanes) {
-		all |= base[l] + in->offset;
+		all |= (base[l] + in->offset) | region_of(base[l] + in->offset)->alignment;
 		at[l] = locate(base[l] + in->offset, size - in->unused * in->type.bits / 8, space, w->first_thread + l, in->text);
 		if (space == SHARED && *awaited(base[l] + in->offset)) fail(ILLEGAL_ADDRESS, "an asynchronous copy was not waited for, in %s", in->text);
 	}
 	if (all & (size - 1)) fail(MISALIGNED_ADDRESS, "a misaligned address, in %s", in->text);
-	if (standin_bank_conflicts >= 0 && space == SHARED) count_conflicts(base, lanes, size);
+	if (standin_forbids_bank_conflicts && space == SHARED) refuse_conflicts(base, lanes, size, in->text);
 }
 
 static inline void find(char *at[WARP], const Warp *w, const Instruction *in, int i, u32 lanes, int size) {
@@ -91,23 +91,26 @@ static void copy_async(const Warp *w, const Instruction *in, u32 lanes) {
 	EACH_OF(lanes) {
 		u32 size = operand(w, in, 2)[l], read = operand(w, in, 3)[l];
 		if (in->count != 4 || size != COPY_BYTES || (read && read != size)) fail(ILLEGAL_INSTRUCTION, "a copy of part of 16 bytes, in %s", in->text);
+		if (operand(w, in, 1)[l] % COPY_BYTES) fail(MISALIGNED_ADDRESS, "a misaligned address, in %s", in->text); // even if nothing is read
 		reading |= (u32)(read != 0) << l;
 	}
 	find_in(SHARED, to, w, in, 0, lanes, COPY_BYTES), find_in(GLOBAL, from, w, in, 1, reading, COPY_BYTES);
 	Copies *c = &copies[w->first_thread / WARP];
 	EACH_OF(lanes) {
-		Copy copy = {to[l], {0}, awaited(operand(w, in, 0)[l]), c->committed};
-		if (reading >> l & 1) memcpy(copy.bytes, from[l], COPY_BYTES);
-		*copy.awaited = true;
+		Copy copy = {to[l], {0}, operand(w, in, 0)[l], w->first_in_grid + l, c->committed};
+		if (reading >> l & 1) note_read(operand(w, in, 1)[l], COPY_BYTES, SEVERAL_THREADS, in->text), memcpy(copy.bytes, from[l], COPY_BYTES);
+		note_write(copy.address, COPY_BYTES, copy.thread, true, in->text), *awaited(copy.address) = true;
 		APPEND(c->list, c->count, copy);
 	}
 }
 
 // wait_copies finishes all committed groups but the latest so many.
-static void wait_copies(Copies *c, int latest) {
+static void wait_copies(Copies *c, int latest, const char *doing) {
 	int done = 0;
-	for (Copy *copy = c->list; done < c->count && copy->group < c->committed - latest; copy++, done++)
-		memcpy(copy->to, copy->bytes, COPY_BYTES), *copy->awaited = false;
+	for (Copy *copy = c->list; done < c->count && copy->group < c->committed - latest; copy++, done++) {
+		memcpy(copy->to, copy->bytes, COPY_BYTES);
+		note_write(copy->address, COPY_BYTES, copy->thread, true, doing), *awaited(copy->address) = false;
+	}
 	if (done) memmove(c->list, c->list + done, (c->count -= done) * sizeof(Copy));
 }
 
@@ -115,6 +118,12 @@ static void load(const Warp *w, const Instruction *in, u32 lanes) {
 	char *at[WARP];
 	const Type t = in->type;
 	find(at, w, in, in->mode, lanes, in->mode * t.bits / 8);
+	if (in->space == GLOBAL) standin_loaded_bytes += __builtin_popcount(lanes) * in->mode * t.bits / 8;
+	EACH_OF(in->space == PARAM ? 0 : lanes) {
+		// The read-only cache need not show even the thread's own writes.
+		u64 address = operand(w, in, in->mode)[l] + in->offset;
+		if (region_of(address)->users) note_read(address, (in->mode - in->unused) * t.bits / 8, in->noncoherent ? SEVERAL_THREADS : w->first_in_grid + l, in->text);
+	}
 	for (int i = 0; i < in->mode - in->unused; i++) {
 		u64 *d = operand(w, in, i);
 #define LOAD(T) case 8 * sizeof(T): EACH_OF(lanes) d[l] = extend(((T *)at[l])[i], t); break;
@@ -125,10 +134,15 @@ static void load(const Warp *w, const Instruction *in, u32 lanes) {
 static void store(const Warp *w, const Instruction *in, u32 lanes) {
 	char *at[WARP];
 	find(at, w, in, 0, lanes, in->mode * in->type.bits / 8);
-	for (int i = 0; i < in->mode; i++) {
-		const u64 *x = operand(w, in, 1 + i);
-#define STORE(T) case 8 * sizeof(T): EACH_OF(lanes) ((T *)at[l])[i] = x[l]; break;
-		switch (in->type.bits) { STORE(uint8_t) STORE(uint16_t) STORE(u32) STORE(u64) }
+	EACH_OF(lanes) {
+		bool changes = false;
+		for (int i = 0; i < in->mode; i++) {
+			u64 x = operand(w, in, 1 + i)[l];
+#define STORE(T) case 8 * sizeof(T): changes |= ((T *)at[l])[i] != (T)x, ((T *)at[l])[i] = x; break;
+			switch (in->type.bits) { STORE(uint8_t) STORE(uint16_t) STORE(u32) STORE(u64) }
+		}
+		u64 address = operand(w, in, 0)[l] + in->offset;
+		if (region_of(address)->users) note_write(address, in->mode * in->type.bits / 8, w->first_in_grid + l, changes, in->text);
 	}
 }
 
@@ -162,7 +176,7 @@ static inline void execute(const Warp *w, const Instruction *in, u32 lanes) {
 	case COMMIT_COPIES:
 		return (void)copies[w->first_thread / WARP].committed++;
 	case WAIT_COPIES:
-		return wait_copies(&copies[w->first_thread / WARP], operand(w, in, 0)[0]);
+		return wait_copies(&copies[w->first_thread / WARP], operand(w, in, 0)[0], in->text);
 	case COMPARE_SWAP:
 		find(at, w, in, 1, lanes, 4);
 		EACH_OF(lanes) if ((d[0][l] = *(u32 *)at[l]) == (u32)x[1][l]) *(u32 *)at[l] = x[2][l];
@@ -173,6 +187,7 @@ static inline void execute(const Warp *w, const Instruction *in, u32 lanes) {
 		break;
 	case LOAD_MATRICES:
 		find(at, w, in, 4, ALL, 16);
+		EACH_LANE note_read(operand(w, in, 4)[l] + in->offset, 16, SEVERAL_THREADS, in->text); // A row goes to four lanes.
 		load_matrices(d, at, in->mode), results = 4;
 		break;
 	default:
@@ -248,10 +263,11 @@ static void run_block(const Kernel *k, Register *registers, u32 block, u32 block
 	for (int i = 0; i < count; i++) {
 		copies[i].count = 0;
 		Register *r = registers + (size_t)i * k->registers;
-		warps[block % 2 ? count - 1 - i : i] = (Warp){k, r, i * WARP, 0};
+		warps[i] = (Warp){k, r, i * WARP, 0, FIRST_THREAD + block * k->threads + i * WARP};
 		EACH_LANE r[TID][l] = i * WARP + l, r[NTID][l] = k->threads, r[CTAID][l] = block, r[NCTAID][l] = blocks;
 	}
 	do {
+		forget_shared_users(k);
 		for (Warp *w = warps; w < warps + count; w++) {
 			int threads = k->threads - w->first_thread;
 			advance(w, threads < WARP ? (1u << threads) - 1 : ALL);
@@ -268,5 +284,7 @@ void launch(const Kernel *k, u32 blocks, u32 dynamic_bytes, const u64 *params) {
 	memcpy(region_of(k->param_region)->data, params, 8 * k->params);
 	if (k->dynamic) region_of(k->dynamic)->size = dynamic_bytes;
 	// Blocks run in no promised order, so they are taken backwards.
-	for (u32 block = blocks; block-- > 0;) run_block(k, registers, block, blocks);
+	for (u32 block = blocks; block-- > 0;)
+		if (!standin_samples_blocks || block == 0 || block == blocks - 1) run_block(k, registers, block, blocks);
+	forget_global_users();
 }

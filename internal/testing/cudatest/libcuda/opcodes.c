@@ -256,6 +256,7 @@ bool decode(Instruction *in, const char *opcode, bool braces_first) {
 	for (size_t i = 0; i < sizeof opcodes / sizeof *opcodes; i++) {
 		if (strcmp(name + 1, opcodes[i].name)) continue;
 		in->kind = opcodes[i].kind, in->mode = opcodes[i].mode;
+		in->noncoherent = strstr(name, ".nc");
 		if (in->kind != COMPUTE) return true;
 		in->operation = in->type.kind == 'f' ? opcodes[i].floating : opcodes[i].integer;
 		if (in->operation == move && in->count > 2) in->kind = braces_first ? UNPACK : PACK;

@@ -74,16 +74,18 @@ static Name *define(const char *text, int kind, u64 value) {
 	return name;
 }
 
-static u64 own_region(Space space, u64 size) { return APPEND(program->regions, program->region_count, new_region(space, size)); }
+static u64 own_region(Space space, u64 size, int alignment) {
+	return APPEND(program->regions, program->region_count, new_region(space, size, alignment));
+}
 
 // variable reads what follows a state space: a scalar, or an array of bytes with its content if it has any.
 static void variable(Space space) {
-	expect(".align"), number();
+	int alignment = (expect(".align"), number());
 	u64 size = atoi(token + strlen(".b")) / 8;
 	next();
 	Name *name = define(token, VARIABLE, 0);
 	if (next(), take("[")) size *= number(), expect("]");
-	name->value = own_region(space, size);
+	name->value = own_region(space, size, alignment);
 	if (space == GLOBAL) memset(region_of(name->value)->data, 0, size);
 	if (take("=")) {
 		expect("{");
@@ -94,8 +96,8 @@ static void variable(Space space) {
 
 // dynamic_array reads the declaration of a shared array with no size.
 static void dynamic_array(void) {
-	expect(".shared"), expect(".align"), number(), expect(".b8");
-	define(token, VARIABLE, own_region(SHARED, MAX_SHARED));
+	int alignment = (expect(".shared"), expect(".align"), number());
+	expect(".b8"), define(token, VARIABLE, own_region(SHARED, MAX_SHARED, alignment));
 	next(), expect("["), expect("]"), expect(";");
 }
 
@@ -176,7 +178,7 @@ static void entry(void) {
 	kernel = &program->kernels[program->kernel_count - 1];
 	define("%tid.x", REGISTER, TID), define("%ntid.x", REGISTER, NTID);
 	define("%ctaid.x", REGISTER, CTAID), define("%nctaid.x", REGISTER, NCTAID);
-	kernel->param_region = own_region(PARAM, 8 * MAX_PARAMS);
+	kernel->param_region = own_region(PARAM, 8 * MAX_PARAMS, 8);
 	for (next(), expect("("); !take(")"); next(), take(",")) {
 		expect(".param");
 		if (!take(".u64")) expect(".b64");
@@ -188,13 +190,12 @@ static void entry(void) {
 	while (take(",")) expect("1");
 	if (take(".minnctapersm")) number();
 	expect("{"), body();
-	u64 shared = 0;
 	for (int i = 0; i < kernel->shared_count; i++) {
-		u64 size = region_of(kernel->shared[i])->size;
-		if (size == MAX_SHARED) kernel->dynamic = kernel->shared[i];
-		else shared += (size + 15) / 16 * 16;
+		const Region *r = region_of(kernel->shared[i]);
+		if (r->size == MAX_SHARED) kernel->dynamic = kernel->shared[i];
+		else kernel->static_shared += (r->size + r->alignment - 1) / r->alignment * r->alignment;
 	}
-	if (shared > STATIC_SHARED) fail(INVALID_PTX, "%s uses %lu bytes of shared memory, which is over 48 KiB", kernel->name, shared);
+	if (kernel->static_shared > STATIC_SHARED) fail(INVALID_PTX, "%s declares %d bytes of shared memory, which is over 48 KiB", kernel->name, kernel->static_shared);
 }
 
 static void forget(void **names) { tdestroy(*names, free_name), *names = NULL; }

@@ -5,8 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// The passes over shared memory that accesses took beyond the fewest. They are counted once a test sets it to 0.
-extern long standin_bank_conflicts;
+// What tests may set. With the first, an access to shared memory fails if it takes more passes than the fewest. With the second,
+// a launch runs only its first and last blocks, so that large kernels can be checked. Their results are then wrong, and memory
+// starts as zeros, so that an index which was never computed is within bounds.
+extern long standin_forbids_bank_conflicts, standin_samples_blocks;
+
+extern long standin_loaded_bytes; // by ld.global, for tests to read
 
 #pragma GCC visibility push(hidden)
 
@@ -39,21 +43,25 @@ typedef struct {
 	char *data; // NULL once it is freed; in the LOCAL space, a copy for each thread
 	u64 size;
 	Space space;
+	int alignment; // all that is promised of its first byte's address
+	u32 *users;    // in the GLOBAL and SHARED spaces: for each byte, as races.c says
+	u64 first_touched, end_touched; // in the GLOBAL space: the bytes that may have users
 	bool *awaited; // in the SHARED space: for each 16 bytes, whether an asynchronous copy is on its way there
 } Region;
 
 extern Region regions[MAX_REGIONS];
 
-u64 new_region(Space space, u64 size);
+u64 new_region(Space space, u64 size, int alignment);
 void free_region(u64 address);
 _Noreturn void bad_access(u64 address, u64 size, Space space, const char *doing);
 
 static inline Region *region_of(u64 address) { return &regions[(address >> OFFSET_BITS) % MAX_REGIONS]; }
+static inline u64 offset_of(u64 address) { return address & ((1ull << OFFSET_BITS) - 1); }
 
 // locate returns the bytes at an address, as a thread sees them.
 static inline char *locate(u64 address, u64 size, Space space, int thread, const char *doing) {
 	const Region *r = region_of(address);
-	u64 offset = address & ((1ull << OFFSET_BITS) - 1);
+	u64 offset = offset_of(address);
 	if (offset + size > r->size || (space != r->space && space != GENERIC)) bad_access(address, size, space, doing);
 	return r->data + offset + (r->space == LOCAL ? thread * r->size : 0);
 }
@@ -94,6 +102,7 @@ struct Instruction {
 	int mode; // what the opcode's modifiers choose: a vector's length, a way of rounding, a depth
 	int unused; // of a vector that is loaded: how many of its last elements nothing reads
 	Space space;
+	bool noncoherent;        // a load goes through the read-only cache
 	i64 offset;              // of an address, or the place that a branch goes to
 	int count, operands[14]; // registers from 0 up, and constants from -1 down
 	char *text;
@@ -110,6 +119,7 @@ typedef struct {
 	Register *constants;
 	u64 *shared; // the addresses of the shared arrays that it names
 	u64 dynamic; // the address of the one among them whose size a launch gives, or 0
+	int static_shared; // the bytes of the others
 	int length, registers, constant_count, shared_count;
 } Kernel;
 
@@ -124,6 +134,15 @@ void parse(Program *program, const char *ptx);
 void free_program(Program *program);
 bool decode(Instruction *in, const char *opcode, bool braces_first);
 void launch(const Kernel *kernel, u32 blocks, u32 dynamic_bytes, const u64 *params);
+
+// Races. Threads are numbered through the whole grid, from FIRST_THREAD on. A write that changes nothing may race with other writes.
+
+enum { SEVERAL_THREADS = 1, FIRST_THREAD };
+
+void note_read(u64 address, int size, u32 thread, const char *doing);
+void note_write(u64 address, int size, u32 thread, bool changes, const char *doing);
+void forget_shared_users(const Kernel *kernel);
+void forget_global_users(void);
 
 double decode_float(u64 bits, Type t);
 u64 encode_float(double x, Type t);
