@@ -201,7 +201,9 @@ func TestOnlyTensorCoresRoundFactors(t *testing.T) {
 			}
 		}
 	}
-	if want := []string{"sm_80", "cooperative"}; !slices.Equal(rounding, want) || !slices.Equal(onTensorCores, want) {
+	slices.Sort(rounding)
+	slices.Sort(onTensorCores)
+	if want := []string{"cooperative", "cooperative-f16", "sm_80"}; !slices.Equal(rounding, want) || !slices.Equal(onTensorCores, want) {
 		t.Errorf("%v round a factor, and %v use tensor cores", rounding, onTensorCores)
 	}
 }

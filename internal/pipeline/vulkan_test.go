@@ -19,7 +19,7 @@ import (
 
 var vulkanShare = flag.Uint("vulkan", 8, "run one in so many of all graphs' Vulkan variants, which each take seconds to compile")
 
-// holdVulkan validates each Vulkan variant of m, and runs it on the least device that it says it can run on.
+// holdVulkan validates every Vulkan variant of m, and runs those in the sample, each on the least device that it says it can run on.
 func holdVulkan(t *testing.T, m *hlo.Module, inputs, wanted [][]*literal.Tensor) {
 	t.Helper()
 	devices := vulkantest.Open(t)
@@ -35,14 +35,12 @@ func holdVulkan(t *testing.T, m *hlo.Module, inputs, wanted [][]*literal.Tensor)
 	for _, program := range programs {
 		for _, variant := range program.Variants {
 			t.Run(variant.Name, func(t *testing.T) {
-				if slices.Contains(variant.Features, spv.CooperativeMatrix) && !slices.Contains(devices.Full.Info().Features, spv.CooperativeMatrix) {
-					t.Skip("this Mesa has no cooperative matrices: 'make cooperative' runs them")
-				}
-				sample(t, *vulkanShare, "-vulkan")
 				vulkantest.Validate(t, variant)
+				sample(t, *vulkanShare, "-vulkan")
+				device := devices.For(t, &variant)
 				program.Variants = []format.Variant{variant}
 				compiled.Programs = []format.Program{program}
-				loaded := load(t, compiled, tenon.WithDevice(devices.For(variant).Info().ID()))
+				loaded := load(t, compiled, tenon.WithDevice(device.Info().ID()))
 				for i := range inputs {
 					got, err := run(t, loaded, inputs[i])
 					if err != nil {
@@ -77,6 +75,9 @@ func TestCooperativeMatrices(t *testing.T) {
 			first, last := compiled.Programs[0].Variants[0], compiled.Programs[len(compiled.Programs)-1].Variants[0]
 			if !slices.Contains(first.Arithmetic, "f16 × f16 by cooperative matrices") || slices.Contains(last.Features, spv.CooperativeMatrix) {
 				t.Errorf("%s multiplies %q, and %s needs %q", first.Name, first.Arithmetic, last.Name, last.Features)
+			}
+			if second := compiled.Programs[0].Variants[1]; !slices.Contains(first.Features, spv.ExactFloat16) || slices.Contains(second.Features, spv.ExactFloat16) {
+				t.Errorf("%s needs %q, and %s %q", first.Name, first.Features, second.Name, second.Features)
 			}
 			for _, need := range first.Features {
 				if strings.HasPrefix(need, spv.SharedMemory) && !spv.Met(need, map[string]int{spv.SharedMemory: 32 << 10}) {

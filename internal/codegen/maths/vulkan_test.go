@@ -77,6 +77,15 @@ func TestConversionsOnVulkan(t *testing.T) {
 	})
 }
 
+func TestConversionsOfHalvesByTheDevice(t *testing.T) {
+	for _, o := range conversions() {
+		if o.from == dtype.F16 || o.to == dtype.F16 {
+			x := conversionInputs(o.to, o.from)
+			o.requireExact(t, mapOn(t, vulkan.Cooperative[0], o.to, func(x ...*kernel.Value) *kernel.Value { return maths.Apply(o.op, o.to, o.from, x...) }, x), x)
+		}
+	}
+}
+
 // A model in half precision casts its masks from integers, and must run where there is no F64.
 func TestIntegersBecomeHalvesWithoutF64(t *testing.T) {
 	b := kernel.NewBuilder("cast", kernel.Features{})

@@ -14,6 +14,7 @@ const (
 	Storage16          = "storageBuffer16BitAccess"
 	Addresses          = "bufferDeviceAddress"
 	CooperativeMatrix  = "cooperativeMatrix"  // of F16 into F32 in a MatrixShape, with the features that such shaders need
+	ExactFloat16       = "exactFloat16"       // shaderFloat16, with all of the FloatModes for 16 bits
 	SubgroupArithmetic = "subgroupArithmetic" // the bit of subgroupSupportedOperations
 )
 

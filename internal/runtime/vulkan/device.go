@@ -54,7 +54,8 @@ func newDevice(p *vk.PhysicalDevice, ordinal int) *device {
 	}
 	for feature, present := range map[string]bool{
 		spv.Float64: p.Float64, spv.Int64: p.Int64, spv.Storage8: p.Storage8, spv.Storage16: p.Storage16,
-		spv.CooperativeMatrix: p.Matrices.Fits(), spv.Addresses: p.Addresses, spv.SubgroupArithmetic: p.SubgroupArithmetic,
+		spv.CooperativeMatrix: p.Matrices.Fits(), spv.ExactFloat16: p.ExactFloat16(),
+		spv.Addresses: p.Addresses, spv.SubgroupArithmetic: p.SubgroupArithmetic,
 	} {
 		if present {
 			d.has[feature], d.info.Features = 1, append(d.info.Features, feature)

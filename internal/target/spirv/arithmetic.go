@@ -101,6 +101,11 @@ func (f *function) arithmetic(v *kernel.Value, args []id) id {
 		return f.let(spv.OpSelect, t, args...)
 	case kernel.Convert:
 		return f.convert(args[0], v.Type, from)
+	case kernel.FromHalf: // Its bits are the low half of a word, as are those that ToHalf gives.
+		return f.let(spv.OpFConvert, t, f.let(spv.OpCompositeExtract, f.typeOf(half), f.bitcast(args[0], halfPair, word), 0))
+	case kernel.ToHalf:
+		pair := f.let(spv.OpCompositeConstruct, f.typeOf(halfPair), f.let(spv.OpFConvert, f.typeOf(half), args[0]), f.constant(half, 0))
+		return f.bitcast(pair, word, halfPair)
 	case kernel.Bitcast, kernel.Join, kernel.Split:
 		return f.bitcast(args[0], v.Type, v.Args[0].Type)
 	case kernel.Assemble:

@@ -29,11 +29,11 @@ func (f *function) matrixCount(sums int) id {
 func (f *function) matrixType(use int) id {
 	f.require(spv.CapCooperativeMatrix, "SPV_KHR_cooperative_matrix")
 	f.require(spv.CapVulkanMemoryModel, "SPV_KHR_vulkan_memory_model")
-	elem, sides := dtype.F16, [...][2]int{{spv.MatrixM, spv.MatrixK}, {spv.MatrixK, spv.MatrixN}, {spv.MatrixM, spv.MatrixN}}[use]
+	elem, sides := half, [...][2]int{{spv.MatrixM, spv.MatrixK}, {spv.MatrixK, spv.MatrixN}, {spv.MatrixM, spv.MatrixN}}[use]
 	if use == spv.UseAccumulator {
-		elem = dtype.F32
+		elem = word.Of(dtype.F32)
 	}
-	return f.plainType(spv.OpTypeCooperativeMatrix, f.typeOf(kernel.Type{Elem: elem, Lanes: 1}), f.word(spv.ScopeSubgroup),
+	return f.plainType(spv.OpTypeCooperativeMatrix, f.typeOf(elem), f.word(spv.ScopeSubgroup),
 		f.specialised(sides[0]), f.specialised(sides[1]), f.word(use))
 }
 

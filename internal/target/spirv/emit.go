@@ -22,14 +22,14 @@ type shader struct {
 	Options
 	inputs   []id          // the built-in variables
 	bindings []spv.Operand // by number
-	// explicit says that it has Vulkan's own memory model, as cooperative matrices require. Shared memory must then be marked as such.
-	explicit bool
+	// vulkanModel says that it has Vulkan's own memory model, as cooperative matrices require. Shared memory must then be marked as such.
+	vulkanModel bool
 }
 
 // Emit returns a shader with two entry points: the kernel's name, and that with spv.WatchSuffix.
 func Emit(k *kernel.Func, options Options) (*spv.Module, error) {
 	s := &shader{module: module{declared: map[string]id{}, types: map[kernel.Type]id{}}, Options: options}
-	s.glsl, s.explicit = s.newID(), slices.ContainsFunc(k.Locals, func(m *kernel.Memory) bool { return m.Matrices })
+	s.glsl, s.vulkanModel = s.newID(), slices.ContainsFunc(k.Locals, func(m *kernel.Memory) bool { return m.Matrices })
 	s.require(spv.CapShader)
 
 	f := s.newFunction(k)
@@ -134,7 +134,7 @@ func (f *function) operation(v *kernel.Value, args []id) id {
 		return f.access(v, args)
 	case kernel.Barrier:
 		workgroup, semantics := f.word(spv.ScopeWorkgroup), spv.SemanticsAcquireRelease|spv.SemanticsWorkgroupMemory
-		if f.explicit {
+		if f.vulkanModel {
 			semantics |= spv.SemanticsMakeAvailable | spv.SemanticsMakeVisible
 		}
 		f.code.add(spv.OpControlBarrier, workgroup, workgroup, f.word(semantics))

@@ -43,7 +43,7 @@ func (f *function) element(m *kernel.Memory, position id, t kernel.Type) (pointe
 	o, isBuffer := f.operands[m]
 	if !isBuffer {
 		variable, class := f.local(m)
-		if m.Shared && f.explicit {
+		if m.Shared && f.vulkanModel {
 			hints = []uint32{spv.AccessNonPrivate}
 		}
 		return f.let(spv.OpAccessChain, f.pointerTo(class, f.typeOf(t)), variable, position), hints

@@ -75,7 +75,10 @@ func (m *module) plainType(op spv.Op, operands ...uint32) id {
 	return m.once(func() id { return m.newType(op, operands...) }, op, operands)
 }
 
-var word = kernel.Type{Elem: dtype.U32, Lanes: 1}
+var (
+	word           = kernel.Type{Elem: dtype.U32, Lanes: 1}
+	half, halfPair = kernel.Type{Elem: dtype.F16, Lanes: 1}, kernel.Type{Elem: dtype.F16, Lanes: 2}
+)
 
 // typeOf returns an unsigned type for any integer: in SPIR-V it is the instruction that says what is signed.
 func (m *module) typeOf(t kernel.Type) id {
@@ -129,7 +132,7 @@ func (m *module) constant(t kernel.Type, bits uint64) id {
 			return m.global(spv.OpConstantTrue, typ)
 		case t.Elem.Bits() == 64:
 			return m.global(spv.OpConstant, typ, uint32(bits), uint32(bits>>32))
-		case t.Elem.Bits() == 32:
+		case t.Elem.Bits() == 32, t == half:
 			return m.global(spv.OpConstant, typ, uint32(bits))
 		}
 		// Narrow storage has no constants.

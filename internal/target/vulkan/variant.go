@@ -19,6 +19,7 @@ type Family struct {
 	Name                   string
 	Threads, SharedBytes   int
 	Subgroups, Cooperative bool
+	Halves                 bool // the device converts between F16 and F32
 	Widths                 widths.Device
 	Bindings               int // of storage buffers, or 0 if buffers are passed by their addresses
 }
@@ -31,14 +32,15 @@ var Families = []Family{
 }
 
 // Cooperative has a program of its own, before that of the Families, in a module that multiplies halves. Only it rounds factors to them.
-var Cooperative = Family{
-	Name: "cooperative", Threads: 256, SharedBytes: 32 << 10, Subgroups: true, Cooperative: true, Widths: widths.Device{Int64: true, NarrowStorage: true},
+var Cooperative = []Family{
+	{Name: "cooperative-f16", Threads: 256, SharedBytes: 32 << 10, Subgroups: true, Cooperative: true, Halves: true, Widths: Families[0].Widths},
+	{Name: "cooperative", Threads: 256, SharedBytes: 32 << 10, Subgroups: true, Cooperative: true, Widths: Families[0].Widths},
 }
 
 // Features returns the optional ops that the family's kernels may have. The others cannot be relied on: GLSL's Fma need
-// not be fused, its conversions to halves need not round to nearest, and Mesa 22 gets RoundEven of F64 wrong.
+// not be fused, and Mesa 22 gets RoundEven of F64 wrong.
 func (f Family) Features() kernel.Features {
-	return kernel.Features{LooseFMA: true, RoughDiv: true, Subgroups: f.Subgroups, Cooperative: f.Cooperative}
+	return kernel.Features{LooseFMA: true, RoughDiv: true, Subgroups: f.Subgroups, Cooperative: f.Cooperative, Half: f.Halves}
 }
 
 // Shader is a compiled kernel.
@@ -95,6 +97,9 @@ func (f Family) Variant(shaders []*Shader) format.Variant {
 	v, needs := format.Variant{Name: f.Name}, map[string]int{}
 	if f.Cooperative { // even if no shader has a tile, so that other devices do not round for nothing
 		needs[spv.CooperativeMatrix] = 1
+	}
+	if f.Halves {
+		needs[spv.ExactFloat16] = 1
 	}
 	for i, s := range shaders {
 		v.Executables = append(v.Executables, format.Executable{Code: s.Code, Kernels: []int{i}})

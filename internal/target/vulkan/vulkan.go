@@ -19,7 +19,7 @@ func init() { target.Register("vulkan", start) }
 func start(opts target.Options) (target.Compilation, error) {
 	return func(m *hlo.Module) (kinds []target.Lowering) {
 		if multipliesHalves(m) {
-			kinds = forFamilies("vulkan-cooperative", opts, []Family{Cooperative})(m)
+			kinds = forFamilies("vulkan-cooperative", opts, Cooperative)(m)
 		}
 		return append(kinds, forFamilies("vulkan", opts, Families)(m)...)
 	}, nil

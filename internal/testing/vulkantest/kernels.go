@@ -27,7 +27,7 @@ func Program(t testing.TB, family vulkan.Family, sizes int, kernels ...*kernel.F
 func (d *Devices) Run(t testing.TB, family vulkan.Family, k *kernel.Func, groups int, sizes []int64, data ...[]byte) {
 	t.Helper()
 	program := Program(t, family, len(sizes), k)
-	executable, err := d.For(program.Variants[0]).Load(program, nil, hal.Options{})
+	executable, err := d.For(t, &program.Variants[0]).Load(program, nil, hal.Options{})
 	must(t, err)
 	defer executable.Close()
 	stream, err := executable.Begin()

@@ -48,6 +48,17 @@ const (
 // FloatControls say which execution modes a device has for floats of one width.
 type FloatControls struct{ SignedZeroInfNanPreserve, DenormPreserve, RoundingModeRTE bool }
 
+// ExactFloat16 reports whether any shader can have halves with all three of the FloatControls, whatever other floats it has.
+// Halves are enabled only together with cooperative matrices.
+func (f Features) ExactFloat16() bool {
+	settable := func(level Independence, for32, for64 bool) bool {
+		return level == IndependenceAll || for64 && (for32 || level == Independence32BitOnly)
+	}
+	return f.Matrices.Fits() && f.Floats[16] == FloatControls{true, true, true} &&
+		settable(f.DenormIndependence, f.Floats[32].DenormPreserve, f.Floats[64].DenormPreserve) &&
+		settable(f.RoundingIndependence, f.Floats[32].RoundingModeRTE, f.Floats[64].RoundingModeRTE)
+}
+
 // Limits are those that Tenon could otherwise pass.
 type Limits struct {
 	Invocations, SharedMemory, StorageBuffers, Groups int

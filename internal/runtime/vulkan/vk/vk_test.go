@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"unsafe"
+
+	"github.com/tenon/tenon/internal/format/spv"
 )
 
 // roots lead to every structure, through their fields.
@@ -114,6 +116,31 @@ func TestRemediesSuitTheSystem(t *testing.T) {
 			if strings.Contains(remedy, "Debian") != (system == "linux") || strings.Contains(remedy, "brew") != (system == "darwin") {
 				t.Errorf("on %s: %s", system, remedy)
 			}
+		}
+	}
+}
+
+func TestHalvesAreExactOnlyIfNoOtherFloatCanTakeTheirModesAway(t *testing.T) {
+	const none Independence = 2
+	all, flushes := FloatControls{true, true, true}, FloatControls{true, false, true}
+	for _, test := range []struct {
+		independence  Independence
+		f16, f32, f64 FloatControls
+		want          bool
+	}{
+		{IndependenceAll, all, flushes, flushes, true},
+		{IndependenceAll, flushes, all, all, false},
+		{Independence32BitOnly, all, flushes, all, true},
+		{Independence32BitOnly, all, all, flushes, false},
+		{none, all, all, all, true},
+		{none, all, flushes, all, false},
+	} {
+		f := Features{
+			Floats: map[int]FloatControls{16: test.f16, 32: test.f32, 64: test.f64}, Matrices: spv.MatrixShape{16, 16, 16, 32},
+			DenormIndependence: test.independence, RoundingIndependence: none,
+		}
+		if f.ExactFloat16() != test.want {
+			t.Errorf("%+v gives %v", test, !test.want)
 		}
 	}
 }
