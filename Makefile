@@ -1,6 +1,6 @@
 # The first run of a target installs what it needs: see tools/install.
 
-export PATH := $(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin:$(CURDIR)/build/cuda/bin
+export PATH := $(CURDIR)/build/spirv/bin:$(PATH):$(CURDIR)/build/tools/bin:$(CURDIR)/build/python/bin:$(CURDIR)/build/cuda/bin
 
 PYTHON ?= python3
 PLATFORMS ?= linux/amd64 linux/arm64 linux/arm darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
@@ -14,7 +14,7 @@ SUITES ?= ../shared/conformance/onnx.tar.xz ../shared/conformance/stablehlo.tar.
 # The examples that are Go modules of their own.
 EXAMPLE_MODULES := $(dir $(wildcard examples/*/go.mod))
 
-.PHONY: build demo compare bench test conformance lint cross arm arm64 armv7 wine standin cooperative gpu-kit dist check-install toolchain clean
+.PHONY: build demo compare bench test conformance lint cross arm arm64 armv7 wine standin cooperative gpu-audit gpu-kit dist check-install toolchain clean
 
 build:
 	go build -o bin/tenon ./cmd/tenon
@@ -39,6 +39,7 @@ test: toolchain
 	@tools/install gcc
 	@tools/install cuda
 	@tools/install vulkan
+	@tools/install spirv
 	@tools/install objdump
 	@tools/install browser
 	@tools/install curl
@@ -106,13 +107,24 @@ standin:
 	mkdir -p build/standin
 	internal/testing/cudatest/libcuda/build build/standin/libcuda.so.1
 
-# Debian's Mesa has no cooperative matrices, so their tests take conda-forge's, with its validators.
+# Debian's Mesa has no cooperative matrices, so their tests take conda-forge's, with its validation layer.
 cooperative:
 	@tools/install vulkan
 	@tools/install mesa
-	go test -c -o build/mesa/pipeline.test ./internal/pipeline
-	PATH=$(CURDIR)/build/mesa/bin:$$PATH LD_LIBRARY_PATH=$(CURDIR)/build/mesa/lib XDG_DATA_DIRS=$(CURDIR)/build/mesa/share \
+	@tools/install spirv
+	go test -c -o build/mesa/ ./internal/pipeline ./internal/codegen/maths
+	export LD_LIBRARY_PATH=$(CURDIR)/build/mesa/lib XDG_DATA_DIRS=$(CURDIR)/build/mesa/share; \
+		build/mesa/maths.test -test.v -test.run HalvesByTheDevice && \
 		build/mesa/pipeline.test -test.v -test.run 'Cooperative|GPUSchedules/./vulkan/cooperative' -vulkan 1
+
+# What can be known without a GPU of the kernels of the GPU kit's cases, or of those in CASES. PYTHON needs PyTorch, as the kit does.
+gpu-audit: toolchain
+	@tools/install gcc
+	@tools/install cuda
+	@tools/install spirv
+	rm -rf build/gpu-cases
+	$(PYTHON) -B tools/gpukit/export.py build/gpu-cases $(CASES)
+	go test ./internal/pipeline -count 1 -timeout 1h -v -run AuditModels -models $(CURDIR)/build/gpu-cases
 
 # A folder that tests and times Tenon on a machine with a GPU: see docs/contributing/testing.md.
 gpu-kit:

@@ -23,6 +23,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from export import export, prepare
 from torch import Tensor
 
 LIMIT_S = 900  # for any one step, after which a case is given up
@@ -75,24 +76,17 @@ class Entry:
     def __init__(self, name: str, args: argparse.Namespace, folder: Path) -> None:
         torch.manual_seed(0)
         case = importlib.import_module(args.cases).CASES[name]()
-        dtype = torch.float16 if name.endswith("_f16") else torch.float32
-        model = case.model.eval().to(THERE, dtype)
-        inputs = [x.to(THERE, dtype if x.is_floating_point() else x.dtype) for x in case.inputs]
+        model, inputs = prepare(case, name, THERE)
         self.folder = folder
         self.expected = listed(copy.deepcopy(model).float()(*(x.float() if x.is_floating_point() else x for x in inputs)))
         self.theirs = listed(model(*inputs))
         self.tolerance = max(1e-3, 3 * worst_error(self.theirs, self.expected))
 
-        names = [f"x{i}" for i in range(len(inputs))]
-        axes = {} if args.static else dict(zip(names, case.dynamic))
-        source = str(folder / "model.onnx")
-        torch.onnx.export(model, tuple(inputs), source, input_names=names, dynamic_axes=axes, opset_version=17, dynamo=False)
-        for i, x in enumerate(inputs):
-            np.save(folder / f"input_{i}.npy", x.cpu().numpy())
-        self.inputs = [folder / f"input_{i}.npy" for i in range(len(inputs))]
+        dynamic = [] if args.static else case.dynamic
+        self.inputs = export(model, inputs, dynamic, folder)
         self.bytes = sum(x.nbytes for x in inputs + self.theirs)
-        hints = {size: x.shape[axis] for x, open_axes in zip(inputs, axes.values()) for axis, size in open_axes.items()}
-        self.command = ["tenon", "compile", source, "-o", folder / "model.tenon", *args.flags.split()]
+        hints = {size: x.shape[axis] for x, open_axes in zip(inputs, dynamic) for axis, size in open_axes.items()}
+        self.command = ["tenon", "compile", folder / "model.onnx", "-o", folder / "model.tenon", *args.flags.split()]
         self.command += [f"--target={device.partition(':')[0]}" for device in args.devices.split(",")]
         self.command += [f"--hint={size}={n}" for size, n in hints.items()]
         if "cuda" in args.devices and THERE == "cuda":
@@ -101,8 +95,7 @@ class Entry:
         output_of(*self.command)
         self.compile_s = time.perf_counter() - start
 
-        torch.backends.mha.set_fastpath_enabled(True)
-        if inputs[0].dim() == 4 and inputs[0].shape[1] == 3 and dtype == torch.float16:
+        if inputs[0].dim() == 4 and inputs[0].shape[1] == 3 and inputs[0].dtype == torch.float16:
             model = model.to(memory_format=torch.channels_last)
             inputs = [inputs[0].contiguous(memory_format=torch.channels_last)]
         self.peers: dict[str, Callable[[], object]] = {"eager": lambda: model(*inputs)}
@@ -142,7 +135,6 @@ def run_case(name: str, args: argparse.Namespace, ready: Any, turn: Any, speed_u
     warnings.simplefilter("ignore")
     torch.set_num_threads(2)
     torch.backends.cudnn.allow_tf32 = False
-    torch.backends.mha.set_fastpath_enabled(False)  # It cannot be exported.
     with tempfile.TemporaryDirectory() as folder:
         try:
             entry = Entry(name, args, Path(folder))
