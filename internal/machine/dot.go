@@ -94,6 +94,17 @@ func (d *Dot) Overflows(w0, w1 int64) bool {
 	return max(lo*w0, hi*w0)+max(lo*w1, hi*w1) > math.MaxInt16 || min(lo*w0, hi*w0)+min(lo*w1, hi*w1) < math.MinInt16
 }
 
+// MaxWeightSum bounds the total magnitude of the weights of one sign whose products can be added in 16 bits. With a signed left
+// factor it holds only for two weights.
+func (d *Dot) MaxWeightSum() int {
+	lo, hi := d.Left.IntRange()
+	return math.MaxInt16 / max(int(-lo), int(hi))
+}
+
+// MaxCorrectedDepth bounds the depth of a product whose weights could overflow an instruction that Saturates. The kernel that
+// corrects for that has on its stack as many rows of the activations as a vector has bytes.
+const MaxCorrectedDepth = 14 << 10
+
 // Dots is the dot instructions of one machine, the best first.
 type Dots []Dot
 
@@ -103,6 +114,15 @@ func (dots Dots) Find(left, right, sum dtype.Type) *Dot {
 		if d.Left == left && d.Right == right && d.Sum == sum {
 			return &dots[i]
 		}
+	}
+	return nil
+}
+
+// Widening returns the instruction that adds neighbouring sums of 16 bits into 32, if d can leave its own in 16 bits. It is
+// otherwise nil.
+func (dots Dots) Widening(d *Dot) *Dot {
+	if words := dots.Find(i16, i16, d.Sum); d.Is(Saturates) && words.K == 2 {
+		return words
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/tenon/tenon/internal/passes/partition"
 	"github.com/tenon/tenon/internal/passes/simplify"
 	"github.com/tenon/tenon/internal/pipeline"
+	host "github.com/tenon/tenon/internal/runtime/cpu"
 	"github.com/tenon/tenon/internal/target"
 	"github.com/tenon/tenon/internal/testing/graphs"
 )
@@ -164,6 +165,31 @@ func TestWeightsAreStoredOnce(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The module stores the weights whole, for VNNI. AVX2's program derives panels that cannot overflow, and the compiler must have
+// listed just what that takes from them.
+func TestPanelsThatAreDerivedAgreeWithTheirCorrections(t *testing.T) {
+	for steps, weights := range map[int64]func(graphs.Graph, ...int) *hlo.Value{1: graphs.Graph.ByChannel, 2: graphs.Graph.Quantised} {
+		g := graphs.New(1)
+		module := graphs.Export(g.Finish(g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, c(70), c(512)), dtype.I16), weights(g, 512, 200))))
+		options := pipeline.Options{CPUs: []string{"x86-64-v4-vnni", "x86-64-v3"}}
+		if tile := contractions(t, module, options)["x86-64-v3"].Tile; tile.Together != steps || !tile.TransposesCorrections {
+			t.Errorf("want %d steps together, and corrections: %+v", steps, tile)
+		}
+		if !host.Supports(level("x86-64-v3").Requires) {
+			continue
+		}
+		compiled, err := pipeline.Compile(t.Context(), module, options)
+		check(t, err)
+		compiled.Programs = compiled.Programs[1:]
+		inputs, wanted := expect(t, module, g.Rand, at(0, 0))
+		got, err := run(t, load(t, compiled), inputs[0])
+		check(t, err)
+		if problem := differ(got[0], wanted[0][0]); problem != "" {
+			t.Errorf("%d steps together: %s", steps, problem)
+		}
+	}
 }
 
 // The first program multiplies these bytes as they are, and a later one by Winograd's transforms of the first one's copy.

@@ -55,7 +55,7 @@ type Contraction struct {
 	// and Fallback says why if the machine has an instruction for their types.
 	Instruction *machine.Dot
 	Fallback    string
-	// Widen, if set, says that Instruction keeps the sums of a block in 16 bits, where weights of four bits cannot overflow them.
+	// Widen, if set, says that Instruction keeps its sums in 16 bits for a block of weights of four bits, or for Region.NarrowSteps.
 	// It is the instruction that then adds neighbours into 32.
 	Widen *machine.Dot
 
@@ -90,6 +90,7 @@ type Tile struct {
 	// TransposesCorrections says that Region.Corrections are summed with lanes along the rows: see contraction_corrections.go.
 	TransposesCorrections bool
 
+	Together    int64 // the steps that are done as one, where they are Paired or summed in 16 bits
 	Unroll      int64 // the steps in an iteration of the inner loop
 	UnrollDepth bool  // there is no inner loop, but for the one that Region.RolledDepth asks for
 
@@ -146,8 +147,8 @@ func (c chooser) multiplication() *Contraction {
 		s.Instruction, s.Left, s.Right, s.K, c.s.Lanes = d, r.Factors[0], r.Factors[1], int64(d.K), d.M*d.N
 		inner := &s.Depth[len(s.Depth)-1]
 		inner.Extent = inner.Extent.Div(dim.Const(d.K))
-		if words := c.m.Dots.Find(dtype.I16, dtype.I16, d.Sum); r.Block != nil && d.Is(machine.Saturates) && words.K == 2 {
-			s.Widen = words
+		if r.Block != nil || r.NarrowSteps > 1 {
+			s.Widen = c.m.Dots.Widening(d)
 		}
 	}
 	return s
@@ -176,7 +177,9 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	r, lanes, size := c.r, c.s.Lanes, c.r.Product.DType.Size()
 	t := Tile{Rows: rows, Columns: loops.NewAxis(r.ColumnLoops()...)}
 	t.Columns.Lanes = lanes
-	t.Paired = c.pairs(s, &t)
+	if t.Paired, t.Together = c.pairs(s, &t), int64(max(r.NarrowSteps, 1)); t.Paired {
+		t.Together = 2
+	}
 	likelyRows := c.sizes.IfSeveral(rows.Extent)
 	if c.sizes.IsGuess(rows.Extent) && !rows.Extent.AtMost(dim.Const(maxBlockRows)) {
 		likelyRows = max(likelyRows, maxBlockRows) // A tile that is fitted to a few rows is poor for one more.
@@ -184,6 +187,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	shape := loops.Pick(choice, registerTiles(problem{
 		rows: likelyRows, columns: c.sizes.IfSeveral(t.Columns.Extent),
 		lanes: lanes, registers: c.m.Registers - c.temporaries(s, &t), byElement: s.ByElement, rowsAtOnce: s.instructionRows(),
+		narrowSteps: r.NarrowSteps,
 	}))
 	t.Height, t.Columns.Unroll = shape.height, shape.vectors
 	epilogue := loops.Instructions(r.Body, r.Product)
@@ -269,7 +273,7 @@ func (c chooser) unrollDepth(s *Contraction, t *Tile) {
 		t.UnrollDepth = true
 		return
 	} else if c.m.Rare {
-		t.Unroll = 1
+		t.Unroll = t.Together
 		return
 	}
 	if c.r.RolledDepth && len(outer) > 0 && depthPasses(c.r) == dim.One {
@@ -288,6 +292,8 @@ func (c chooser) temporaries(s *Contraction, t *Tile) int {
 	switch {
 	case t.Paired:
 		return pairedTemporaries
+	case c.r.NarrowSteps > 1:
+		return 1
 	case c.r.Block != nil:
 		return blockTemporaries
 	case s.Instruction != nil:

@@ -30,6 +30,7 @@ type problem struct {
 	registers     int  // that are free for factors and sums
 	byElement     bool // as in Contraction
 	rowsAtOnce    int  // that one instruction multiplies
+	narrowSteps   int  // as in formula.Region
 }
 
 // A registerTile is the sums that stay in registers, and the cycles that a product takes in such tiles for each step of depth.
@@ -60,8 +61,11 @@ func registerTiles(p problem) (tiles []registerTile) {
 	}
 	for vectors := 1; vectors <= maxTileVectors; vectors++ {
 		height := min(registers/vectors-1, maxTileRows, rows)
-		if p.byElement {
+		switch {
+		case p.byElement:
 			height = min((registers+1-vectors)/(vectors+1), maxTileRows, rows)
+		case p.narrowSteps > 1: // The weights of each step stay in registers, and so do one row's sums of 16 bits.
+			height = min(registers/vectors-p.narrowSteps-1, maxTileRows, rows)
 		}
 		if height < rows {
 			height -= height % p.rowsAtOnce

@@ -119,9 +119,7 @@ func (c *contraction) finish(p loops.Point, sum *kernel.Value) {
 // rolled returns a copy whose inner loop is as short as it can be.
 func (c contraction) rolled() *contraction {
 	tile := *c.Tile
-	if c.Tile, tile.UnrollDepth, tile.Unroll, tile.PrefetchWeights = &tile, false, 1, nil; tile.Paired {
-		tile.Unroll = 2
-	}
+	c.Tile, tile.UnrollDepth, tile.Unroll, tile.PrefetchWeights = &tile, false, tile.Together, nil
 	return &c
 }
 

@@ -21,7 +21,7 @@ func (c *contraction) accumulateBlocks(k chunk, rows []loops.Point, nth dim.Expr
 		rows, columns, t := blocks.Bind(rows, block), blocks.Bind(columns, block), kernel.Type{Elem: r.Block.DType, Lanes: c.Lanes}
 		c.If([]dim.Expr{nth.Neg()}, func() { c.prefetchBlock(columns[0].With(r.Block.Vars, dim.Zero), blocks.Bound()) }, nil)
 		if c.Widen != nil {
-			t = kernel.Type{Elem: c.Widen.Left, Lanes: c.Widen.K * c.Lanes}
+			t = c.narrowSumType()
 		}
 		sums := zeros(t)
 		c.depthLoops(k, slices.Concat(rows, columns), nth, nil, func(points []loops.Point, i dim.Expr) {
@@ -29,7 +29,7 @@ func (c *contraction) accumulateBlocks(k chunk, rows []loops.Point, nth dim.Expr
 		})
 		for i, sum := range sums.Get() {
 			if c.Widen != nil {
-				sum = sum.Dot(c.Widen.Name, sum.Int(1), c.B.Int(kernel.Type{Elem: c.Widen.Sum, Lanes: c.Lanes}, 0))
+				sum = c.addWidened(sum, c.B.Int(kernel.Type{Elem: c.Widen.Sum, Lanes: c.Lanes}, 0))
 			}
 			p := columns[i%c.vectors].With(c.Rows.Vars, c.Rows.Position(rows[i/c.vectors]))
 			c.Define(r.Block, p, sum)

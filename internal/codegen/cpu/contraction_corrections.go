@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math/bits"
+
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/dim"
@@ -9,22 +11,24 @@ import (
 	"github.com/tenon/tenon/internal/machine"
 )
 
-// An instruction that saturates, such as AVX2's vpmaddubsw, gets panels without the weights that could overflow it. Their products
-// are the corrections. Those are summed for a whole block of rows and tile of columns at a time, and each tile adds its share.
+// An instruction that saturates, such as AVX2's vpmaddubsw, gets panels whose weights are lessened where they could overflow it.
+// The products of what they lose are the corrections. Those are summed for a whole block of rows and tile of columns at a time, and
+// each tile adds its share.
 //
-// The weights are scattered, so that a vector along the columns would hold about one of them. Lanes therefore run along the rows,
-// of a transposed copy of the left factor, and the sums are transposed back.
+// The corrections are scattered, so that a vector along the columns would hold about one of them. Lanes therefore run along the rows,
+// of a transposed copy of the left factor. Four lines of that copy are interleaved into one step of the instruction, and the sums
+// are transposed back.
 
 // corrections is the memory for that.
 type corrections struct {
 	terms *kernel.Memory // a row of termsWidth for each row of the block
-	// These are nil unless the tile TransposesCorrections. Each has a row as long as the block for each step of depth, or for each
-	// column of a panel.
-	leftByStep, termsByColumn *kernel.Memory
+	// These are nil unless the tile TransposesCorrections. The first has a line for each element of depth, with a byte for each row
+	// of the block. The second has a line of sums for each column of a panel.
+	leftByDepth, termsByColumn *kernel.Memory
 }
 
-// correctedVectors is the vectors of rows in one iteration of the loop that applies a correction.
-const correctedVectors = 2
+// rifflesOfBytes is the rounds of kernel.Riffle that take an element through all the lanes of 16 bytes.
+const rifflesOfBytes = 4
 
 // termsWidth is the columns of all the panels that one tile can overlap.
 func (c *contraction) termsWidth() int64 {
@@ -33,18 +37,29 @@ func (c *contraction) termsWidth() int64 {
 	return int64((furthestStart + width + machine.PanelWidth - 1) / machine.PanelWidth * machine.PanelWidth)
 }
 
-// blockLength bounds the rows of a block, in whole iterations of that loop. It is an odd number of cache lines, so that rows of
-// this length fall into different sets of the cache.
+// band is the rows that one vector of leftByDepth holds.
+func (c *contraction) band() int64 { return c.K * int64(c.Lanes) }
+
+// blockLength bounds the rows of a block, in whole bands.
 func (c *contraction) blockLength() int64 {
-	line := cacheLineBytes / c.sums.Elem.Size()
-	step := max(correctedVectors*c.Lanes, line)
-	lines := (c.BlockTiles*c.Height + step - 1) / step * step / line
-	return int64((lines | 1) * line)
+	return (int64(c.BlockTiles*c.Height) + c.band() - 1) / c.band() * c.band()
 }
 
-// byRows is the position of a vector of rows in one line of leftByStep or termsByColumn.
-func (c *contraction) byRows(line, row dim.Expr) dim.Expr {
-	return line.Times(c.blockLength()).Add(row).Add(c.Lane)
+// columnPitch is the length of a line of termsByColumn. It is an odd number of cache lines, so that the lines fall into different
+// sets of the cache.
+func (c *contraction) columnPitch() int64 {
+	line := int64(cacheLineBytes / c.sums.Elem.Size())
+	return (c.blockLength()/line | 1) * line
+}
+
+// byColumn is the position of a vector of rows in termsByColumn.
+func (c *contraction) byColumn(column, row dim.Expr) dim.Expr {
+	return column.Times(c.columnPitch()).Add(row).Add(c.Lane)
+}
+
+// byDepth is the position of a band in leftByDepth, whose elements are each K bytes.
+func (c *contraction) byDepth(k, band dim.Expr) dim.Expr {
+	return k.Times(c.blockLength() / c.K).Add(band.Times(int64(c.Lanes))).Add(c.Lane)
 }
 
 func (c *contraction) reserveCorrections() {
@@ -54,49 +69,70 @@ func (c *contraction) reserveCorrections() {
 	c.terms = c.B.Local(c.sums.Elem, int(c.blockLength()*c.termsWidth()))
 	if c.TransposesCorrections {
 		steps, _ := loops.Extents(c.Depth).Count().Value()
-		c.leftByStep = c.B.Local(c.laneType(), int(steps*c.blockLength()))
-		c.termsByColumn = c.B.Local(c.sums.Elem, int(machine.PanelWidth*c.blockLength()))
+		c.leftByDepth = c.B.Local(c.laneType(), int(steps*c.blockLength()))
+		c.termsByColumn = c.B.Local(c.sums.Elem, int(machine.PanelWidth*c.columnPitch()))
 	}
 }
 
 // eachRowVector runs body on the first row of each vector that covers so many rows of a block.
-func (c *contraction) eachRowVector(count dim.Expr, unroll int64, body func(row dim.Expr)) {
-	step := unroll * int64(c.Lanes)
-	c.For(count.CeilDiv(dim.Const(step)), func(i dim.Expr) {
-		for j := range unroll {
-			body(i.Times(step).Plus(j * int64(c.Lanes)))
-		}
-	})
+func (c *contraction) eachRowVector(count dim.Expr, body func(row dim.Expr)) {
+	c.For(count.CeilDiv(dim.Const(c.Lanes)), func(i dim.Expr) { body(i.Times(int64(c.Lanes))) })
 }
 
-// transposeLeft fills leftByStep for count rows from top on, and clears termsByColumn. Rows past the end repeat the last.
+// riffled loads a band of leftByDepth at each of K depths, and applies kernel.Riffle to their bytes.
+func (c *contraction) riffled(depths []dim.Expr, band dim.Expr, times int) []*kernel.Value {
+	vectors := make([]*kernel.Value, c.K)
+	for i, k := range depths {
+		vectors[i] = c.Load(c.leftByDepth, c.byDepth(k, band), nil).Join(dtype.U8)
+	}
+	vectors = kernel.Riffle(vectors, times)
+	for i, x := range vectors {
+		vectors[i] = x.Join(c.laneType())
+	}
+	return vectors
+}
+
+// transposeLeft fills leftByDepth for count rows from top on, and clears termsByColumn. Rows past the end repeat the last.
+//
+// It transposes whole steps, and stores a band's K vectors of them where the step's K lines belong. It then separates their bytes in
+// place. The rows of a band end up in the order that correctInLanes undoes.
 func (c *contraction) transposeLeft(p loops.Point, top, count dim.Expr) {
-	if c.leftByStep == nil {
+	if c.leftByDepth == nil {
 		return
 	}
 	outer, inner, lanes := c.Depth[:len(c.Depth)-1], c.Depth[len(c.Depth)-1].Extent, dim.Const(c.Lanes)
-	c.eachRowVector(count, 1, func(row dim.Expr) {
-		for column := range machine.PanelWidth {
-			c.Store(c.termsByColumn, c.byRows(dim.Const(column), row), c.zero(), nil)
-		}
-		first := c.Materialize(top.Add(row), c.Rows.Extent)
-		c.Nest(outer, c.rowsFrom(p, first, c.Lanes, true), func(rows []loops.Point) {
-			load := func(step dim.Expr, steps int) (loaded []*kernel.Value) {
-				for _, p := range rows {
-					loaded = append(loaded, c.loadSteps(c.atStep(p, step, 0), steps))
+	c.For(count.CeilDiv(dim.Const(c.band())), func(band dim.Expr) {
+		c.For(dim.Const(c.K), func(vector dim.Expr) {
+			row := band.Times(c.band()).Add(vector.Mul(lanes))
+			c.For(dim.Const(machine.PanelWidth), func(column dim.Expr) { c.Store(c.termsByColumn, c.byColumn(column, row), c.zero(), nil) })
+			first := c.Materialize(dim.Min(top.Add(row), c.Rows.Extent.Plus(-1)), c.Rows.Extent)
+			c.Nest(outer, c.rowsFrom(p, first, c.Lanes, true), func(rows []loops.Point) {
+				load := func(step dim.Expr, steps int) (loaded []*kernel.Value) {
+					for _, p := range rows {
+						loaded = append(loaded, c.loadSteps(c.atStep(p, step, 0), steps))
+					}
+					return loaded
 				}
-				return loaded
-			}
-			store := func(step dim.Expr, x *kernel.Value) {
-				step = chunk{outer: outer, length: inner}.row(rows[0], step)
-				c.Store(c.leftByStep, c.byRows(step, row), x, nil)
-			}
-			c.For(inner.Div(lanes), func(square dim.Expr) {
-				for i, x := range kernel.Transpose(load(square.Mul(lanes), c.Lanes)) {
-					store(square.Mul(lanes).Plus(int64(i)), x)
+				store := func(step dim.Expr, x *kernel.Value) {
+					step = chunk{outer: outer, length: inner}.row(rows[0], step)
+					c.Store(c.leftByDepth, c.byDepth(step.Times(c.K).Add(vector), band), x, nil)
 				}
+				c.For(inner.Div(lanes), func(square dim.Expr) {
+					for i, x := range kernel.Transpose(load(square.Mul(lanes), c.Lanes)) {
+						store(square.Mul(lanes).Plus(int64(i)), x)
+					}
+				})
+				c.ForRange(inner.Div(lanes).Mul(lanes), inner, inner, func(step dim.Expr) { store(step, c.B.Assemble(load(step, 1))) })
 			})
-			c.ForRange(inner.Div(lanes).Mul(lanes), inner, inner, func(step dim.Expr) { store(step, c.B.Assemble(load(step, 1))) })
+		})
+		c.For(loops.Extents(c.Depth).Count(), func(step dim.Expr) {
+			depths := make([]dim.Expr, c.K)
+			for i := range depths {
+				depths[i] = step.Times(c.K).Plus(int64(i))
+			}
+			for i, x := range c.riffled(depths, band, rifflesOfBytes) {
+				c.Store(c.leftByDepth, c.byDepth(depths[i], band), x, nil)
+			}
 		})
 	})
 }
@@ -126,50 +162,38 @@ func (c *contraction) sumCorrections(k chunk, top, count dim.Expr) {
 	})
 }
 
-// A correction is a weight that was taken out of a panel, and its place along the depth.
-type correction struct {
-	k      dim.Expr
-	weight *kernel.Value
-}
-
-// eachCorrection runs body on each two corrections of a panel, which are in one of its columns. Adding them together halves the
-// stores, which would bound the speed.
-func (c *contraction) eachCorrection(panel dim.Expr, body func(column dim.Expr, two []correction)) {
-	list, width, pairs := c.Region.Corrections, dim.Const(machine.PanelWidth), dim.Const(int64(dim.MaxSize))
+// eachCorrection runs body on each entry of a panel's corrections: its column, and the depths and the position of its K weights.
+func (c *contraction) eachCorrection(panel dim.Expr, body func(column dim.Expr, depths []dim.Expr, position dim.Expr)) {
+	list, entries := c.Region.Corrections, dim.Const(int64(dim.MaxSize))
 	read := func(t *formula.Tensor, i, extent dim.Expr) dim.Expr {
 		return c.Symbol(c.Load(c.Memory[t], i, nil).Convert(dtype.I64), dim.Zero, extent.Plus(-1))
 	}
-	c.ForRange(read(list.Starts, panel, pairs), read(list.Starts, panel.Plus(1), pairs), pairs, func(pair dim.Expr) {
-		var column dim.Expr
-		two := make([]correction, 2)
-		for i := range two {
-			entry := pair.Times(2).Plus(int64(i))
-			position := read(list.Positions, entry, c.Region.Product.Length().Mul(width))
-			column, two[i] = position.Mod(width), correction{position.Div(width), c.Load(c.Memory[list.Weights], entry, nil)}
+	c.ForRange(read(list.Starts, panel, entries), read(list.Starts, panel.Plus(1), entries), entries, func(entry dim.Expr) {
+		places, depths := entry.Times(c.K+1), make([]dim.Expr, c.K)
+		for i := range depths {
+			depths[i] = read(list.Places, places.Plus(int64(i+1)), c.Region.Product.Length())
 		}
-		body(column, two)
+		body(read(list.Places, places, dim.Const(machine.PanelWidth)), depths, entry.Times(c.K))
 	})
 }
 
 // correctInLanes fills the columns of terms from offset on, for one panel. It leaves termsByColumn clear.
 func (c *contraction) correctInLanes(panel, offset, count dim.Expr) {
-	c.eachCorrection(panel, func(column dim.Expr, two []correction) {
-		c.eachRowVector(count, correctedVectors, func(row dim.Expr) {
-			sum := c.Load(c.termsByColumn, c.byRows(column, row), nil)
-			for _, e := range two {
-				step, shift := e.k.Div(dim.Const(c.K)), c.Index(e.k.Mod(dim.Const(c.K)).Times(8)).Convert(c.laneType())
-				alone := e.weight.Bitcast(dtype.U8).Convert(c.laneType()).Shl(shift)
-				sum = c.dot(c.Instruction, c.Load(c.leftByStep, c.byRows(step, row), nil), alone, sum)
+	c.eachCorrection(panel, func(column dim.Expr, depths []dim.Expr, position dim.Expr) {
+		weights := c.B.Load(c.Memory[c.Region.Corrections.Weights], c.Index(position), int(c.K), nil).Join(c.laneType()).Splat(c.Lanes)
+		c.For(count.CeilDiv(dim.Const(c.band())), func(band dim.Expr) {
+			for i, x := range c.riffled(depths, band, bits.Len(uint(c.K-1))) {
+				sum := c.byColumn(column, band.Times(c.band()).Plus(int64(i*c.Lanes)))
+				c.Store(c.termsByColumn, sum, c.dot(c.Instruction, x, weights, c.Load(c.termsByColumn, sum, nil)), nil)
 			}
-			c.Store(c.termsByColumn, c.byRows(column, row), sum, nil)
 		})
 	})
-	c.eachRowVector(count, 1, func(row dim.Expr) {
+	c.eachRowVector(count, func(row dim.Expr) {
 		c.For(dim.Const(machine.PanelWidth/c.Lanes), func(vector dim.Expr) {
 			first, square := vector.Times(int64(c.Lanes)), make([]*kernel.Value, c.Lanes)
 			for i := range square {
-				square[i] = c.Load(c.termsByColumn, c.byRows(first.Plus(int64(i)), row), nil)
-				c.Store(c.termsByColumn, c.byRows(first.Plus(int64(i)), row), c.zero(), nil)
+				square[i] = c.Load(c.termsByColumn, c.byColumn(first.Plus(int64(i)), row), nil)
+				c.Store(c.termsByColumn, c.byColumn(first.Plus(int64(i)), row), c.zero(), nil)
 			}
 			for i, x := range kernel.Transpose(square) {
 				c.Store(c.terms, row.Plus(int64(i)).Times(c.termsWidth()).Add(offset).Add(first).Add(c.Lane), x, nil)
@@ -186,14 +210,14 @@ func (c *contraction) correctInScalars(p loops.Point, panel, offset, top, count 
 			c.Store(c.terms, at(row, c.Lane.Plus(int64(column))), c.zero(), nil)
 		}
 	})
-	c.eachCorrection(panel, func(column dim.Expr, two []correction) {
+	c.eachCorrection(panel, func(column dim.Expr, depths []dim.Expr, position dim.Expr) {
 		c.For(count, func(row dim.Expr) {
-			sum := c.Load(c.terms, at(row, column), nil)
-			for _, e := range two {
-				x := c.Eval(c.Left, p.With(c.Rows.Vars, top.Add(row)).With(c.Region.Depth(), e.k))
-				sum = x.Convert(c.sums.Elem).MulAdd(e.weight.Convert(c.sums.Elem), sum)
+			sum := c.B.Int(kernel.Type{Elem: c.sums.Elem, Lanes: 1}, 0)
+			for i, k := range depths {
+				x := c.Eval(c.Left, p.With(c.Rows.Vars, top.Add(row)).With(c.Region.Depth(), k))
+				sum = x.Convert(c.sums.Elem).MulAdd(c.Load(c.Memory[c.Region.Corrections.Weights], position.Plus(int64(i)), nil).Convert(c.sums.Elem), sum)
 			}
-			c.Store(c.terms, at(row, column), sum, nil)
+			c.Store(c.terms, at(row, column), sum.Add(c.Load(c.terms, at(row, column), nil)), nil)
 		})
 	})
 }

@@ -16,11 +16,8 @@ import (
 // The term Σ a₀a₁ is the same for a whole row, and Σ w₀w₁ for a whole column, so each is computed once. In integers that have
 // the headroom for the additions it is exact. It makes pmaddwd a quarter faster on cores with twice as many adders as multipliers.
 
-// pairedStep does the i'th step of a chunk and the next, if i is even.
-func (c *contraction) pairedStep(k chunk, rows, columns []loops.Point, i dim.Expr, sums []kernel.Variable) {
-	if i.Mod(dim.Const(2)) != dim.Zero {
-		return
-	}
+// pairedSteps does the i'th step of a chunk and the next.
+func (c *contraction) pairedSteps(k chunk, rows, columns []loops.Point, i dim.Expr, sums []kernel.Variable) {
 	add := func(a, w *kernel.Value) *kernel.Value {
 		return a.Splat(c.Lanes).Join(c.Left.DType).Add(w.Join(c.Left.DType)).Join(c.laneType())
 	}

@@ -65,6 +65,35 @@ func (c *contraction) mulAddTile(scalar func(row int) *kernel.Value, vectors []*
 	}
 }
 
+// narrowSumType is that of the sums of 16 bits that Widen takes.
+func (c *contraction) narrowSumType() kernel.Type {
+	return kernel.Type{Elem: c.Widen.Left, Lanes: c.Widen.K * c.Lanes}
+}
+
+func (c *contraction) addWidened(narrow, sum *kernel.Value) *kernel.Value {
+	return narrow.Dot(c.Widen.Name, narrow.Int(1), sum)
+}
+
+// narrowSteps does the steps of a chunk that go Together from the i'th on. It adds their products in 16 bits, and widens once.
+func (c *contraction) narrowSteps(k chunk, rows, columns []loops.Point, i dim.Expr, sums []kernel.Variable) {
+	vectors := make([][]*kernel.Value, c.Together)
+	for r, p := range rows {
+		narrow := slices.Repeat([]*kernel.Value{c.B.Int(c.narrowSumType(), 0)}, c.vectors)
+		for step := range c.Together {
+			if r == 0 {
+				vectors[step] = c.vectorsAt(k, columns, i.Plus(step))
+			}
+			x := c.scalar(k, p, i.Plus(step))
+			for j, y := range vectors[step] {
+				narrow[j] = c.dot(c.Instruction, x, y, narrow[j])
+			}
+		}
+		for j, sum := range sums[r*c.vectors:][:c.vectors] {
+			sum.Set(c.addWidened(narrow[j], sum.Get()))
+		}
+	}
+}
+
 // regroup changes a tile's sums from one row in each vector to the layout of an instruction of two rows, or back.
 func (c *contraction) regroup(sums []kernel.Variable) {
 	for i, upper := range sums {

@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
 )
@@ -61,11 +62,14 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 	}
 	c.depthLoops(k, slices.Concat(rows, columns), nth, between, func(points []loops.Point, i dim.Expr) {
 		rows, columns := points[:len(rows)], points[len(rows):]
-		if c.Paired {
-			c.pairedStep(k, rows, columns, i, sums)
-			return
+		switch {
+		case c.Paired:
+			c.pairedSteps(k, rows, columns, i, sums)
+		case c.Widen != nil:
+			c.narrowSteps(k, rows, columns, i, sums)
+		default:
+			c.mulAddTile(func(r int) *kernel.Value { return c.scalar(k, rows[r], i) }, c.vectorsAt(k, columns, i), sums)
 		}
-		c.mulAddTile(func(r int) *kernel.Value { return c.scalar(k, rows[r], i) }, c.vectorsAt(k, columns, i), sums)
 	})
 	if c.regroup(sums); c.Paired {
 		c.subtractTerms(sums, nth)
@@ -94,8 +98,8 @@ func (c *contraction) vectorsAt(k chunk, columns []loops.Point, i dim.Expr) []*k
 	return vectors
 }
 
-// depthLoops runs step for each step of a chunk, with the outer axes of depth bound in the points. Between
-// blocks, it runs carry.
+// depthLoops runs step for each step of a chunk, or for the first of each that are done Together, with the outer axes of depth
+// bound in the points. Between blocks, it runs carry.
 func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, carry func(), step func(points []loops.Point, i dim.Expr)) {
 	looped, outer := k.outer[:0], []dim.Expr(nil)
 	if c.Region.RolledDepth {
@@ -108,18 +112,19 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, ca
 		length, _ := k.length.Value()
 		runs, _ := formula.Extents(outer).Count().Value()
 		c.Nest(looped, points, func(points []loops.Point) {
-			for i := range runs * length {
+			for i := int64(0); i < runs*length; i += c.Together {
 				step(loops.NewAxis(outer...).Bind(points, dim.Const(i/length)), dim.Const(i%length))
 			}
 		})
 		return
 	}
+	parts := c.prefetchedParts(nth, len(points)-c.vectors)
 	steps := func(points []loops.Point, from, to dim.Expr) {
-		c.unrolled(to.Sub(from), c.Unroll,
+		c.unrolled(to.Sub(from).Div(dim.Const(c.Together)), c.Unroll/c.Together,
 			func(i dim.Expr) {
-				c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(from).Add(i), 0), nth)
+				c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(from).Add(i.Times(c.Together)), 0), parts)
 			},
-			func(i dim.Expr) { step(points, from.Add(i)) })
+			func(i dim.Expr) { step(points, from.Add(i.Times(c.Together))) })
 	}
 	blocks := c.Blocks
 	if c.chunked() {
@@ -139,25 +144,36 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, ca
 
 // prefetch has the first tiles of a block fetch the next panel of weights, a little in each iteration of the inner loop, so
 // that memory is always busy and no tile waits for it. The panel is cut into parts that are fetched side by side, since memory
-// gives more to several streams than to one. Each tile takes one part, or all of them if there are few tiles.
-func (c *contraction) prefetch(p loops.Point, nth dim.Expr) {
+// gives more to several streams than to one.
+func (c *contraction) prefetch(p loops.Point, parts []dim.Expr) {
 	if c.PrefetchWeights == nil {
 		return
 	}
 	here, _, _ := c.LaneStride(c.Exprs(c.PrefetchWeights, p)[0])
 	first, _, _ := c.LaneStride(c.Exprs(c.PrefetchWeights, p.With(c.Region.Depth(), dim.Zero))[0])
 	panel, span := c.PrefetchWeights.Tensor.Shape[2:].Count(), int64(c.width()+machine.PanelWidth-1)/machine.PanelWidth
-	fetch := func(part dim.Expr) {
+	for _, part := range parts {
 		position := first.Add(here.Sub(first).Div(dim.Const(streams))).Add(part.Mul(panel.Div(dim.Const(streams))))
 		for i := range span {
 			c.B.Prefetch(c.Memory[c.PrefetchWeights.Tensor], c.Index(position.Add(panel.Times(span+i))))
 		}
 	}
-	c.If([]dim.Expr{c.Rows.Extent.Plus(-int64((streams-1)*c.Height) - 1)}, func() { fetch(dim.Min(nth, dim.Const(streams-1))) }, func() {
-		for part := range streams {
-			fetch(dim.Const(part))
-		}
-	})
+}
+
+// prefetchedParts returns the parts that the nth tile of a block fetches, if it has so many rows. That is one part where there
+// are enough tiles, and otherwise two, or all if the tile may be alone. Their number is fixed, to keep branches out of the inner loop.
+func (c *contraction) prefetchedParts(nth dim.Expr, height int) []dim.Expr {
+	part := func(i dim.Expr) dim.Expr { return c.Materialize(dim.Min(i, dim.Const(streams-1)), dim.Const(streams)) }
+	missing := dim.Const((streams-1)*c.Height + 1).Sub(c.Rows.Extent)
+	switch {
+	case missing.AtMost(dim.Zero):
+		return []dim.Expr{part(nth)}
+	case height < c.Height || c.Rows.Extent.AtMost(dim.Const(c.Height)):
+		return dim.Static(hlo.Range(streams)...)
+	}
+	few := dim.Clamp(missing, dim.Zero, dim.One)
+	first := nth.Mul(few.Plus(1))
+	return []dim.Expr{part(first), part(first.Add(few))}
 }
 
 // prefetchEpilogue fetches, before a tile's inner loop, the lines that its epilogue reads and writes. They lie a row apart,

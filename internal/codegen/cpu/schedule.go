@@ -18,7 +18,8 @@ import (
 // is set, by the kind of region.
 type Schedule struct {
 	Lanes int // in a vector
-	// KeepOrder says that the kernel interleaves long chains of arithmetic, which LLVM's scheduler must not pull apart.
+	// KeepOrder says that LLVM's scheduler must not move instructions: the kernel interleaves long chains of arithmetic, or its
+	// order only just fits the registers.
 	KeepOrder bool
 
 	Map         *Map
@@ -52,6 +53,7 @@ func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates, wanted string
 		return c.s
 	case formula.Contraction:
 		c.s.Contraction = c.contraction()
+		c.s.KeepOrder = r.NarrowSteps > 1
 	case formula.Attention:
 		c.s.Attention = c.attention()
 	case formula.Prefix:

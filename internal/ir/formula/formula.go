@@ -106,6 +106,7 @@ type Region struct {
 	// Block, if set, is the sum of a Contraction's factors over one block of depth. Product then sums a function of it over the blocks.
 	Block         *Node
 	Headroom      bool   // of a Contraction: as in hlo.DotAttr
+	FewRows       bool   // of a Contraction: as in hlo.DotAttr
 	Remark        string // of a Contraction: as in hlo.DotAttr
 	Attention     *AttentionParts
 	Rows, Columns int
@@ -120,6 +121,7 @@ type Region struct {
 	Inline      []*Tensor    // small constants that are part of the kernel's code, and not among its buffers
 	RolledDepth bool         // the outermost loop of a Contraction's depth must not be unrolled
 	Corrections *Corrections // of a Contraction of bytes
+	NarrowSteps int          // the steps of a dot instruction that saturates whose sums can be added in 16 bits, or 0
 }
 
 // AttentionParts names the nodes of an Attention region. They mean what those of hlo.AttentionArgs do.
@@ -132,11 +134,11 @@ type AttentionParts struct {
 	Narrow            dtype.Type // to which a dot instruction may round the factors of both products, or zero
 }
 
-// Corrections lists the weights that were taken out of a Contraction's panels because they could overflow a dot instruction.
+// Corrections lists what was taken from the weights in a Contraction's panels because they could overflow a dot instruction.
 type Corrections struct {
-	// An entry is a weight, and its position in its panel as a row-major matrix of depth by columns. Entries come in pairs that
-	// are in one column, and the pairs of a panel are from Starts[panel] up to Starts[panel+1].
-	Starts, Positions, Weights *Tensor
+	// An entry is as many Weights as the instruction multiplies for one sum. Its Places are their one column in the panel, and then
+	// the depth of each. The entries of a panel are from Starts[panel] up to Starts[panel+1].
+	Starts, Places, Weights *Tensor
 }
 
 // Output is the tensor that r writes.

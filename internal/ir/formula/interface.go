@@ -63,7 +63,7 @@ func (r *Region) Interface() *Interface {
 	}
 	var iface Interface
 	if c := r.Corrections; c != nil {
-		iface.Buffers = []*Tensor{c.Starts, c.Positions, c.Weights}
+		iface.Buffers = []*Tensor{c.Starts, c.Places, c.Weights}
 	}
 	own := slices.Concat(r.Loops, r.Pair[:])
 	var exprs []dim.Expr

@@ -57,6 +57,9 @@ func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) str
 	if r.Headroom {
 		text.WriteString(" with headroom")
 	}
+	if r.NarrowSteps > 1 {
+		fmt.Fprintf(&text, " with %d steps in 16 bits", r.NarrowSteps)
+	}
 	if r.Remark != "" {
 		fmt.Fprintf(&text, " (%s)", r.Remark)
 	}

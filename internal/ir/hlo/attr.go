@@ -57,6 +57,8 @@ type DotAttr struct {
 	Headroom bool
 	// Magnitude, unless it is 0, bounds the elements of a factor of I16 whose other factor is bytes.
 	Magnitude int64
+	// FewRows says that a product for an instruction that saturates will often be called with too few rows to fill a vector.
+	FewRows bool
 	// Blocked says that the result's last axis counts blocks of a longer depth. Its one user scales each block, and sums them.
 	Blocked bool
 	// Remark tells the user why the product has wider arithmetic than they may expect.
@@ -73,6 +75,9 @@ func (a DotAttr) String() string {
 	}
 	if a.Magnitude != 0 {
 		text += fmt.Sprint(" magnitude ", a.Magnitude)
+	}
+	if a.FewRows {
+		text += " few rows"
 	}
 	if a.Blocked {
 		text += " blocked"

@@ -68,6 +68,20 @@ func (x *Value) Shuffle(y *Value, block int) (even, odd *Value) {
 	return half(0), half(1)
 }
 
+// Riffle applies Zip to each vector of the first half and its like in the second, so many times over. Each time rotates left by
+// one the bits that number an element: its vector, and then its lane within 16 bytes.
+func Riffle(vectors []*Value, times int) []*Value {
+	for range times {
+		half, zipped := len(vectors)/2, make([]*Value, len(vectors))
+		for i := range zipped {
+			x, y := vectors[i/2], vectors[half+i/2]
+			zipped[i] = x.b.pure(Value{Op: Zip, Type: x.Type, Args: []*Value{x, y}, Imm: uint64(i % 2)})
+		}
+		vectors = zipped
+	}
+	return vectors
+}
+
 // Lookup returns, for each byte of x, that element of a table of 256 bytes. It permutes each sixteenth of the table by the low
 // bits, and selects by the high ones, which is several times quicker than a gather.
 func (x *Value) Lookup(table *Memory) *Value {

@@ -155,6 +155,7 @@ const (
 	Join     // the same bits in lanes of another width, the first lane lowest
 	Split    // a scalar of 64 bits as Halves
 	Shuffle  // x, y: ARM's trn1, or with an odd Imm trn2, on blocks of Imm/2 lanes: the even blocks of x and y in turn, or the odd
+	Zip      // x, y: x86's punpckl, or with Imm 1 punpckh: in each 16 bytes, the first half of the lanes of x and y in turn, or the second
 	Permute  // table, x: for each byte of x, which is below 16, that one of the table's 16 bytes
 	Extract  // Imm is the first of the lanes that are taken
 
@@ -206,7 +207,7 @@ var opNames = [numOps]string{
 	Bitcast: "bitcast", FromHalf: "from_half", ToHalf: "to_half", Add: "add", Sub: "sub", Mul: "mul", Div: "div",
 	Rem: "rem", Min: "min", Max: "max", And: "and", Or: "or", Xor: "xor", Shl: "shl", Shr: "shr", Eq: "eq", Ne: "ne",
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
-	Dot: "dot", Assemble: "assemble", Shuffle: "shuffle", Permute: "permute", Join: "join",
+	Dot: "dot", Assemble: "assemble", Shuffle: "shuffle", Zip: "zip", Permute: "permute", Join: "join",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if", Address: "address", Call: "call",
 	LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",

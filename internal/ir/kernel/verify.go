@@ -68,7 +68,7 @@ func (w verifier) operands(v *Value) error {
 	switch v.Op {
 	case Neg, Abs, Sqrt, Floor, Ceil, RoundEven, Popcount, LeadingZeros, Get, SubgroupFold, Butterfly, RoughExp2:
 		want = []Type{t}
-	case Add, Sub, Mul, Div, Rem, Min, Max, And, Or, Xor, Shl, Shr, Shuffle, MaxNumber:
+	case Add, Sub, Mul, Div, Rem, Min, Max, And, Or, Xor, Shl, Shr, Shuffle, Zip, MaxNumber:
 		want = []Type{t, t}
 	case MulAdd, LooseMulAdd, For:
 		want = []Type{t, t, t}

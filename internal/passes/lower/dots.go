@@ -18,8 +18,6 @@ const (
 	// With fewRows, corrections are scalar code that keeps memory waiting, and the bound is lower.
 	maxOverflowing, maxOverflowingInFewRows = 0.05, 0.005
 	fewRows                                 = 4
-	// maxCorrectedDepth bounds the depth of a product with any such pair. Its kernel copies some rows of the activations to its stack.
-	maxCorrectedDepth = 1 << 14
 )
 
 // ForVectorUnits returns the pass that fits each Dot to the fastest arithmetic of a CPU that can do it exactly.
@@ -33,6 +31,7 @@ func ForVectorUnits(m machine.CPU, sizes dim.Estimates) func(*hlo.Func) *hlo.Fun
 		return eachDot(func(p product) *hlo.Value {
 			rows := p.activations().Shape.Pick(p.dot.OwnAxes(1 - p.side)).Count()
 			p.hasFewRows = sizes.IfSeveral(rows) < fewRows || decodes && sizes.IsGuess(rows)
+			p.mayHaveFewRows = sizes.Of(rows) < fewRows
 			return p.forVectorUnits(m)
 		})(f)
 	}
@@ -53,6 +52,7 @@ func (p product) forVectorUnits(m machine.CPU) *hlo.Value {
 		return p.withTypes(p.dot.DType, p.dot.DType)
 	}
 	p.padChannels(d.K)
+	p.attr.FewRows = (p.hasFewRows || p.mayHaveFewRows) && d.Is(machine.Saturates)
 	return p.asBytesOf(d.Left, func() *hlo.Value { return p.withTypes(d.Left, d.Right) })
 }
 
@@ -96,12 +96,13 @@ func Serves(d *machine.Dot, dot *hlo.Value) bool {
 
 // A product is a Dot that is being rewritten.
 type product struct {
-	b          *hlo.Builder
-	dot        *hlo.Value
-	attr       hlo.DotAttr
-	args       []*hlo.Value
-	side       int // of the factor that is read in vectors, if that is known: constant weights
-	hasFewRows bool
+	b              *hlo.Builder
+	dot            *hlo.Value
+	attr           hlo.DotAttr
+	args           []*hlo.Value
+	side           int // of the factor that is read in vectors, if that is known: constant weights
+	hasFewRows     bool
+	mayHaveFewRows bool // the rows are a batch, which is often of one
 }
 
 func newProduct(b *hlo.Builder, dot *hlo.Value, args []*hlo.Value) product {
@@ -144,7 +145,7 @@ func (p product) suits(d *machine.Dot) bool {
 		most = maxOverflowingInFewRows
 	}
 	depth, _ := p.weights().Shape.Pick(p.dot.DepthAxes(p.side)).Count().Value()
-	return share == 0 || share <= most && float64(depth) <= maxCorrectedDepth*p.utilisation(d)
+	return share == 0 || share <= most && float64(depth) <= machine.MaxCorrectedDepth*p.utilisation(d)
 }
 
 // channels returns the axis of the activations that an instruction will read along, or -1 if there is none that can be padded.

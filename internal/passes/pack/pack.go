@@ -84,7 +84,7 @@ func (s *Store) packPanels(r *formula.Region, policy Policy) {
 		}
 		if a, ok := analyse(n, used(n, outer), depth, columns, width, interleave); ok && s.repoint(n, a) {
 			if n.Interleave = interleave; dot != nil && dot.Is(machine.Saturates) && n == right && r.Block == nil && interleave > 1 {
-				r.Corrections = s.separateOverflows(n, a, dot, source)
+				s.separateOverflows(r, a, policy.Dots, source)
 			}
 		}
 	}

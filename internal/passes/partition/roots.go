@@ -46,7 +46,7 @@ func (p *partitioner) contraction(e *epilogue) func() *formula.Region {
 		region := a.store(formula.Contraction, p.tensor(e.root), e.index, body())
 		region.Product, region.Factors, region.Rows, region.Columns = e.region.product, e.region.factors, len(d.rows), len(d.columns)
 		attr, _ := e.anchor.Attr.(hlo.DotAttr)
-		region.Block, region.Headroom, region.Remark = e.region.blockSum, attr.Headroom, attr.Remark
+		region.Block, region.Headroom, region.FewRows, region.Remark = e.region.blockSum, attr.Headroom, attr.FewRows, attr.Remark
 		if region.Attention = e.region.attention; region.Attention != nil {
 			region.Kind = formula.Attention
 		}

@@ -103,10 +103,11 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		first := f.let("insertelement %s poison, %s, i32 0", t, f.typed(v.Args[0]))
 		return f.let("shufflevector %s %s, %[1]s poison, <%[3]d x i32> zeroinitializer", t, first, v.Type.Lanes)
 	case kernel.Shuffle:
-		block, odd, picks := int(v.Imm/2), int(v.Imm%2), v.Type.Of(dtype.I32)
-		return f.let("shufflevector %s, %s, %s %s", f.typed(v.Args[0]), f.typed(v.Args[1]), typeName(picks), lanewise(picks, func(lane int) uint64 {
-			return uint64(lane&^block + odd*block + lane/block%2*v.Type.Lanes)
-		}))
+		block, odd := int(v.Imm/2), int(v.Imm%2)
+		return f.pickLanes(v, func(lane int) int { return lane&^block + odd*block + lane/block%2*v.Type.Lanes })
+	case kernel.Zip:
+		span := 16 / v.Type.Elem.Size()
+		return f.pickLanes(v, func(lane int) int { return lane/span*span + (int(v.Imm)*span+lane%span)/2 + lane%2*v.Type.Lanes })
 	case kernel.Permute:
 		return f.permute(v.Args[0], v.Args[1])
 	case kernel.Extract:
@@ -118,6 +119,13 @@ func (f *function) arithmetic(v *kernel.Value) string {
 			typeName(picks), lanewise(picks, func(lane int) uint64 { return v.Imm + uint64(lane) }))
 	}
 	panic(fmt.Sprintf("llvm: no translation of %v", v.Op))
+}
+
+// pickLanes takes each lane of v from one of its two arguments, whose lanes are numbered through both.
+func (f *function) pickLanes(v *kernel.Value, pick func(lane int) int) string {
+	picks := v.Type.Of(dtype.I32)
+	return f.let("shufflevector %s, %s, %s %s", f.typed(v.Args[0]), f.typed(v.Args[1]), typeName(picks),
+		lanewise(picks, func(lane int) uint64 { return uint64(pick(lane)) }))
 }
 
 // assemble makes a vector of scalars. Those that are lanes of another vector are taken from that all at once, by shuffles.

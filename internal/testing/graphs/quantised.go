@@ -28,6 +28,16 @@ var quantised = []Structure{
 	{"bytes, with many weights that would overflow a pair", func(g Graph) *hlo.Value {
 		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(172)), dtype.I16), g.ByChannel(172, 91))
 	}, "contraction", At(0, 0, 1, 0, 2, 0, 17, 0, 301, 0)},
+	{"bytes whose products are added in 16 bits for two steps, which a few runs of weights would overflow", func(g Graph) *hlo.Value {
+		w := literal.Ints(dtype.I8, slices.Repeat([]int64{-20, 3, 5, 24, -9}, 200*18), 200, 90)
+		for column, run := range [][]int64{{127, 127, 0, 0, 127, 127}, {-128, -128, 0, 0, -128, -128}, {127, -128, 0, 0, -128, 127}, {33, 32, 1, 1, 32, 32}} {
+			for k := range 48 {
+				w.SetInt((k+8*column)*90+29*column, run[k%8%len(run)])
+			}
+		}
+		x := g.Select(g.Reshape(g.Input(dtype.Bool, m, c(1000)), dim.Shape{m.Times(5), c(200)}), g.Builder.Int(dtype.U8, 255), g.Builder.Int(dtype.U8, 254))
+		return g.MatMul(dtype.I32, g.Convert(x, dtype.I16), g.Convert(g.Const(w), dtype.I16))
+	}, "map contraction", At(0, 0, 1, 0, 7, 0, 61, 0)},
 	{"bytes in a grouped convolution, with many weights that would overflow a pair", func(g Graph) *hlo.Value {
 		x := g.Convert(g.Transpose(g.Input(dtype.U8, c(2), m, n, c(72)), 0, 3, 1, 2), dtype.I16)
 		return g.Conv(dtype.I32, g.Padded(x, 0, map[int]int{2: 1, 3: 1}), g.ByChannel(48, 36, 3, 3), 2, []int64{2, 2}, []int64{1, 1})
