@@ -107,8 +107,10 @@ func (d *driver) verifyRegions(l *lowering) {
 		return
 	}
 	for _, r := range l.regions {
-		if err := r.Verify(); err != nil {
-			panic(fmt.Sprintf("%v, in\n%v", err, r))
+		for _, part := range r.Parts() {
+			if err := part.Verify(); err != nil {
+				panic(fmt.Sprintf("%v, in\n%v", err, part))
+			}
 		}
 	}
 }
@@ -148,6 +150,9 @@ func (l *lowering) describeArithmetic() {
 func describe(region *formula.Region) string {
 	if region.Output().Derived != nil {
 		return "derive"
+	}
+	if region.Band != nil {
+		return "winograd"
 	}
 	if region.Unrolled > 0 {
 		return "transform"

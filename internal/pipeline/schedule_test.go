@@ -135,7 +135,9 @@ func TestWinogradIsForCPUsThatWantIt(t *testing.T) {
 		options pipeline.Options
 		want    bool
 	}{{pipeline.Options{}, true}, {pipeline.Options{NoWinograd: true}, false}, {pipeline.Options{Targets: []string{"cuda", "vulkan"}}, false}} {
-		got := slices.ContainsFunc(origins(t, module, test.options), func(o pipeline.Origin) bool { return strings.HasPrefix(o.Kernel, "transform") })
+		got := slices.ContainsFunc(origins(t, module, test.options), func(o pipeline.Origin) bool {
+			return strings.HasPrefix(o.Kernel, "transform") || strings.HasPrefix(o.Kernel, "winograd")
+		})
 		if got != test.want {
 			t.Errorf("with %+v, Winograd is used: %v", test.options, got)
 		}

@@ -110,7 +110,7 @@ func (c chooser) contraction() *Contraction {
 	firstRow := lastRow - r.Rows
 	// Rows that are not evenly spaced take divisions to find, which a shallow tile has no time for. The outer loops over such
 	// rows join the batch.
-	if axes := loops.Coalesce(r.Loops[firstRow:lastRow], s.Left, r.Target); len(axes) > 1 && c.sizes.IfSeveral(formula.Extents(r.Depth()).Count()) < shallow {
+	if axes := loops.Coalesce(r.Loops[firstRow:lastRow], s.Left, r.Target); len(axes) > 1 && c.sizes.IfSeveral(formula.Extents(r.Depth()).Count()) < 2*shallow {
 		if inner := axes[len(axes)-1]; c.sizes.IfSeveral(inner.Extent) >= 2*maxTileRows {
 			firstRow = lastRow - len(inner.Vars)
 		}
@@ -198,7 +198,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	if rest, exact := rows.Extent.Mod(dim.Const(t.Height)).Value(); exact {
 		t.TailHeights = []int{t.Height, int(rest)}
 	}
-	t.RolledTails = r.Block == nil && (c.m.Rare || likelyRows >= manyTiles*t.Height && !isProductOfSymbols(rows.Extent))
+	t.RolledTails = r.Block == nil && (c.m.Rare || r.Band != nil || likelyRows >= manyTiles*t.Height && !isProductOfSymbols(rows.Extent))
 	// The rows of a convolution overlap, so each takes only the cache that its innermost axis of depth does.
 	rowBytes, oneTile := c.sizes.IfSeveral(s.Depth[len(s.Depth)-1].Extent)*size, rows.Extent.AtMost(dim.Const(t.Height))
 	t.BlockTiles = max(min(blockBytes/rowBytes, maxBlockRows)/t.Height, 4)
@@ -226,7 +226,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	} else if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.
 		t.PrefetchWeights = weights
 	}
-	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile
+	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile && r.Band == nil
 	oneChunk := !t.chunked() || dim.Max(chunkCounts(s.Depth, t.Chunk).Count(), dim.One) == dim.One
 	t.EpilogueInRegisters = !c.m.Rare && depth <= 2*shallow && oneChunk && depthPasses(r) == dim.One && epilogue <= maxEpilogueInRegisters
 	t.EpilogueChains = c.chains(epilogue)

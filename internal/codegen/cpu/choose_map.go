@@ -36,6 +36,7 @@ type Map struct {
 	// Cached is a costly node that both a row's reduction and the row's results need, as the exponentials of a softmax.
 	// The reduction, CachedBy, stores it in the output, where the results then read and replace it.
 	Cached, CachedBy *formula.Node
+	Streams          []Stream // that are prefetched
 }
 
 // Reduction is the schedule of a Reduce node.
@@ -66,7 +67,7 @@ func (c chooser) mapLoops() *Map {
 		m.Parallel = len(m.Loops) - 1
 	} else if r.Kind == formula.Map {
 		m.Parallel, m.Stages = c.parallelLoops(m.Loops), stagesOf(r)
-		m.Segment = c.segment(m)
+		m.Segment, m.Streams = c.segment(m), c.streams(m.Loops)
 	}
 	if r.Guard == nil && !slices.ContainsFunc(m.Loops, func(a loops.Axis) bool { return a.Unroll > 1 && a.Lanes <= 1 }) {
 		m.Cached, m.CachedBy = findCached(r)

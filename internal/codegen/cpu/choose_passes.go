@@ -35,6 +35,9 @@ func needsOf(r *formula.Region) needs {
 	if stages := stagesOf(r); stages != nil {
 		return stagedNeeds(r, stages)
 	}
+	if b := r.Band; b != nil {
+		return needs{work: b.Whole(work(b.Before).Add(work(r)).Add(work(b.After))), passes: dim.One}
+	}
 	n := needs{work: work(r), passes: dim.One}
 	switch r.Kind {
 	case formula.Attention:

@@ -115,6 +115,9 @@ func (c *contraction) scalar(k chunk, p loops.Point, i dim.Expr) *kernel.Value {
 	_, offset := i.Split()
 	lane := offset % int64(c.Lanes)
 	start := i.Plus(-lane)
+	if c.UnrollDepth {
+		c.splitPosition(c.atStep(p, k.start.Add(i), 0))
+	}
 	byElement := c.ByElement && start.Plus(int64(c.Lanes)).AtMost(k.length)
 	switch {
 	case byElement && c.K > 1:
@@ -125,6 +128,21 @@ func (c *contraction) scalar(k chunk, p loops.Point, i dim.Expr) *kernel.Value {
 		return c.loadSteps(c.atStep(p, k.start.Add(i), 0), 1)
 	}
 	return c.Eval(c.Left, c.atStep(p, k.start.Add(i), 0))
+}
+
+// splitPosition computes where Left is at p as the sum of a row's position and a step's offset, if the offset depends on sizes.
+// The rows of an unrolled tile then share the offset. Otherwise each row would have a pointer of its own for each step.
+func (c *contraction) splitPosition(p loops.Point) {
+	load := c.Left.Unconverted()
+	if load.Kind != formula.Load || c.K > 1 {
+		return
+	}
+	row, _ := c.Exprs(load, p.With(c.Region.Depth(), dim.Zero))[0].Split()
+	offset, rest := c.Exprs(load, p)[0].Sub(row).Split()
+	if offset.Mentions(c.Interface.Symbols...) {
+		position := c.Index(row).Add(c.Index(offset))
+		c.Define(load, p, c.B.Load(c.Memory[load.Tensor], position.Add(position.Int(rest)), 1, nil))
+	}
 }
 
 // loadSteps loads so many consecutive steps of Left, one in each lane.

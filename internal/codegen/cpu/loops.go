@@ -12,6 +12,11 @@ const shortUnroll = 3
 
 // tile runs body on the points of one tile of an axis. It writes body again for the last tile, which may be short.
 func (g *emitter) tile(a loops.Axis, tile dim.Expr, points []loops.Point, body func([]loops.Point)) {
+	g.tileAt(a, tile.Times(a.Step()), points, body)
+}
+
+// tileAt is tile for the one that starts at a position.
+func (g *emitter) tileAt(a loops.Axis, start dim.Expr, points []loops.Point, body func([]loops.Point)) {
 	lanes, unroll, step := int64(max(a.Lanes, 1)), int64(max(a.Unroll, 1)), dim.Const(a.Step())
 	from := func(start dim.Expr) []loops.Point {
 		positions := make([]dim.Expr, unroll)
@@ -22,25 +27,27 @@ func (g *emitter) tile(a loops.Axis, tile dim.Expr, points []loops.Point, body f
 		}
 		return a.Bind(points, positions...)
 	}
-	start := tile.Mul(step)
 	switch {
 	case a.Extent.Mod(step) == dim.Zero:
 		body(from(start))
 	case lanes == 1:
-		// The last tile overlaps the one before, and stores the same again. An axis shorter than a tile takes lesser ones.
-		last := a.Extent.Sub(step)
-		g.If([]dim.Expr{last},
-			func() { body(from(g.Materialize(dim.Min(start, last), last.Plus(1)))) },
-			func() {
-				if a.Unroll = 1; unroll > shortUnroll+1 {
-					a.Unroll = shortUnroll
-				}
-				g.For(a.Tiles(), func(tile dim.Expr) { g.tile(a, tile, points, body) })
-			})
+		// The last tile overlaps the one before, and stores the same again. Where lesser tiles would repeat less, it takes those.
+		lesser, last := a, a.Extent.Sub(step)
+		if lesser.Unroll = 1; unroll > shortUnroll+1 {
+			lesser.Unroll = shortUnroll
+		}
+		whole := []dim.Expr{last}
+		if lesser.Unroll > 1 && !a.Extent.IsConst() {
+			whole = append(whole, a.Extent.Sub(start).Plus(-(unroll-1)/shortUnroll*shortUnroll-1))
+		}
+		g.If(whole, func() { body(from(g.Materialize(dim.Min(start, last), last.Plus(1)))) }, func() {
+			g.lesserTiles(lesser, start, points, body)
+		})
 	default:
 		g.If([]dim.Expr{a.Extent.Sub(start).Sub(step)}, func() { body(from(start)) }, func() {
+			tile := start.Div(dim.Const(lanes))
 			if vectors := a.Extent.CeilDiv(dim.Const(lanes)); unroll > 1 {
-				g.ForRange(tile.Times(unroll), vectors, vectors, func(i dim.Expr) { body(g.AtVector(a, i, points)) })
+				g.ForRange(tile, vectors, vectors, func(i dim.Expr) { body(g.AtVector(a, i, points)) })
 			} else {
 				if vectors.IsConst() {
 					tile = vectors.Plus(-1)
@@ -49,6 +56,12 @@ func (g *emitter) tile(a loops.Axis, tile dim.Expr, points []loops.Point, body f
 			}
 		})
 	}
+}
+
+// lesserTiles covers the rest of an axis from some position on.
+func (g *emitter) lesserTiles(a loops.Axis, start dim.Expr, points []loops.Point, body func([]loops.Point)) {
+	step := dim.Const(a.Step())
+	g.For(a.Extent.Sub(start).CeilDiv(step), func(i dim.Expr) { g.tileAt(a, start.Add(i.Mul(step)), points, body) })
 }
 
 // unrolled runs step for each number below count, in groups of the given size as far as they go. Each group begins with
@@ -69,9 +82,13 @@ func (g *emitter) unrolled(count dim.Expr, size int64, enter, step func(i dim.Ex
 func (g *emitter) parallelFor(counts dim.Shape, enter func(outer []dim.Expr) func(inner dim.Expr)) {
 	outer, inner := counts[:len(counts)-1], counts[len(counts)-1]
 	total := counts.Count()
+	row := func(index []dim.Expr, from, to dim.Expr) { g.ForRange(from, to, inner, enter(index)) }
+	if g.inBand {
+		g.NestInBlocks(outer, loops.Blocks{}, nil, func(index []dim.Expr) { row(index, dim.Zero, inner) })
+		return
+	}
 	first, end := g.B.Share(g.Index(total))
 	from, to := g.Symbol(first, dim.Zero, total), g.Symbol(end, dim.Zero, total)
-	row := func(index []dim.Expr, from, to dim.Expr) { g.ForRange(from, to, inner, enter(index)) }
 	if outer.Count() == dim.One {
 		g.If([]dim.Expr{to.Sub(from).Plus(-1)}, func() { g.forRows(counts, from, to, row) }, nil)
 		return
@@ -87,7 +104,7 @@ func (g *emitter) blocksOf(tiles dim.Expr, most int, times dim.Expr) dim.Expr {
 	parts := g.Symbol(g.B.Builtin(kernel.Parts), dim.One, dim.Const(format.MaxParts))
 	wanted := dim.Min(parts.Div(dim.Const(2)), dim.Const(enoughUnits)).CeilDiv(dim.Max(times, dim.One))
 	blocks := tiles.CeilDiv(dim.Const(most))
-	if dim.Const(enoughUnits).AtMost(blocks.Mul(times)) || tiles.AtMost(dim.One) {
+	if g.inBand || dim.Const(enoughUnits).AtMost(blocks.Mul(times)) || tiles.AtMost(dim.One) {
 		return blocks
 	}
 	return g.Materialize(dim.Max(blocks, dim.Min(wanted, tiles)), tiles.Plus(1))

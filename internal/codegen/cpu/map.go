@@ -31,6 +31,9 @@ func (g *emitter) mapLoops(m *Map) {
 		})
 	}
 	descend = func(axes []loops.Axis, points []loops.Point) {
+		if len(axes) == 0 {
+			g.prefetchStreams(m, points[0])
+		}
 		if g.HoistReductions(r.Body, points); len(axes) == 0 {
 			g.storeAll(points)
 		} else {
@@ -56,6 +59,23 @@ func (g *emitter) mapLoops(m *Map) {
 		}
 		return func(tile dim.Expr) { g.tile(axes[parallel-1], tile, points, inner) }
 	})
+}
+
+// prefetchStreams fetches one iteration's share of each Stream, if the first one's tensor turns out to be large.
+func (g *emitter) prefetchStreams(m *Map, p loops.Point) {
+	if m.Streams == nil {
+		return
+	}
+	last := m.Loops[len(m.Loops)-1]
+	channel, _, _ := g.LaneStride(last.Position(p))
+	g.If([]dim.Expr{m.Streams[0].Bytes.Plus(-minStreamedBytes)}, func() {
+		for _, s := range m.Streams {
+			position := s.Start.Substitute(p.At).Add(channel.Times(s.Pace))
+			for line := range s.lines(last) {
+				g.B.Prefetch(g.Memory[s.Load.Tensor], g.Index(position.Plus(line*int64(cacheLineBytes/s.Load.Tensor.DType.Size()))))
+			}
+		}
+	}, nil)
 }
 
 // storeShare stores the results in one share of some loops, which have no reduction left to compute.

@@ -28,6 +28,8 @@ type Schedule struct {
 	Prefix      *Prefix
 	Sort        *Sort
 	Reductions  []Reduction // of each Reduce node but a Contraction's own
+	// Before and After are the schedules of the regions in a contraction's Band.
+	Before, After *Schedule
 
 	Choice   loops.Choice    `describe:"-"` // of a contraction's tile
 	Features kernel.Features `describe:"-"`
@@ -54,6 +56,9 @@ func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates, wanted string
 	case formula.Contraction:
 		c.s.Contraction = c.contraction()
 		c.s.KeepOrder = r.NarrowSteps > 1
+		if b := r.Band; b != nil {
+			c.s.Before, c.s.After = Choose(b.Before, m, sizes, ""), Choose(b.After, m, sizes, "")
+		}
 	case formula.Attention:
 		c.s.Attention = c.attention()
 	case formula.Prefix:
@@ -95,6 +100,7 @@ func Interface(r *formula.Region) *formula.Interface {
 type emitter struct {
 	*loops.Generator
 	schedule *Schedule
+	inBand   bool // the threads have divided the work already
 }
 
 func (g *emitter) scratch() *kernel.Memory { return g.Memory[g.Interface.Scratch] }
@@ -109,7 +115,11 @@ func Emit(name string, r *formula.Region, s *Schedule) *kernel.Func {
 	g.Generator = loops.New(b, loops.Config{Region: r, Interface: Interface(r), Lanes: s.Lanes, Reduce: g.reduce})
 	switch r.Kind {
 	case formula.Contraction:
-		g.contraction(s.Contraction)
+		if r.Band != nil {
+			g.band(r.Band, s)
+		} else {
+			g.contraction(s.Contraction)
+		}
 	case formula.Attention:
 		g.attention(s.Attention)
 	case formula.Prefix:

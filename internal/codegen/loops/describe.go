@@ -12,14 +12,19 @@ import (
 // Describe formats a schedule, which is a tree of structs, with a line for each. It leaves out the fields that are zero or
 // are tagged describe:"-", and calls each node what the region's own text calls it.
 func Describe(r *formula.Region, schedule any) string {
-	d := describer{nodes: slices.Collect(r.Nodes())}
+	d := describer{numbers: map[*formula.Node]int{}}
+	for _, part := range r.Parts() {
+		for i, n := range slices.Collect(part.Nodes()) {
+			d.numbers[n] = i
+		}
+	}
 	d.record(reflect.Indirect(reflect.ValueOf(schedule)), "\n  ")
 	return strings.TrimSpace(d.text.String())
 }
 
 type describer struct {
-	text  strings.Builder
-	nodes []*formula.Node
+	text    strings.Builder
+	numbers map[*formula.Node]int
 }
 
 // record writes the plain fields of a struct, and then each struct within it on a further line.
@@ -49,7 +54,7 @@ func (d *describer) record(v reflect.Value, newline string) {
 func (d *describer) plain(v reflect.Value) (text string, ok bool) {
 	switch x := v.Interface().(type) {
 	case *formula.Node:
-		return fmt.Sprint("n", slices.Index(d.nodes, x)), true
+		return fmt.Sprint("n", d.numbers[x]), true
 	case fmt.Stringer:
 		return x.String(), true
 	}

@@ -88,23 +88,17 @@ func (p Point) Binds(n *formula.Node) bool {
 
 // New declares the kernel's buffers, tables and sizes in b, and returns a Generator for its body.
 func New(b *kernel.Builder, config Config) *Generator {
-	g := &Generator{
-		Config: config, B: b,
-		Memory: map[*formula.Tensor]*kernel.Memory{}, symbols: map[dim.Expr]symbol{}, uses: map[*formula.Node]int{},
-		hasLoops: map[*formula.Node]bool{}, replaced: map[*formula.Node]*formula.Node{}, firstLanes: map[*kernel.Value]int{},
-	}
+	g := &Generator{B: b, Memory: map[*formula.Tensor]*kernel.Memory{}, symbols: map[dim.Expr]symbol{}, firstLanes: map[*kernel.Value]int{}}
 	g.open()
-	for n := range g.Region.Nodes() {
-		g.hasLoops[n] = n.Loops()
-		for _, arg := range n.Args {
-			g.uses[arg]++
-			g.hasLoops[n] = g.hasLoops[n] || g.hasLoops[arg]
-		}
+	parts := config.Region.Parts()
+	for _, t := range config.Interface.Buffers {
+		g.Memory[t] = b.Buffer(kernel.Storage(t.Stored()), t != parts[len(parts)-1].Output() && t != config.Interface.Scratch)
 	}
-	for _, t := range g.Interface.Buffers {
-		g.Memory[t] = b.Buffer(kernel.Storage(t.Stored()), t != g.Region.Output() && t != g.Interface.Scratch)
+	for _, part := range parts[:len(parts)-1] {
+		t := part.Output()
+		g.Memory[t] = b.Local(kernel.Storage(t.Stored()), t.Bytes()/t.DType.Size())
 	}
-	for _, t := range g.Region.Inline {
+	for _, t := range config.Region.Inlined() {
 		x := *t.Literal
 		x.DType = t.Stored()
 		bits := make([]uint64, x.Len())
@@ -113,12 +107,30 @@ func New(b *kernel.Builder, config Config) *Generator {
 		}
 		g.Memory[t] = b.Table(kernel.Storage(x.DType), bits)
 	}
-	for i, s := range g.Interface.Symbols {
+	for i, s := range config.Interface.Symbols {
 		g.symbols[s] = symbol{value: b.Size(i)}
 	}
-	g.Lane = g.Symbol(b.LaneIDs(kernel.Type{Elem: b.IndexType.Elem, Lanes: g.Lanes}), dim.Zero, dim.Const(g.Lanes-1))
-	return g
+	return g.Part(config)
 }
+
+// Part returns a Generator for one of the Parts of g's region. It writes into the block that is open.
+func (g *Generator) Part(config Config) *Generator {
+	part := *g
+	part.Config, part.scopes = config, slices.Clip(g.scopes)
+	part.uses, part.hasLoops, part.replaced = map[*formula.Node]int{}, map[*formula.Node]bool{}, map[*formula.Node]*formula.Node{}
+	for n := range config.Region.Nodes() {
+		part.hasLoops[n] = n.Loops()
+		for _, arg := range n.Args {
+			part.uses[arg]++
+			part.hasLoops[n] = part.hasLoops[n] || part.hasLoops[arg]
+		}
+	}
+	part.Lane = g.Symbol(g.B.LaneIDs(kernel.Type{Elem: g.B.IndexType.Elem, Lanes: config.Lanes}), dim.Zero, dim.Const(config.Lanes-1))
+	return &part
+}
+
+// Bind computes the value of a symbol that the region mentions, and that the host program does not give.
+func (g *Generator) Bind(s, value dim.Expr) { g.symbols[s] = symbol{g.Index(value), len(g.scopes)} }
 
 func (g *Generator) open() {
 	g.scopes = append(g.scopes, &scope{

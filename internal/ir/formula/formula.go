@@ -24,6 +24,11 @@ type Tensor struct {
 	Host      bool            // it is an integer or Bool scalar in a register
 	Literal   *literal.Tensor // its value, if the module stores it
 	Derived   *Region         // what computes it from stored weights, if the module does that once, as it loads
+
+	// Band, if set, says that the tensor is on a kernel's stack, and holds only one band of a value's rows. Those are the RowAxes of the
+	// value, of which Shape has only the first, for all the rows of the band.
+	Band    *Band
+	RowAxes []int
 }
 
 // IsWeights reports whether t is the same in every call.
@@ -40,6 +45,9 @@ const planeGap = 5 * 16
 
 // Position returns how many elements lie before the one at index.
 func (t *Tensor) Position(index []dim.Expr) dim.Expr {
+	if t.Band != nil {
+		index = t.inBand(index)
+	}
 	shape, index := t.Shape.Pick(t.Order), hlo.Pick(index, t.Order)
 	return shape.Flatten(index).Add(shape[:t.Planes].Flatten(index).Times(planeGap))
 }
@@ -116,6 +124,7 @@ type Region struct {
 	Pair          [2]dim.Expr
 	TopK          bool  // a Sort stores only the first few positions
 	Call          *Call // of a Custom
+	Band          *Band // of a Contraction, or nil
 
 	// Package pack sets the rest.
 	Inline      []*Tensor    // small constants that are part of the kernel's code, and not among its buffers

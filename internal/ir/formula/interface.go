@@ -62,8 +62,24 @@ func (r *Region) Interface() *Interface {
 		return &Interface{Buffers: slices.Concat(r.Call.Operands, r.Call.Results), Symbols: r.Call.Sizes()}
 	}
 	var iface Interface
+	for _, part := range r.Parts() {
+		part.addTo(&iface)
+	}
+	if b := r.Band; b != nil {
+		iface.Symbols = slices.DeleteFunc(iface.Symbols, func(s dim.Expr) bool { return s == b.First() || s == b.Last() })
+		for _, s := range b.Rows.Count().Symbols() {
+			iface.Symbols = appendNew(iface.Symbols, s)
+		}
+		iface.Flops, r = b.Whole(iface.Flops), b.After
+	}
+	iface.Buffers = append(iface.Buffers, r.Output())
+	return &iface
+}
+
+// addTo adds to an interface what r's own nodes read.
+func (r *Region) addTo(iface *Interface) {
 	if c := r.Corrections; c != nil {
-		iface.Buffers = []*Tensor{c.Starts, c.Places, c.Weights}
+		iface.Buffers = append(iface.Buffers, c.Starts, c.Places, c.Weights)
 	}
 	own := slices.Concat(r.Loops, r.Pair[:])
 	var exprs []dim.Expr
@@ -78,7 +94,7 @@ func (r *Region) Interface() *Interface {
 			own, exprs = append(own, n.Exprs[0]), append(exprs, lo, hi)
 		case n.Kind == Scalar:
 			iface.Scalars = appendNew(iface.Scalars, n.Tensor)
-		case n.Kind == Load && n.Tensor != r.Output() && !slices.Contains(r.Inline, n.Tensor):
+		case n.Kind == Load && n.Tensor != r.Output() && n.Tensor.Band == nil && !slices.Contains(r.Inline, n.Tensor):
 			iface.Buffers = appendNew(iface.Buffers, n.Tensor)
 		}
 		exprs = append(exprs, Extents(n.Vars)...)
@@ -90,8 +106,7 @@ func (r *Region) Interface() *Interface {
 			}
 		}
 	}
-	iface.Buffers, iface.Flops = append(iface.Buffers, r.Output()), r.flops()
-	return &iface
+	iface.Flops = iface.Flops.Add(r.flops())
 }
 
 func appendNew[T comparable](list []T, x T) []T {

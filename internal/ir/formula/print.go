@@ -17,6 +17,15 @@ func (r *Region) String() string { return r.Format((*Node).leaf, dim.Expr.String
 
 // Format writes r out in full, with the given spellings of expressions, and of constants and loads.
 func (r *Region) Format(leaf func(*Node) string, expr func(dim.Expr) string) string {
+	b := r.Band
+	if b == nil {
+		return r.formatPart(leaf, expr)
+	}
+	return fmt.Sprintf("%s\nin bands of up to %d of %s rows, between\n%s\nand\n%s",
+		r.formatPart(leaf, expr), b.Most, expr(b.Rows.Count()), b.Before.Format(leaf, expr), b.After.Format(leaf, expr))
+}
+
+func (r *Region) formatPart(leaf func(*Node) string, expr func(dim.Expr) string) string {
 	if r.Kind == Custom {
 		return fmt.Sprint("custom ", r.Call.Operands, " ", r.Call.Kernel)
 	}
@@ -108,15 +117,15 @@ func (r *Region) key(values bool) string {
 	if r.Kind == Custom {
 		return r.Call.Key()
 	}
-	iface := r.Interface()
+	iface, inline := r.Interface(), r.Inlined()
 	leaf := func(n *Node) string {
 		switch t := n.Tensor; {
-		case t != nil && !slices.Contains(r.Inline, t):
+		case t != nil && !slices.Contains(inline, t):
 			return fmt.Sprint(t.DType, slices.Index(iface.Buffers, t), slices.Index(iface.Scalars, t), n.Interleave, r.Corrections != nil, r.RolledDepth)
 		case values:
 			return fmt.Sprintf("%x", n.Value())
 		}
-		return fmt.Sprint(n.Kind, slices.Index(r.Inline, n.Tensor))
+		return fmt.Sprint(n.Kind, slices.Index(inline, n.Tensor))
 	}
 	rename := byPosition(iface.Symbols)
 	return r.Format(leaf, func(e dim.Expr) string { return string(dim.AppendKey(nil, rename(e))) })

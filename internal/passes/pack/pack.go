@@ -31,7 +31,11 @@ type Policy struct {
 // regions that the program must run as it loads, one for each derived tensor.
 func (s *Store) Program(regions []*formula.Region, policy Policy) (derived []*formula.Region) {
 	s.program++
+	var parts []*formula.Region
 	for _, r := range regions {
+		parts = append(parts, r.Parts()...)
+	}
+	for _, r := range parts {
 		switch {
 		case r.Kind == formula.Contraction:
 			separateOverlap(r)
@@ -48,7 +52,7 @@ func (s *Store) Program(regions []*formula.Region, policy Policy) (derived []*fo
 		inlineSmallConstants(r)
 	}
 	shareKernels(regions)
-	for _, r := range regions {
+	for _, r := range parts {
 		for _, n := range formula.Loads(r.Guard, r.Body, r.Target) {
 			if t := n.Tensor; t.Derived != nil && !slices.Contains(derived, t.Derived) {
 				derived = append(derived, t.Derived)

@@ -48,10 +48,15 @@ func shareKernels(regions []*formula.Region) {
 	}
 }
 
-func constantsInCode(r *formula.Region) []*formula.Node {
-	return slices.DeleteFunc(slices.Collect(r.Nodes()), func(n *formula.Node) bool {
-		return n.Kind != formula.Const && (n.Kind != formula.Load || !slices.Contains(r.Inline, n.Tensor))
-	})
+func constantsInCode(r *formula.Region) (constants []*formula.Node) {
+	for _, part := range r.Parts() {
+		for n := range part.Nodes() {
+			if n.Kind == formula.Const || n.Kind == formula.Load && slices.Contains(part.Inline, n.Tensor) {
+				constants = append(constants, n)
+			}
+		}
+	}
+	return constants
 }
 
 func moveToBuffer(r *formula.Region, n *formula.Node) {
@@ -60,5 +65,7 @@ func moveToBuffer(r *formula.Region, n *formula.Node) {
 		x.SetBits(0, n.Bits)
 		n.Kind, n.Bits, n.Exprs, n.Tensor = formula.Load, 0, []dim.Expr{dim.Zero}, constant(x)
 	}
-	r.Inline = slices.DeleteFunc(r.Inline, func(t *formula.Tensor) bool { return t == n.Tensor })
+	for _, part := range r.Parts() {
+		part.Inline = slices.DeleteFunc(part.Inline, func(t *formula.Tensor) bool { return t == n.Tensor })
+	}
 }

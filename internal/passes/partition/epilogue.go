@@ -17,6 +17,8 @@ type epilogue struct {
 	anchor, root *hlo.Value
 	region       *region
 	vars         []dim.Expr // by the anchor's axis, or by the label of a Dot
+	loops        []dim.Expr // the same as vars, but that in a band one loop stands for all the axes of rows
+	band         *band      // that it is part of, or nil
 	index        []dim.Expr // of the root's element
 	predicates   []dim.Expr // that say the root has that element
 }
@@ -34,6 +36,7 @@ func (p *partitioner) growEpilogue(anchor *hlo.Value) {
 	default:
 		return
 	}
+	e.loops = e.vars
 	members, indexes := []*hlo.Value{anchor}, map[*hlo.Value][]dim.Expr{anchor: e.vars[:anchor.Rank()]}
 	var pending []*hlo.Value
 	for last := anchor; !p.of(last).stored && !isDerived(anchor) && len(members) < maxEpilogue; {

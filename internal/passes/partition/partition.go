@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenon/tenon/internal/dtype"
 	"github.com/tenon/tenon/internal/ir/canon"
+	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/machine"
@@ -54,6 +55,9 @@ type Policy struct {
 	StoresNestedReductions bool
 	// SelectsMany says that a top-k is quicker than a whole sort for any k, and not only for a small one.
 	SelectsMany bool
+	// Bands says that a kernel may take a band of rows at a time through a product and the transforms around it, going by Sizes.
+	Bands bool
+	Sizes dim.Estimates
 }
 
 type partitioner struct {
@@ -103,6 +107,11 @@ func Partition(f *hlo.Func, policy Policy) *Func {
 	}
 	for _, v := range slices.Backward(slices.Collect(f.Body.All())) {
 		p.growEpilogue(v)
+	}
+	for v := range f.Body.All() {
+		if v.Op == hlo.Dot && p.Bands {
+			p.findBand(v)
+		}
 	}
 	for _, v := range f.Body.Params {
 		p.tensor(v).BitPacked = v.DType.PerByte() > 1
@@ -239,6 +248,9 @@ func (p *partitioner) tensor(v *hlo.Value) *formula.Tensor {
 	if info.tensors == nil {
 		t := &formula.Tensor{ID: v.ID, Type: v.Type, Order: info.order, Host: info.host, Literal: v.Literal()}
 		t.BitPacked, t.Planes = t.Literal != nil && v.DType.PerByte() > 1, p.planes(v)
+		if e := info.epilogue; e != nil && e.band != nil {
+			e.band.shorten(t, v)
+		}
 		info.tensors = []*formula.Tensor{t}
 	}
 	return info.tensors[0]

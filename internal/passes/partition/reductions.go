@@ -102,7 +102,7 @@ func (p *partitioner) dot(v *hlo.Value, a *access) thunk {
 	var factors [2]access
 	if e := anchor.epilogue; e != nil {
 		vars = e.vars
-		factors[0] = access{region: b, scope: loopsOf(vars), context: context{flat: true, repeats: true}}
+		factors[0] = access{region: b, scope: loopsOf(e.loops), context: context{flat: true, repeats: true}}
 		factors[1] = factors[0]
 		factors[1].packing = true
 	} else {

@@ -39,12 +39,12 @@ func (p *partitioner) elements(v *hlo.Value, r *region) func() *formula.Region {
 
 func (p *partitioner) contraction(e *epilogue) func() *formula.Region {
 	d := p.of(e.anchor).product
-	a := &access{region: e.region, index: e.index, scope: hlo.Pick(e.vars, slices.Concat(d.batch, d.rows, d.columns))}
+	a := &access{region: e.region, index: e.index, scope: loopsOf(hlo.Pick(e.loops, slices.Concat(d.batch, d.rows, d.columns)))}
 	a.flat = true
 	body := p.compute(e.root, a)
 	return func() *formula.Region {
 		region := a.store(formula.Contraction, p.tensor(e.root), e.index, body())
-		region.Product, region.Factors, region.Rows, region.Columns = e.region.product, e.region.factors, len(d.rows), len(d.columns)
+		region.Product, region.Factors, region.Rows, region.Columns = e.region.product, e.region.factors, len(loopsOf(hlo.Pick(e.loops, d.rows))), len(d.columns)
 		attr, _ := e.anchor.Attr.(hlo.DotAttr)
 		region.Block, region.Headroom, region.FewRows, region.Remark = e.region.blockSum, attr.Headroom, attr.FewRows, attr.Remark
 		if region.Attention = e.region.attention; region.Attention != nil {

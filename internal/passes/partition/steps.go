@@ -94,6 +94,9 @@ func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
 		build := p.transform(e)
 		p.unfinished = append(p.unfinished, func() { p.tensor(v).Derived = build() })
 		return
+	} else if e != nil && e.band != nil {
+		p.dispatchInBand(block, e)
+		return
 	}
 	step := &Step{Value: v, Out: p.of(v).tensors}
 	block.Steps = append(block.Steps, step)

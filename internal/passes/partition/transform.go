@@ -7,7 +7,6 @@ import (
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/hlo"
-	"github.com/tenon/tenon/internal/ir/literal"
 )
 
 // A chain of Transform values is one region, whose loops over the transformed axes are unrolled so that the rows share their work.
@@ -28,6 +27,12 @@ func (p *partitioner) transformedAxes(v *hlo.Value) []int {
 		axes = append(axes, axis)
 	}
 	return axes
+}
+
+// untransformedAxes lists the other axes, as they lie in memory.
+func (p *partitioner) untransformedAxes(v *hlo.Value) []int {
+	axes := p.transformedAxes(v)
+	return slices.DeleteFunc(slices.Clone(p.of(v).order), func(axis int) bool { return slices.Contains(axes, axis) })
 }
 
 // transformedOrder puts the transformed axis outermost, so that the product between two transforms works on plain matrices.
@@ -70,7 +75,7 @@ func (p *partitioner) transformElement(v *hlo.Value, a *access) thunk {
 	}
 	element := b.bisect(a.index[attr.Axis], dim.Static(hlo.Range(len(attr.Rows))...), func(r int) thunk {
 		return func() *formula.Node {
-			return b.Convert(v.DType, combination(&b.Builder, sum, attr.Rows[r], nodes(column)))
+			return b.Convert(v.DType, transformRow(&b.Builder, sum, attr.Rows, r, nodes(column)))
 		}
 	})
 	if p.continuesTransform(v) {
@@ -82,38 +87,10 @@ func (p *partitioner) transformElement(v *hlo.Value, a *access) thunk {
 	}
 }
 
-// combination sums factors times terms in type t, starting from a term that needs no multiplying.
-func combination(b *formula.Builder, t dtype.Type, factors []float64, terms []*formula.Node) *formula.Node {
-	var sum *formula.Node
-	first := max(slices.Index(factors, 1), 0)
-	for i := range factors {
-		factor, term := factors[(first+i)%len(factors)], b.Convert(t, terms[(first+i)%len(factors)])
-		op := hlo.Add
-		switch {
-		case factor == 0:
-			continue
-		case factor == -1 && sum != nil:
-			op = hlo.Sub
-		case factor != 1:
-			term = b.Apply(hlo.Mul, t, term, b.Const(literal.Floats(t, []float64{factor})))
-		}
-		if sum == nil {
-			sum = term
-		} else {
-			sum = b.Apply(op, t, sum, term)
-		}
-	}
-	if sum == nil {
-		return b.Int(t, 0)
-	}
-	return sum
-}
-
 // transform starts the region of a chain and its epilogue.
 func (p *partitioner) transform(e *epilogue) func() *formula.Region {
 	axes := p.transformedAxes(e.anchor)
-	rest := slices.DeleteFunc(slices.Clone(p.of(e.anchor).order), func(axis int) bool { return slices.Contains(axes, axis) })
-	a := &access{region: e.region, index: e.index, scope: loopsOf(hlo.Pick(e.vars, slices.Concat(axes, rest)))}
+	a := &access{region: e.region, index: e.index, scope: loopsOf(hlo.Pick(e.loops, slices.Concat(axes, p.untransformedAxes(e.anchor))))}
 	a.flat = true
 	body := p.compute(e.root, a)
 	return func() *formula.Region {

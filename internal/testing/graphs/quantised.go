@@ -88,7 +88,7 @@ var quantised = []Structure{
 		w := g.Convert(g.Weights(dtype.I8, dim.Static(40, 16, 3, 3)...), f32)
 		w = g.Mul(w, g.Broadcast(g.Weights(f32, c(40)), w.Shape, []int{0}))
 		return g.Conv(f32, x, w, 1, []int64{1, 1}, []int64{1, 1})
-	}, "map transform contraction transform", At(1, 1, 5, 7)},
+	}, "map winograd", At(1, 1, 5, 7)},
 
 	{"a narrow product of bytes, whose weights are folded", func(g Graph) *hlo.Value {
 		return g.MatMul(dtype.I32, g.Convert(g.Input(dtype.U8, m, c(64)), dtype.I16), g.Const(literal.Ints(dtype.I16, slices.Repeat([]int64{-60, 3, 5, 64, -9}, 256), 64, 20)))
@@ -112,7 +112,7 @@ var quantised = []Structure{
 	{"a convolution of extreme bytes, which Winograd's transforms magnify", func(g Graph) *hlo.Value {
 		x := g.Transpose(g.extremeInput(dtype.U8, c(1), m, n, c(64)), 0, 3, 1, 2)
 		return g.Conv(dtype.I32, g.Padded(x, 0, map[int]int{2: 1, 3: 1}), g.extremeWeights(dtype.I8, 64, 64, 3, 3), 1, []int64{1, 1}, []int64{1, 1})
-	}, "map transform contraction transform", At(1, 1, 9, 6)},
+	}, "map winograd", At(1, 1, 9, 6)},
 	{"a first layer and a depthwise layer of extreme bytes", func(g Graph) *hlo.Value {
 		layer := func(channels, groups int) *hlo.Value {
 			x := g.Padded(g.extremeInput(dtype.U8, c(1), c(channels), m, n), 0, map[int]int{2: 2, 3: 2})

@@ -69,7 +69,7 @@ var layers = []Structure{
 			return g.Bounded(g.Conv(f32, g.Padded(x, 0, map[int]int{2: 1, 3: 1}), w, 1, []int64{1, 1}, []int64{1, 1}))
 		}
 		return layer(layer(g.Input(f32, c(1), c(35), m, n)))
-	}, "transform contraction transform transform contraction transform", At(1, 1, 5, 8)},
+	}, "transform contraction transform winograd", At(1, 1, 5, 8)},
 	{"one-hot rows", func(g Graph) *hlo.Value {
 		shape := dim.Shape{m, c(12)}
 		hot := g.Map(hlo.Eq, g.Broadcast(g.Input(dtype.I32, m), shape, []int{0}), g.Iota(dtype.I32, shape, 1))
@@ -94,7 +94,19 @@ var layers = []Structure{
 	{"Winograd along two axes", func(g Graph) *hlo.Value {
 		x := g.SameConv(g.Input(f32, c(2), c(4), m, n), 36, 1, 1, 1, 1)
 		return g.SameConv(g.Relu(g.SameConv(x, 36, 1, 1, 3, 3)), 5, 1, 1, 1, 1)
-	}, "contraction transform contraction transform contraction", At(0, 4, 1, 1, 3, 4, 5, 8, 13, 14)},
+	}, "contraction winograd contraction", At(0, 4, 1, 1, 3, 4, 5, 8, 13, 14)},
+
+	{"Winograd in several bands, with groups and a residual that is computed later", func(g Graph) *hlo.Value {
+		x := g.Transpose(g.Input(f32, c(2), m, n, c(48)), 0, 3, 1, 2)
+		y := g.SameConv(x, 40, 2, 1, 3, 3)
+		return g.Transpose(g.Relu(g.Add(y, g.Bounded(g.Reduce(hlo.Max, g.Input(f32, c(2), c(40), m, n, c(2)), 4)))), 0, 2, 3, 1)
+	}, "reduction winograd", At(0, 4, 1, 1, 21, 18)},
+	{"Winograd with weights too large for bands", func(g Graph) *hlo.Value {
+		return g.SameConv(g.Transpose(g.Input(f32, c(1), m, n, c(120)), 0, 3, 1, 2), 128, 1, 1, 3, 3)
+	}, "transform contraction transform", At(1, 1, 5, 7)},
+	{"a first layer with a large window, over planes of open size", func(g Graph) *hlo.Value {
+		return g.Relu(g.SameConv(g.Input(f32, c(2), c(3), m, n), 20, 1, 2, 7, 7))
+	}, "map contraction", At(0, 4, 1, 1, 5, 11, 3, 39)},
 
 	{"Winograd along one axis, from and to row-major order", func(g Graph) *hlo.Value {
 		return g.Relu(g.SameConv(g.Input(f32, m, c(40), n), 32, 1, 1, 5))
