@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenon/tenon/internal/codegen/loops"
@@ -56,7 +57,9 @@ func (s Reduction) vectorCounts() dim.Shape {
 
 func (c chooser) mapLoops() *Map {
 	r := c.r
-	m := &Map{Loops: loops.Coalesce(r.Loops[r.Unrolled:], r.Guard, r.Body, r.Target)}
+	rolled := r.Loops[r.Unrolled:]
+	rows := loops.Coalesce(rolled[:r.Rows], r.Guard, r.Body, r.Target) // of a band
+	m := &Map{Loops: append(rows, loops.Coalesce(rolled[r.Rows:], r.Guard, r.Body, r.Target)...)}
 	if last := len(m.Loops) - 1; c.interleaves(m.Loops) {
 		m.Interleaved, m.Loops[last-1].Lanes, m.Loops[last].Unroll = true, c.s.Lanes, m.Loops[last].Bound()
 	} else if last >= 0 {
@@ -66,7 +69,7 @@ func (c chooser) mapLoops() *Map {
 	if m.Interleaved {
 		m.Parallel = len(m.Loops) - 1
 	} else if r.Kind == formula.Map {
-		m.Parallel, m.Stages = c.parallelLoops(m.Loops), stagesOf(r)
+		m.Parallel, m.Stages = cmp.Or(len(rows), c.parallelLoops(m.Loops)), stagesOf(r)
 		m.Segment, m.Streams = c.segment(m), c.streams(m.Loops)
 	}
 	if r.Guard == nil && !slices.ContainsFunc(m.Loops, func(a loops.Axis) bool { return a.Unroll > 1 && a.Lanes <= 1 }) {

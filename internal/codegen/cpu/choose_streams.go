@@ -80,11 +80,6 @@ func (c chooser) bytesWalked(n *formula.Node, axes []loops.Axis) dim.Expr {
 		stride := stepAlong(n, axes[last-1]) / channels
 		elements = elements.Times(stride * stride)
 	}
-	for other := range c.r.Nodes() {
-		if other.Kind == formula.Load && other.Tensor.Band != nil {
-			elements = other.Tensor.Band.Whole(elements)
-		}
-	}
 	return elements.Times(int64(n.Tensor.DType.Size()))
 }
 

@@ -83,17 +83,17 @@ func (g *emitter) parallelFor(counts dim.Shape, enter func(outer []dim.Expr) fun
 	outer, inner := counts[:len(counts)-1], counts[len(counts)-1]
 	total := counts.Count()
 	row := func(index []dim.Expr, from, to dim.Expr) { g.ForRange(from, to, inner, enter(index)) }
-	if g.inBand {
-		g.NestInBlocks(outer, loops.Blocks{}, nil, func(index []dim.Expr) { row(index, dim.Zero, inner) })
-		return
-	}
-	first, end := g.B.Share(g.Index(total))
-	from, to := g.Symbol(first, dim.Zero, total), g.Symbol(end, dim.Zero, total)
+	from, to := g.share(total)
 	if outer.Count() == dim.One {
 		g.If([]dim.Expr{to.Sub(from).Plus(-1)}, func() { g.forRows(counts, from, to, row) }, nil)
 		return
 	}
 	g.forRows(counts, from, to, row)
+}
+
+func (g *emitter) threadsShare(total dim.Expr) (from, to dim.Expr) {
+	first, end := g.B.Share(g.Index(total))
+	return g.Symbol(first, dim.Zero, total), g.Symbol(end, dim.Zero, total)
 }
 
 // blocksOf returns how many blocks some tiles are cut into, where each block is done so many times over. A block has at most the

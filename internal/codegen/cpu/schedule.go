@@ -100,7 +100,9 @@ func Interface(r *formula.Region) *formula.Interface {
 type emitter struct {
 	*loops.Generator
 	schedule *Schedule
-	inBand   bool // the threads have divided the work already
+	// share returns the range of so many units of work that this call does, or within a band this part.
+	share  func(total dim.Expr) (from, to dim.Expr)
+	inBand bool
 }
 
 func (g *emitter) scratch() *kernel.Memory { return g.Memory[g.Interface.Scratch] }
@@ -113,6 +115,7 @@ func Emit(name string, r *formula.Region, s *Schedule) *kernel.Func {
 	}
 	g := &emitter{schedule: s}
 	g.Generator = loops.New(b, loops.Config{Region: r, Interface: Interface(r), Lanes: s.Lanes, Reduce: g.reduce})
+	g.share = g.threadsShare
 	switch r.Kind {
 	case formula.Contraction:
 		if r.Band != nil {

@@ -9,7 +9,8 @@ import (
 // Band joins a Contraction, the Map that computes its left factor and the Map that reads its result into one kernel. The kernel
 // takes a few rows at a time through all three, so that the two tensors between them stay in the cache.
 //
-// Each of the three regions loops over the rows of one band, and the two tensors hold only those.
+// The two tensors hold only the rows of one band, and the Contraction loops over only those. Each Map has loops over all the rows,
+// after its Unrolled ones, and its Rows counts them. The kernel runs the iterations of those that are in the band.
 type Band struct {
 	Before, After *Region
 	Rows          dim.Shape // of all the bands together, outermost first

@@ -57,9 +57,8 @@ func (p *partitioner) findBand(dot *hlo.Value) {
 		return
 	}
 	b.Most = max(bandBytes/int(perRow)/bandRows, 1) * bandRows
-	before.confine(b, b.rowAxes[left])
-	e.confine(b, d.rows)
-	after.confine(b, d.rows)
+	before.band, e.band, after.band = b, b, b
+	e.confine(d.rows)
 }
 
 // isPrivate reports whether v has one user, in its own block, and need not be seen outside the kernels.
@@ -86,20 +85,14 @@ func (p *partitioner) leadsWith(v *hlo.Value, axes []int) bool {
 	return len(looped) > len(axes) && slices.Equal(looped[:len(axes)], axes)
 }
 
-// confine replaces an epilogue's loops over some axes by one loop over the rows of a band.
-func (e *epilogue) confine(b *band, axes []int) {
-	row, at := e.region.Loop(b.Last().Plus(1)), dim.Bindings{}
-	e.band, e.loops = b, slices.Clone(e.loops)
+// confine replaces a product's loops over its rows by one loop over those of its band.
+func (e *epilogue) confine(rows []int) {
+	b, row := e.band, e.region.Loop(e.band.Last().Plus(1))
+	e.vars, e.loops = slices.Clone(e.vars), slices.Clone(e.vars)
 	for i, index := range b.Rows.Unflatten(b.First().Add(row)) {
-		at[e.vars[axes[i]]], e.loops[axes[i]] = index, dim.Zero
+		e.vars[rows[i]], e.loops[rows[i]] = index, dim.Zero
 	}
-	e.loops[axes[0]] = row
-	for _, exprs := range []*[]dim.Expr{&e.vars, &e.index, &e.predicates} {
-		*exprs = slices.Clone(*exprs)
-		for i, x := range *exprs {
-			(*exprs)[i] = x.Substitute(at)
-		}
-	}
+	e.index, e.loops[rows[0]] = e.vars[:e.anchor.Rank()], row
 }
 
 // shorten makes t, which holds the root of an epilogue in the band, hold only the band's rows, unless it is the last one's.

@@ -17,7 +17,7 @@ type epilogue struct {
 	anchor, root *hlo.Value
 	region       *region
 	vars         []dim.Expr // by the anchor's axis, or by the label of a Dot
-	loops        []dim.Expr // the same as vars, but that in a band one loop stands for all the axes of rows
+	loops        []dim.Expr // the same as vars, but that for a product in a band one loop stands for all the axes of rows
 	band         *band      // that it is part of, or nil
 	index        []dim.Expr // of the root's element
 	predicates   []dim.Expr // that say the root has that element

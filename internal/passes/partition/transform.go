@@ -90,12 +90,15 @@ func (p *partitioner) transformElement(v *hlo.Value, a *access) thunk {
 // transform starts the region of a chain and its epilogue.
 func (p *partitioner) transform(e *epilogue) func() *formula.Region {
 	axes := p.transformedAxes(e.anchor)
-	a := &access{region: e.region, index: e.index, scope: loopsOf(hlo.Pick(e.loops, slices.Concat(axes, p.untransformedAxes(e.anchor))))}
+	a := &access{region: e.region, index: e.index, scope: loopsOf(hlo.Pick(e.vars, slices.Concat(axes, p.untransformedAxes(e.anchor))))}
 	a.flat = true
 	body := p.compute(e.root, a)
 	return func() *formula.Region {
 		region := a.store(formula.Map, p.tensor(e.root), e.index, body())
 		region.Product, region.Unrolled = e.region.product, len(axes)
+		if e.band != nil {
+			region.Rows = len(e.band.Rows)
+		}
 		if predicates, _ := formula.Undecided(e.predicates); len(predicates) > 0 {
 			region.Guard = e.region.Guard(predicates)
 		}
