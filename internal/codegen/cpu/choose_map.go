@@ -25,8 +25,8 @@ const (
 // hold it.
 type Map struct {
 	Loops []loops.Axis
-	// Interleaved says that the last loop is short and is unrolled, while lanes run along the one before. The vectors are
-	// then interleaved in registers, as planes of colours are into pixels.
+	// Interleaved says that lanes run along one of the last two loops, and that the other is unrolled for elements that are neighbours
+	// in the output. The vectors are then interleaved in registers, as planes of colours are into pixels.
 	Interleaved bool
 	Parallel    int // how many of the outer loops are divided between threads
 	// Segment, unless it is 0, says that the last loop is the only one that is not divided, and may be too long for one native
@@ -62,6 +62,8 @@ func (c chooser) mapLoops() *Map {
 	m := &Map{Loops: append(rows, loops.Coalesce(rolled[r.Rows:], r.Guard, r.Body, r.Target)...)}
 	if last := len(m.Loops) - 1; c.interleaves(m.Loops) {
 		m.Interleaved, m.Loops[last-1].Lanes, m.Loops[last].Unroll = true, c.s.Lanes, m.Loops[last].Bound()
+	} else if group := c.interleavesSteps(m.Loops); group > 0 {
+		m.Interleaved, m.Loops[last].Lanes, m.Loops[last-1].Unroll = true, c.s.Lanes, group
 	} else if last >= 0 {
 		c.widenVectors(m.Loops[last])
 		c.vectorise(m.Loops)
@@ -148,6 +150,30 @@ func (c chooser) interleaves(axes []loops.Axis) bool {
 		return false
 	}
 	return slices.ContainsFunc(formula.Loads(r.Body), func(n *formula.Node) bool { return loops.Contiguous(n, axes[:last]) })
+}
+
+// interleavesSteps returns how many steps of the last loop but one lie together for each step of the last, as those of depth do in the
+// panels that a transform of weights fills for a dot instruction. It is 0 if that is not so.
+func (c chooser) interleavesSteps(axes []loops.Axis) int {
+	r, last := c.r, len(axes)-1
+	if r.Unrolled == 0 || r.Rows > 0 || r.Guard != nil || last < 1 {
+		return 0
+	}
+	lanes := loops.VectorPositions(r.Target, axes[last], c.s.Lanes)
+	if len(lanes) < 2 {
+		return 0
+	}
+	group, _ := lanes[1].Sub(lanes[0]).Value()
+	for i, position := range lanes {
+		if position != lanes[0].Plus(int64(i)*group) {
+			return 0
+		}
+	}
+	if group < 2 || group > maxInterleaved || axes[last-1].Extent.Mod(dim.Const(group)) != dim.Zero ||
+		!loops.Adjacent(loops.VectorPositions(r.Target, axes[last-1], int(group))) {
+		return 0
+	}
+	return int(group)
 }
 
 // widenVectors gives more lanes to a map of narrow elements, as far as they divide its last axis. A lookup in a table counts as

@@ -88,27 +88,27 @@ func (g *emitter) storeShare(axes []loops.Axis, k share, points []loops.Point) {
 
 // storeAll is the innermost body of a map.
 func (g *emitter) storeAll(points []loops.Point) {
-	r := g.Region
-	if m := g.schedule.Map; m.Interleaved && points[0].Mask == nil {
-		g.storeInterleaved(points)
-		return
-	}
-	if r.Unrolled == 0 {
-		g.B.Interleave(len(points), func(i int) { g.StorePoint(points[i]) })
-		return
-	}
-	unrolled := loops.NewAxis(r.Loops[:r.Unrolled]...)
+	r, unrolled := g.Region, loops.NewAxis(g.Region.Loops[:g.Region.Unrolled]...)
 	count, _ := unrolled.Extent.Value()
-	points = unrolled.Bind(points, dim.Static(hlo.Range(int(count))...)...)
-	g.unswitch(points, func() {
-		for _, p := range points {
-			g.Eval(r.Product, p)
-			g.StorePoint(p)
+	switch {
+	case g.schedule.Map.Interleaved && points[0].Mask == nil:
+		for i := range count {
+			g.storeInterleaved(unrolled.Bind(points, dim.Const(i)))
 		}
-	}, r.Product, r.Guard)
+	case r.Unrolled == 0:
+		g.B.Interleave(len(points), func(i int) { g.StorePoint(points[i]) })
+	default:
+		points = unrolled.Bind(points, dim.Static(hlo.Range(int(count))...)...)
+		g.unswitch(points, func() {
+			for _, p := range points {
+				g.Eval(r.Product, p)
+				g.StorePoint(p)
+			}
+		}, r.Product, r.Guard)
+	}
 }
 
-// storeInterleaved stores, with one access, the vectors at each position of the last loop.
+// storeInterleaved stores, with one access, the vectors at each position of the loop that is unrolled.
 func (g *emitter) storeInterleaved(points []loops.Point) {
 	r, elements := g.Region, make([]*kernel.Value, g.Lanes*len(points))
 	for i, p := range points {

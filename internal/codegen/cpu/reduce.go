@@ -59,6 +59,10 @@ func (g *emitter) reduceInOrder(s Reduction, points []loops.Point, over nest) {
 // unswitch moves the tests for padding out of body. It writes body up to three times: for when no point reads padding under
 // the roots, for when all do, and for the rest. The first two copies then have no condition.
 func (g *emitter) unswitch(points []loops.Point, body func(), roots ...*formula.Node) {
+	if g.schedule.Compact {
+		body()
+		return
+	}
 	var all, common []dim.Expr
 	first := true
 	for n := range formula.Walk(roots...) {

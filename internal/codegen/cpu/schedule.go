@@ -21,6 +21,7 @@ type Schedule struct {
 	// KeepOrder says that LLVM's scheduler must not move instructions: the kernel interleaves long chains of arithmetic, or its
 	// order only just fits the registers.
 	KeepOrder bool
+	Compact   bool // a window has no separate code for where it reads no padding
 
 	Map         *Map
 	Contraction *Contraction
@@ -44,7 +45,7 @@ type Prefix struct {
 
 // Choose returns the schedule of a region whose weights are packed. It is a pure function. Wanted is as in loops.Choice.
 func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates, wanted string) *Schedule {
-	c := chooser{r, m, sizes, &Schedule{Lanes: m.Lanes, Choice: loops.Choice{Wanted: wanted}, Features: m.Features}}
+	c := chooser{r, m, sizes, &Schedule{Lanes: m.Lanes, Compact: m.Rare, Choice: loops.Choice{Wanted: wanted}, Features: m.Features}}
 	for n := range r.Nodes() {
 		if n.DType == dtype.F64 {
 			c.s.Lanes = max(m.Lanes/2, 1)

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"weak"
 )
 
@@ -35,6 +36,8 @@ type atom struct {
 	depth   int      // greater than that of any atom in x and y
 	symbols []*atom  // those that the value depends on
 	span    interval // holds every value
+
+	alone atomic.Pointer[sum] // the sum of only this atom, once it has been asked for
 }
 
 // Size returns the symbol of the given name for a number that is never negative.
@@ -71,7 +74,14 @@ func (e Expr) atom() *atom {
 	return nil
 }
 
-func (a *atom) expr() Expr { return Expr{sum: internSum([]term{{1, []*atom{a}}})} }
+func (a *atom) expr() Expr {
+	alone := a.alone.Load()
+	if alone == nil {
+		alone = internSum([]term{{1, []*atom{a}}})
+		a.alone.Store(alone)
+	}
+	return Expr{sum: alone}
+}
 
 func newAtom(kind Kind, name string, x, y Expr) Expr {
 	key := append(y.appendKey(x.appendKey([]byte{byte(kind)})), name...)

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 )
 
 // Expr is an integer expression. The zero Expr is 0.
@@ -22,6 +23,7 @@ type sum struct {
 	terms   []term // in descending order of compareFactors
 	digest  digest
 	symbols []*atom
+	proofs  sync.Map // from an offset to what NonNegative said of it
 }
 
 type term struct {
@@ -85,6 +87,10 @@ func (e Expr) Mul(f Expr) Expr {
 		return f
 	case f == One:
 		return e
+	case e.sum == nil:
+		return f.scaled(e.offset)
+	case f.sum == nil:
+		return e.scaled(f.offset)
 	}
 	var product []term
 	left, right := e.terms(), f.terms()
@@ -99,6 +105,18 @@ func (e Expr) Mul(f Expr) Expr {
 		}
 	}
 	return collect(product)
+}
+
+// scaled is Mul by a constant, which keeps the terms and their order.
+func (e Expr) scaled(n int64) Expr {
+	terms := slices.Clone(e.sum.terms)
+	for i := range terms {
+		terms[i].coefficient *= n
+	}
+	if terms = slices.DeleteFunc(terms, func(t term) bool { return t.coefficient == 0 }); len(terms) == 0 {
+		return Const(e.offset * n)
+	}
+	return Expr{internSum(terms), e.offset * n}
 }
 
 // Product multiplies its arguments.
@@ -126,7 +144,7 @@ func (e Expr) terms() []term {
 func collect(terms []term) Expr {
 	slices.SortFunc(terms, func(s, t term) int { return compareFactors(t.factors, s.factors) })
 	var offset int64
-	var merged []term
+	merged := make([]term, 0, len(terms))
 	for _, t := range terms {
 		switch last := len(merged) - 1; {
 		case len(t.factors) == 0:

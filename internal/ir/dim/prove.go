@@ -4,8 +4,16 @@ import "math"
 
 // NonNegative reports whether e ≥ 0 can be proved.
 func (e Expr) NonNegative() bool {
-	p := prover{fuel: 64}
-	return p.nonNegative(e)
+	if span := e.interval(); span.lo >= 0 || span.hi < 0 {
+		return span.lo >= 0
+	}
+	holds, known := e.sum.proofs.Load(e.offset)
+	if !known {
+		p := prover{fuel: 64}
+		holds = p.nonNegative(e)
+		e.sum.proofs.Store(e.offset, holds)
+	}
+	return holds == true
 }
 
 // AtMost reports whether e ≤ f can be proved.

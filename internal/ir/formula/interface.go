@@ -61,6 +61,18 @@ func (r *Region) Interface() *Interface {
 	if r.Kind == Custom {
 		return &Interface{Buffers: slices.Concat(r.Call.Operands, r.Call.Results), Symbols: r.Call.Sizes()}
 	}
+	iface := r.operands()
+	for _, part := range r.Parts() {
+		iface.Flops = iface.Flops.Add(part.flops())
+	}
+	if r.Band != nil {
+		iface.Flops = r.Band.Whole(iface.Flops)
+	}
+	return iface
+}
+
+// operands is Interface with only its lists.
+func (r *Region) operands() *Interface {
 	var iface Interface
 	for _, part := range r.Parts() {
 		part.addTo(&iface)
@@ -70,7 +82,7 @@ func (r *Region) Interface() *Interface {
 		for _, s := range b.Rows.Count().Symbols() {
 			iface.Symbols = appendNew(iface.Symbols, s)
 		}
-		iface.Flops, r = b.Whole(iface.Flops), b.After
+		r = b.After
 	}
 	iface.Buffers = append(iface.Buffers, r.Output())
 	return &iface
@@ -106,7 +118,6 @@ func (r *Region) addTo(iface *Interface) {
 			}
 		}
 	}
-	iface.Flops = iface.Flops.Add(r.flops())
 }
 
 func appendNew[T comparable](list []T, x T) []T {

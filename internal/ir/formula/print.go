@@ -117,7 +117,7 @@ func (r *Region) key(values bool) string {
 	if r.Kind == Custom {
 		return r.Call.Key()
 	}
-	iface, inline := r.Interface(), r.Inlined()
+	iface, inline := r.operands(), r.Inlined()
 	leaf := func(n *Node) string {
 		switch t := n.Tensor; {
 		case t != nil && !slices.Contains(inline, t):

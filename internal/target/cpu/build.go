@@ -53,7 +53,7 @@ func digestOf(k *target.Kernel) string {
 // their digests, and the digests say where a batch ends. A kernel that changes then changes only the batches around the place that it
 // leaves and the place that it takes.
 func batchesOf(kernels []*target.Kernel) [][]int {
-	const endings = "08" // of a digest, so that a batch has 8 kernels on average
+	const ending, most = "0", 16 // One digest in 16 has that ending, so a batch has 10 kernels on average.
 	digests, order := make([]string, len(kernels)), hlo.Range(len(kernels))
 	for i, k := range kernels {
 		digests[i] = digestOf(k)
@@ -68,7 +68,7 @@ func batchesOf(kernels []*target.Kernel) [][]int {
 			b, open[c], batches = len(batches), len(batches), append(batches, nil)
 		}
 		batches[b] = append(batches[b], i)
-		if ends := strings.ContainsAny(digests[i][len(digests[i])-1:], endings); !c.linked && (ends || len(batches[b]) == target.KernelsPerBatch) {
+		if !c.linked && (strings.HasSuffix(digests[i], ending) || len(batches[b]) == most) {
 			delete(open, c)
 		}
 	}
