@@ -47,6 +47,7 @@ var legalizing = []target.Pass{
 	{Name: "place-caches", Run: simplify.PlaceCaches},
 	{Name: "legalize", Run: func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},
 	{Name: "narrow-factors", Run: simplify.NarrowFactors},
+	{Name: "rearrange-weights", Run: simplify.RearrangeWeights},
 }
 
 // Options say what to compile for.

@@ -115,7 +115,7 @@ func (c *contraction) scalar(k chunk, p loops.Point, i dim.Expr) *kernel.Value {
 	_, offset := i.Split()
 	lane := offset % int64(c.Lanes)
 	start := i.Plus(-lane)
-	if c.UnrollDepth {
+	if c.UnrollDepth || c.Region.RolledDepth {
 		c.splitPosition(c.atStep(p, k.start.Add(i), 0))
 	}
 	byElement := c.ByElement && start.Plus(int64(c.Lanes)).AtMost(k.length)

@@ -45,14 +45,19 @@ func (g *emitter) tileAt(a loops.Axis, start dim.Expr, points []loops.Point, bod
 		})
 	default:
 		g.If([]dim.Expr{a.Extent.Sub(start).Sub(step)}, func() { body(from(start)) }, func() {
-			tile := start.Div(dim.Const(lanes))
-			if vectors := a.Extent.CeilDiv(dim.Const(lanes)); unroll > 1 {
-				g.ForRange(tile, vectors, vectors, func(i dim.Expr) { body(g.AtVector(a, i, points)) })
-			} else {
-				if vectors.IsConst() {
-					tile = vectors.Plus(-1)
+			first, vectors := start.Div(dim.Const(lanes)), a.Extent.CeilDiv(dim.Const(lanes))
+			switch extent, static := a.Extent.Value(); {
+			case static: // The last mask is then a constant too.
+				g.ForRange(dim.Const(extent/a.Step()*unroll), dim.Const(extent/lanes), vectors, func(i dim.Expr) {
+					body(a.Bind(points, i.Times(lanes).Add(g.Lane)))
+				})
+				if extent%lanes != 0 {
+					body(g.AtVector(a, vectors.Plus(-1), points))
 				}
-				body(g.AtVector(a, tile, points))
+			case unroll > 1:
+				g.ForRange(first, vectors, vectors, func(i dim.Expr) { body(g.AtVector(a, i, points)) })
+			default:
+				body(g.AtVector(a, first, points))
 			}
 		})
 	}

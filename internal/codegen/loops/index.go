@@ -1,7 +1,6 @@
 package loops
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -203,16 +202,33 @@ func (g *Generator) Store(m *kernel.Memory, position dim.Expr, x, mask *kernel.V
 			x = x.Extract(0, 1)
 		}
 		g.B.Store(m, g.Index(base), x, nil)
-	case strided && stride == dim.One && g.firstLanes[mask] > 0:
-		// A few narrow stores are quicker than a masked one, which AMD's cores run as microcode.
-		for done, count := 0, g.firstLanes[mask]; done < count; {
-			lanes := 1 << (bits.Len(uint(count-done)) - 1)
-			g.B.Store(m, g.Index(base.Plus(int64(done))), x.Splat(g.Lanes).Extract(done, lanes), nil)
-			done += lanes
-		}
-	case strided && stride == dim.One:
+	case strided && stride == dim.One && g.firstLanes[mask] == 0:
 		g.B.Store(m, g.Index(base), x.Splat(g.Lanes), mask)
-	default:
+	case !g.storeRuns(m, position, x, mask):
 		g.B.Store(m, g.Index(position), x, mask)
 	}
+}
+
+// storeRuns stores each run of lanes that are neighbours in memory, if the active lanes are known and their positions follow from
+// their numbers. A few narrow stores are quicker than a scatter, or than a masked store, which AMD's cores run as microcode.
+func (g *Generator) storeRuns(m *kernel.Memory, position dim.Expr, x, mask *kernel.Value) bool {
+	count := g.firstLanes[mask]
+	if mask == nil {
+		count = g.Lanes
+	}
+	positions := make([]dim.Expr, count)
+	for lane := range positions {
+		if positions[lane] = position.Substitute(dim.Bindings{g.Lane: dim.Const(lane)}); g.variesByLane(positions[lane]) {
+			return false
+		}
+	}
+	for done := 0; done < count; {
+		run := 1
+		for done+2*run <= count && Adjacent(positions[done:done+2*run]) {
+			run *= 2
+		}
+		g.B.Store(m, g.Index(positions[done]), x.Splat(g.Lanes).Extract(done, run), nil)
+		done += run
+	}
+	return count > 0
 }

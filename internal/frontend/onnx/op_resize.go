@@ -185,6 +185,12 @@ func (n *node) resample(x *tensor, r resampling, stretches []stretch) *tensor {
 	if r.mode != "nearest" && t != dtype.F64 {
 		x = n.Convert(x, dtype.F32)
 	}
+	// Along the last axis elements are gathered one by one, and along the others in whole rows. So that axis is done while the
+	// tensor is at its smallest: first, unless the result is likely to be smaller than the input.
+	if !slices.ContainsFunc(stretches, func(s stretch) bool { return !s.from.AtMost(s.to) && (s.to.IsConst() || s.to.AtMost(s.from)) }) {
+		stretches = slices.Clone(stretches)
+		slices.Reverse(stretches)
+	}
 	var outside []*tensor
 	for _, s := range stretches {
 		// The mode for TensorFlow shifts by half an element, which its models do not mean for the batch and channels.

@@ -70,6 +70,30 @@ func (p *partitioner) wantChannelsLast(dot *hlo.Value) {
 	}
 }
 
+// wantRowsWhole gives a row-major order to what the row-major v takes whole rows from, if that is itself made by gathering, as the
+// first half of a resized image is. It is then the smaller tensor whose elements are gathered one by one.
+func (p *partitioner) wantRowsWhole(v *hlo.Value) {
+	for _, rows := range gathersUnder(v) {
+		x, index := rows.Args[0], rows.Attr.(hlo.IndexAttr)
+		if last := len(index) - 1; last > 0 && index[last] == (hlo.Index{Start: hlo.None, Offset: rows.Rank() - 1}) && gathersUnder(x) != nil {
+			p.of(x).rowMajor = true
+		}
+	}
+}
+
+// gathersUnder lists the Gathers that v is computed from by a few elementwise ops.
+func gathersUnder(v *hlo.Value) (gathers []*hlo.Value) {
+	const mostValues = 32
+	for i, open := 0, []*hlo.Value{v}; i < min(len(open), mostValues); i++ {
+		if x := open[i]; x.Op == hlo.Gather {
+			gathers = append(gathers, x)
+		} else if x.Op.Is(hlo.Elementwise) {
+			open = append(open, x.Args...)
+		}
+	}
+	return gathers
+}
+
 func (p *partitioner) naturalLayout(v *hlo.Value) layout {
 	rowMajor := layout{order: hlo.Range(v.Rank())}
 	switch {

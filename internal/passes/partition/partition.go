@@ -94,6 +94,9 @@ func Partition(f *hlo.Func, policy Policy) *Func {
 	p := &partitioner{Policy: policy, values: make([]value, f.NumValues())}
 	p.survey(f.Body)
 	p.markBoundary(f.Body.Params, f.Body.Results)
+	for _, v := range f.Body.Results {
+		p.wantRowsWhole(v)
+	}
 	for _, v := range f.Body.Params {
 		p.chooseLayout(v)
 	}

@@ -64,6 +64,7 @@ func (c *compilation) lowering() target.Lowering {
 	if !c.NoWinograd {
 		passes = append(passes, target.Pass{Name: "winograd", Run: lower.Winograd(m, c.Sizes)})
 	}
+	passes = append(passes, target.Pass{Name: "separate-taps", Run: lower.SeparateTaps(c.Sizes)})
 	if rounds {
 		passes = append(passes, target.Pass{Name: "round-factors", Run: lower.RoundFactors(m.Dots)})
 	}
