@@ -235,7 +235,7 @@ func (g *Generator) choose(n *formula.Node, p Point) *kernel.Value {
 			inside := g.Test(varying)
 			result.Set(inside.Select(g.masked(yes, p, inside), g.masked(no, p, inside.Not())))
 		}
-		if ends, ok := g.atEnds(varying); ok && yes.Kind == formula.Load {
+		if ends, ok := g.atEnds(varying); ok && yes.Unconverted().Kind == formula.Load {
 			g.If(ends, func() { result.Set(g.Eval(yes, p)) }, mixed)
 		} else {
 			mixed()

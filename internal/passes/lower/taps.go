@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -20,26 +21,30 @@ import (
 // It takes convolutions of floats with one group and constant, finite weights. Only the order of their sums changes.
 func SeparateTaps(sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
 	return eachDot(func(p product) *hlo.Value {
-		c, ok := findTaps(p)
-		if !ok {
-			return nil
+		if build, _ := bestTaps(p, sizes); build != nil && isModerate(p.weights()) {
+			return build()
 		}
-		model := c.costModel(sizes)
-		var best func() *hlo.Value
-		least := model.asColumns(nil) / requiredGain
-		for _, axes := range [][]tapAxis{c.axes[len(c.axes)-1:], c.axes} {
-			if cycles := model.asColumns(axes); cycles < least {
-				best, least = func() *hlo.Value { return c.asColumns(axes) }, cycles
-			}
-		}
-		if model.oneByOne() < least {
-			best = c.oneByOne
-		}
-		if best == nil || !isModerate(c.weights()) {
-			return nil
-		}
-		return best()
+		return nil
 	})
+}
+
+// bestTaps returns the quickest form of a product with separate taps, and its cycles. If none pays, those are nil and infinity.
+func bestTaps(p product, sizes dim.Estimates) (build func() *hlo.Value, cycles float64) {
+	c, ok := findTaps(p)
+	if !ok {
+		return nil, math.Inf(1)
+	}
+	model := c.costModel(sizes)
+	build, cycles = c.oneByOne, model.oneByOne()
+	for _, axes := range [][]tapAxis{c.axes[len(c.axes)-1:], c.axes} {
+		if less := model.asColumns(axes); less < cycles {
+			build, cycles = func() *hlo.Value { return c.asColumns(axes) }, less
+		}
+	}
+	if cycles >= model.asColumns(nil)/requiredGain {
+		return nil, math.Inf(1)
+	}
+	return build, cycles
 }
 
 // A tapped is a convolution whose taps may be separated along some axes.

@@ -26,7 +26,8 @@ func Winograd(m machine.CPU, sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
 		case !ok:
 		case p.dot.DType == dtype.F32 && c.weights.DType.Is(dtype.Float) && c.windows.DType.Is(dtype.Float):
 			floats := arithmetic{2 * modelLanes, dtype.F32.Size()}
-			if outputs := c.bestTile(sizes, floats, floats, c.longestTile()); outputs > 1 && isModerate(c.weights) {
+			outputs, cycles := c.bestTile(sizes, floats, floats, c.longestTile())
+			if _, withoutTaps := bestTaps(p, sizes); outputs > 1 && cycles <= withoutTaps && isModerate(c.weights) {
 				input, weight, output := toomCook(outputs, c.taps)
 				return c.transform(dtype.F32, input, weight, output, hlo.DotAttr{Remark: c.attr.Remark})
 			}
@@ -101,7 +102,8 @@ var points = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
 func (c convolution) longestTile() int { return len(points) + 1 - 2*(len(c.slides)-1) }
 
 // bestTile returns how many outputs along each axis a tile should have: 1 for no transform. Its inputs are at most longest.
-func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arithmetic, longest int) int {
+// It also returns the cycles that the convolution then takes.
+func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arithmetic, longest int) (int, float64) {
 	sizes := c.attr.Sizes(c.windows.Shape, c.weights.Shape)
 	var extents []float64
 	batch, inputs, columns := 1.0, 1.0, 1.0
@@ -140,7 +142,7 @@ func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arith
 			best = outputs
 		}
 	}
-	return best
+	return best, cycles(best)
 }
 
 // toomCook returns the matrices that transform a tile's inputs, its weights and its products.

@@ -34,7 +34,7 @@ func (c convolution) inIntegers(m machine.CPU, sizes dim.Estimates) *hlo.Value {
 	}
 	largest, known := c.largestSum(magnitude)
 	for longest := c.longestTile(); known; longest-- {
-		outputs := c.bestTile(sizes, direct, transformed, longest)
+		outputs, _ := c.bestTile(sizes, direct, transformed, longest)
 		if outputs == 1 {
 			break
 		}

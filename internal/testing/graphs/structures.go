@@ -10,7 +10,7 @@ import (
 
 // Structures are what the compiler treats specially, with the kinds of kernel that each must become on a CPU, and sizes on
 // every side of its tiles.
-var Structures = slices.Concat(layers, quantised, Attentions, forests)
+var Structures = slices.Concat(layers, convolutions, quantised, Attentions, forests)
 
 // Structure is a program, and the kinds of kernel that it becomes on a CPU, in order.
 type Structure struct {
@@ -90,27 +90,6 @@ var layers = []Structure{
 		y := g.Relu(g.SameConv(g.Relu(g.SameConv(g.Relu(g.SameConv(x, 40, 1, 1, 1, 1)), 40, 40, 1, 3, 3)), 40, 40, 1, 5, 5))
 		return g.Reduce(hlo.Add, g.Add(x, g.SameConv(y, 12, 1, 1, 1, 1)), 2, 3)
 	}, "map contraction contraction reduction reduction contraction reduction", At(0, 4, 1, 1, 5, 14, 3, 16, 9, 18, 4, 51)},
-
-	{"Winograd along two axes", func(g Graph) *hlo.Value {
-		x := g.SameConv(g.Input(f32, c(2), c(4), m, n), 36, 1, 1, 1, 1)
-		return g.SameConv(g.Relu(g.SameConv(x, 36, 1, 1, 3, 3)), 5, 1, 1, 1, 1)
-	}, "contraction winograd contraction", At(0, 4, 1, 1, 3, 4, 5, 8, 13, 14)},
-
-	{"Winograd in several bands, with groups and a residual that is computed later", func(g Graph) *hlo.Value {
-		x := g.Transpose(g.Input(f32, c(2), m, n, c(48)), 0, 3, 1, 2)
-		y := g.SameConv(x, 40, 2, 1, 3, 3)
-		return g.Transpose(g.Relu(g.Add(y, g.Bounded(g.Reduce(hlo.Max, g.Input(f32, c(2), c(40), m, n, c(2)), 4)))), 0, 2, 3, 1)
-	}, "reduction winograd", At(0, 4, 1, 1, 21, 18)},
-	{"Winograd with weights too large for bands", func(g Graph) *hlo.Value {
-		return g.SameConv(g.Transpose(g.Input(f32, c(1), m, n, c(120)), 0, 3, 1, 2), 128, 1, 1, 3, 3)
-	}, "transform contraction transform", At(1, 1, 5, 7)},
-	{"a first layer with a large window, over planes of open size", func(g Graph) *hlo.Value {
-		return g.Relu(g.SameConv(g.Input(f32, c(2), c(3), m, n), 20, 1, 2, 7, 7))
-	}, "map contraction", At(0, 4, 1, 1, 5, 11, 3, 39)},
-
-	{"Winograd along one axis, from and to row-major order", func(g Graph) *hlo.Value {
-		return g.Relu(g.SameConv(g.Input(f32, m, c(40), n), 32, 1, 1, 5))
-	}, "transform contraction transform", At(0, 4, 1, 1, 2, 3, 1, 4, 3, 37)},
 
 	{"the first few of a sort", func(g Graph) *hlo.Value {
 		order := g.Argsort([]*hlo.Value{g.Input(dtype.I32, m, n)}, 1, func(a, b []*hlo.Value) *hlo.Value { return g.Map(hlo.Lt, a[0], b[0]) })

@@ -1,0 +1,71 @@
+package graphs
+
+import (
+	"math"
+	"strings"
+
+	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
+)
+
+// convolutions is the structures that a CPU does not compute as one plain product of windows.
+var convolutions = []Structure{
+	{"Winograd along two axes", func(g Graph) *hlo.Value {
+		x := g.SameConv(g.Input(f32, c(2), c(4), m, n), 36, 1, 1, 1, 1)
+		return g.SameConv(g.Relu(g.SameConv(x, 36, 1, 1, 3, 3)), 5, 1, 1, 1, 1)
+	}, "contraction winograd contraction", At(0, 4, 1, 1, 3, 4, 5, 8, 13, 14)},
+
+	{"Winograd in several bands, with groups and a residual that is computed later", func(g Graph) *hlo.Value {
+		x := g.channelsLast(c(2), m, n, c(48))
+		y := g.SameConv(x, 40, 2, 1, 3, 3)
+		return g.Transpose(g.Relu(g.Add(y, g.Bounded(g.Reduce(hlo.Max, g.Input(f32, c(2), c(40), m, n, c(2)), 4)))), 0, 2, 3, 1)
+	}, "reduction winograd", At(0, 4, 1, 1, 21, 18)},
+	{"Winograd with weights too large for bands", func(g Graph) *hlo.Value {
+		return g.SameConv(g.channelsLast(c(1), m, n, c(120)), 128, 1, 1, 3, 3)
+	}, "transform contraction transform", At(1, 1, 5, 7)},
+	{"a first layer with a large window, over planes of open size", func(g Graph) *hlo.Value {
+		return g.Relu(g.SameConv(g.Input(f32, c(2), c(3), m, n), 20, 1, 2, 7, 7))
+	}, "map contraction", At(0, 4, 1, 1, 5, 11, 3, 39)},
+
+	{"Winograd along one axis, from and to row-major order", func(g Graph) *hlo.Value {
+		return g.Relu(g.SameConv(g.Input(f32, m, c(40), n), 32, 1, 1, 5))
+	}, "transform contraction transform", At(0, 4, 1, 1, 2, 3, 1, 4, 3, 37)},
+
+	{"a few output channels, whose taps become columns", func(g Graph) *hlo.Value {
+		return g.SameConv(g.channelsLast(c(2), m, n, c(40)), 3, 1, 1, 3, 3)
+	}, "contraction map", At(0, 4, 1, 1, 2, 3, 7, 19)},
+	{"a few output channels and a long dilated window, with a stride across it", func(g Graph) *hlo.Value {
+		x := g.Padded(g.channelsLast(c(1), m, n, c(16)), 0.5, map[int]int{2: 1, 3: 8})
+		return g.Conv(f32, x, g.Weights(f32, dim.Static(3, 16, 3, 9)...), 1, []int64{2, 1}, []int64{1, 2})
+	}, "map contraction map", At(1, 1, 6, 21)},
+	{"a transposed convolution of a small image", func(g Graph) *hlo.Value {
+		// The weights' two phases are joined with their channels, which are not their neighbours.
+		weights := g.Reshape(g.Transpose(g.Weights(f32, dim.Static(24, 70, 2, 3, 3)...), 2, 1, 0, 3, 4), dim.Static(140, 24, 3, 3))
+		x := g.Padded(g.channelsLast(c(9), c(1), c(2), c(24)), 0, map[int]int{2: 2, 3: 2})
+		return g.Conv(f32, x, weights, 1, []int64{1, 1}, []int64{1, 1})
+	}, "contraction map", At(0, 0)},
+	{"a dilation that may be wider than the image", func(g Graph) *hlo.Value {
+		x := g.Padded(g.channelsLast(c(1), m, n, c(64)), 0, map[int]int{2: 2, 3: 200})
+		return g.Relu(g.Conv(f32, x, g.Weights(f32, dim.Static(32, 64, 3, 3)...), 1, []int64{1, 1}, []int64{2, 200}))
+	}, strings.Repeat("contraction ", 8) + "contraction", At(0, 4, 1, 1, 5, 9, 3, 207)},
+	{"an infinite weight, whose product with the padding is NaN", func(g Graph) *hlo.Value {
+		weights := Tensor(g.Rand, f32, 3, 40, 3, 3)
+		weights.SetFloat(0, math.Inf(1))
+		x := g.Padded(g.channelsLast(c(1), m, n, c(40)), 0, map[int]int{2: 1, 3: 1})
+		return g.Conv(f32, x, g.Const(weights), 1, []int64{1, 1}, []int64{1, 1})
+	}, "map contraction", At(3, 4)},
+
+	{"an image of features that is enlarged into planes", func(g Graph) *hlo.Value {
+		x := g.SameConv(g.channelsLast(c(1), c(5), c(6), c(8)), 21, 1, 1, 1, 1)
+		between := func(x *hlo.Value, axis int, size dim.Expr) *hlo.Value {
+			return g.Add(g.Take(x, axis, g.Input(dtype.I32, size)), g.Take(x, axis, g.Input(dtype.I32, size)))
+		}
+		return between(between(x, 3, n), 2, m)
+	}, "contraction map map", At(0, 3, 1, 1, 11, 19)},
+}
+
+// channelsLast returns an input of the given shape in memory, with its last axis as the channels.
+func (g Graph) channelsLast(shape ...dim.Expr) *hlo.Value {
+	return g.Transpose(g.Input(f32, shape...), 0, 3, 1, 2)
+}
