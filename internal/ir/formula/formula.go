@@ -25,6 +25,8 @@ type Tensor struct {
 	Literal   *literal.Tensor // its value, if the module stores it
 	Derived   *Region         // what computes it from stored weights, if the module does that once, as it loads
 
+	// Start, if set, says that the value is only a part of the tensor, which begins at that index.
+	Start dim.Shape
 	// Band, if set, says that the tensor is on a kernel's stack, and holds only one band of a value's rows. Those are the RowAxes of the
 	// value, of which Shape has only the first, for all the rows of the band.
 	Band    *Band
@@ -49,6 +51,9 @@ func (t *Tensor) Position(index []dim.Expr) dim.Expr {
 		index = t.inBand(index)
 	}
 	shape, index := t.Shape.Pick(t.Order), hlo.Pick(index, t.Order)
+	for i := range t.Start {
+		index[i] = index[i].Add(t.Start[t.Order[i]])
+	}
 	return shape.Flatten(index).Add(shape[:t.Planes].Flatten(index).Times(planeGap))
 }
 

@@ -113,7 +113,7 @@ func (p *partitioner) dispatchInBand(block *Block, e *epilogue) {
 	b := e.band
 	switch e {
 	case b.after:
-		step, build := &Step{Value: e.anchor, Out: p.of(e.root).tensors}, p.transform(e)
+		step, build := &Step{Value: e.anchor, Out: p.of(e.root).tensors, Base: p.of(e.root).base}, p.transform(e)
 		block.Steps = append(block.Steps, step)
 		p.unfinished = append(p.unfinished, func() { b.After, step.Region = build(), b.product })
 		b.product = &formula.Region{}

@@ -55,6 +55,8 @@ type Policy struct {
 	StoresNestedReductions bool
 	// SelectsMany says that a top-k is quicker than a whole sort for any k, and not only for a small one.
 	SelectsMany bool
+	// JoinsInPlace says that products may store their results straight into a concatenation.
+	JoinsInPlace bool
 	// Bands says that a kernel may take a band of rows at a time through a product and the transforms around it, going by Sizes.
 	Bands bool
 	Sizes dim.Estimates
@@ -85,6 +87,7 @@ type value struct {
 
 	accesses []*access
 	tensors  []*formula.Tensor // once some step needs them: one, or one for each result
+	base     *formula.Tensor   // if it is stored into a concatenation, that as the parts before it have left it
 }
 
 func (p *partitioner) of(v *hlo.Value) *value { return &p.values[v.ID] }

@@ -98,10 +98,13 @@ func (p *partitioner) dispatch(block *Block, v *hlo.Value) {
 		p.dispatchInBand(block, e)
 		return
 	}
-	step := &Step{Value: v, Out: p.of(v).tensors}
+	step := &Step{Value: v, Out: p.of(v).tensors, Base: p.of(v).base}
 	block.Steps = append(block.Steps, step)
 	if p.sharesBytes(v) {
 		step.Base = p.tensor(v.Args[0])
+		return
+	} else if whole := p.joinInPlace(v); whole != nil {
+		step.Base = whole
 		return
 	}
 	r := &region{block: p.of(v).block}

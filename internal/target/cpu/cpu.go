@@ -69,11 +69,13 @@ func (c *compilation) lowering() target.Lowering {
 		passes = append(passes, target.Pass{Name: "round-factors", Run: lower.RoundFactors(m.Dots)})
 	}
 	return target.Lowering{
-		Name:      "cpu",
-		Passes:    append(passes, target.Pass{Name: "select-dots", Run: lower.ForVectorUnits(m, c.Sizes)}),
-		Partition: partition.Policy{Dots: m.Dots, RoundsAttention: rounds, StoresNestedReductions: true, SelectsMany: true, Bands: true, Sizes: c.Sizes},
-		Pack:      pack.Policy{PanelWidth: machine.PanelWidth, Dots: m.Dots},
-		Schedule:  c.schedule, Build: c.build,
+		Name:   "cpu",
+		Passes: append(passes, target.Pass{Name: "select-dots", Run: lower.ForVectorUnits(m, c.Sizes)}),
+		Partition: partition.Policy{
+			Dots: m.Dots, RoundsAttention: rounds, StoresNestedReductions: true, SelectsMany: true, JoinsInPlace: true, Bands: true, Sizes: c.Sizes,
+		},
+		Pack:     pack.Policy{PanelWidth: machine.PanelWidth, Dots: m.Dots},
+		Schedule: c.schedule, Build: c.build,
 	}
 }
 

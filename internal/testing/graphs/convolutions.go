@@ -56,6 +56,15 @@ var convolutions = []Structure{
 		return g.Conv(f32, x, g.Const(weights), 1, []int64{1, 1}, []int64{1, 1})
 	}, "map contraction", At(3, 4)},
 
+	{"branches that store straight into their concatenation", func(g Graph) *hlo.Value {
+		x := g.channelsLast(c(2), m, n, c(24))
+		wide, narrow := g.Relu(g.SameConv(x, 40, 1, 1, 3, 3)), g.Relu(g.SameConv(x, 13, 1, 1, 1, 1))
+		return g.SameConv(g.Concat(1, narrow, wide, g.Relu(g.SameConv(x, 6, 1, 1, 1, 1))), 17, 1, 1, 1, 1)
+	}, "winograd contraction contraction contraction", At(0, 4, 1, 1, 7, 10)},
+	{"products that are joined into a result, along a symbolic axis", func(g Graph) *hlo.Value {
+		w := g.Weights(f32, c(30), c(21))
+		return g.Concat(0, g.MatMul(f32, g.Input(f32, m, c(30)), w), g.Relu(g.MatMul(f32, g.Input(f32, n, c(30)), w)))
+	}, "contraction contraction", At(0, 0, 0, 3, 1, 1, 13, 0, 7, 9)},
 	{"an image of features that is enlarged into planes", func(g Graph) *hlo.Value {
 		x := g.SameConv(g.channelsLast(c(1), c(5), c(6), c(8)), 21, 1, 1, 1, 1)
 		between := func(x *hlo.Value, axis int, size dim.Expr) *hlo.Value {
