@@ -119,9 +119,11 @@ func instruction(c machine.CPU, r *formula.Region) string {
 
 // makesHalves reports whether a region rounds anything to F16, as arithmetic in that type does.
 func makesHalves(r *formula.Region) bool {
-	for n := range r.Nodes() {
-		if n.Kind == formula.Apply && n.DType == dtype.F16 {
-			return true
+	for _, part := range r.Parts() {
+		for n := range part.Nodes() {
+			if n.Kind == formula.Apply && n.DType == dtype.F16 {
+				return true
+			}
 		}
 	}
 	return false
