@@ -99,7 +99,12 @@ var layers = []Structure{
 	{"convolutions to one channel and to three", func(g Graph) *hlo.Value {
 		x := g.SameConv(g.Input(f32, c(1), c(3), m, n), 20, 1, 1, 9, 9)
 		return g.Mul(g.SameConv(x, 3, 1, 1, 3, 3), g.BroadcastTo(g.SameConv(x, 1, 1, 1, 3, 3), x.Shape.With(1, c(3))))
-	}, "map contraction map reduction contraction", At(1, 1, 5, 19)},
+	}, "map contraction map contraction contraction map map", At(1, 1, 5, 19)},
+	{"strided convolutions to one channel and to three, which keep their taps", func(g Graph) *hlo.Value {
+		x := g.SameConv(g.Input(f32, c(1), c(3), m, n), 20, 1, 1, 1, 1)
+		three := g.SameConv(x, 3, 1, 2, 3, 3)
+		return g.Mul(three, g.BroadcastTo(g.SameConv(x, 1, 1, 2, 3, 3), three.Shape))
+	}, "contraction map reduction contraction", At(1, 1, 5, 19)},
 
 	{"a recurrence", func(g Graph) *hlo.Value {
 		xs, w, zero := g.Input(f32, c(9), c(4), c(32)), g.Input(f32, c(32), c(32)), g.Builder.Int(dtype.I32, 0)
