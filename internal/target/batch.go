@@ -15,9 +15,6 @@ import (
 	"github.com/tenon/tenon/internal/ir/kernel"
 )
 
-// KernelsPerBatch is how many kernels one run of clang compiles. It does not depend on the machine, so neither does the module.
-const KernelsPerBatch = 12
-
 // A Batch is some kernels for one machine, which become one executable or object file.
 type Batch struct {
 	Name    string // such as "sm_80.2"

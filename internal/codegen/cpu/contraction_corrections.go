@@ -37,12 +37,12 @@ func (c *contraction) termsWidth() int64 {
 	return int64((furthestStart + width + machine.PanelWidth - 1) / machine.PanelWidth * machine.PanelWidth)
 }
 
-// band is the rows that one vector of leftByDepth holds.
-func (c *contraction) band() int64 { return c.K * int64(c.Lanes) }
+// stripe is the rows that one vector of leftByDepth holds.
+func (c *contraction) stripe() int64 { return c.K * int64(c.Lanes) }
 
-// blockLength bounds the rows of a block, in whole bands.
+// blockLength bounds the rows of a block, in whole stripes.
 func (c *contraction) blockLength() int64 {
-	return (int64(c.BlockTiles*c.Height) + c.band() - 1) / c.band() * c.band()
+	return (int64(c.BlockTiles*c.Height) + c.stripe() - 1) / c.stripe() * c.stripe()
 }
 
 // columnPitch is the length of a line of termsByColumn. It is an odd number of cache lines, so that the lines fall into different
@@ -57,9 +57,9 @@ func (c *contraction) byColumn(column, row dim.Expr) dim.Expr {
 	return column.Times(c.columnPitch()).Add(row).Add(c.Lane)
 }
 
-// byDepth is the position of a band in leftByDepth, whose elements are each K bytes.
-func (c *contraction) byDepth(k, band dim.Expr) dim.Expr {
-	return k.Times(c.blockLength() / c.K).Add(band.Times(int64(c.Lanes))).Add(c.Lane)
+// byDepth is the position of a stripe in leftByDepth, whose elements are each K bytes.
+func (c *contraction) byDepth(k, stripe dim.Expr) dim.Expr {
+	return k.Times(c.blockLength() / c.K).Add(stripe.Times(int64(c.Lanes))).Add(c.Lane)
 }
 
 func (c *contraction) reserveCorrections() {
@@ -74,16 +74,11 @@ func (c *contraction) reserveCorrections() {
 	}
 }
 
-// eachRowVector runs body on the first row of each vector that covers so many rows of a block.
-func (c *contraction) eachRowVector(count dim.Expr, body func(row dim.Expr)) {
-	c.For(count.CeilDiv(dim.Const(c.Lanes)), func(i dim.Expr) { body(i.Times(int64(c.Lanes))) })
-}
-
-// riffled loads a band of leftByDepth at each of K depths, and applies kernel.Riffle to their bytes.
-func (c *contraction) riffled(depths []dim.Expr, band dim.Expr, times int) []*kernel.Value {
+// riffled loads a stripe of leftByDepth at each of K depths, and applies kernel.Riffle to their bytes.
+func (c *contraction) riffled(depths []dim.Expr, stripe dim.Expr, times int) []*kernel.Value {
 	vectors := make([]*kernel.Value, c.K)
 	for i, k := range depths {
-		vectors[i] = c.Load(c.leftByDepth, c.byDepth(k, band), nil).Join(dtype.U8)
+		vectors[i] = c.Load(c.leftByDepth, c.byDepth(k, stripe), nil).Join(dtype.U8)
 	}
 	vectors = kernel.Riffle(vectors, times)
 	for i, x := range vectors {
@@ -94,16 +89,16 @@ func (c *contraction) riffled(depths []dim.Expr, band dim.Expr, times int) []*ke
 
 // transposeLeft fills leftByDepth for count rows from top on, and clears termsByColumn. Rows past the end repeat the last.
 //
-// It transposes whole steps, and stores a band's K vectors of them where the step's K lines belong. It then separates their bytes in
-// place. The rows of a band end up in the order that correctInLanes undoes.
+// It transposes whole steps, and stores a stripe's K vectors of them where the step's K lines belong. It then separates their bytes in
+// place. The rows of a stripe end up in the order that correctInLanes undoes.
 func (c *contraction) transposeLeft(p loops.Point, top, count dim.Expr) {
 	if c.leftByDepth == nil {
 		return
 	}
 	outer, inner, lanes := c.Depth[:len(c.Depth)-1], c.Depth[len(c.Depth)-1].Extent, dim.Const(c.Lanes)
-	c.For(count.CeilDiv(dim.Const(c.band())), func(band dim.Expr) {
+	c.For(count.CeilDiv(dim.Const(c.stripe())), func(stripe dim.Expr) {
 		c.For(dim.Const(c.K), func(vector dim.Expr) {
-			row := band.Times(c.band()).Add(vector.Mul(lanes))
+			row := stripe.Times(c.stripe()).Add(vector.Mul(lanes))
 			c.For(dim.Const(machine.PanelWidth), func(column dim.Expr) { c.Store(c.termsByColumn, c.byColumn(column, row), c.zero(), nil) })
 			first := c.Materialize(dim.Min(top.Add(row), c.Rows.Extent.Plus(-1)), c.Rows.Extent)
 			c.Nest(outer, c.rowsFrom(p, first, c.Lanes, true), func(rows []loops.Point) {
@@ -115,7 +110,7 @@ func (c *contraction) transposeLeft(p loops.Point, top, count dim.Expr) {
 				}
 				store := func(step dim.Expr, x *kernel.Value) {
 					step = chunk{outer: outer, length: inner}.row(rows[0], step)
-					c.Store(c.leftByDepth, c.byDepth(step.Times(c.K).Add(vector), band), x, nil)
+					c.Store(c.leftByDepth, c.byDepth(step.Times(c.K).Add(vector), stripe), x, nil)
 				}
 				c.For(inner.Div(lanes), func(square dim.Expr) {
 					for i, x := range kernel.Transpose(load(square.Mul(lanes), c.Lanes)) {
@@ -130,8 +125,8 @@ func (c *contraction) transposeLeft(p loops.Point, top, count dim.Expr) {
 			for i := range depths {
 				depths[i] = step.Times(c.K).Plus(int64(i))
 			}
-			for i, x := range c.riffled(depths, band, rifflesOfBytes) {
-				c.Store(c.leftByDepth, c.byDepth(depths[i], band), x, nil)
+			for i, x := range c.riffled(depths, stripe, rifflesOfBytes) {
+				c.Store(c.leftByDepth, c.byDepth(depths[i], stripe), x, nil)
 			}
 		})
 	})
@@ -181,14 +176,15 @@ func (c *contraction) eachCorrection(panel dim.Expr, body func(column dim.Expr, 
 func (c *contraction) correctInLanes(panel, offset, count dim.Expr) {
 	c.eachCorrection(panel, func(column dim.Expr, depths []dim.Expr, position dim.Expr) {
 		weights := c.B.Load(c.Memory[c.Region.Corrections.Weights], c.Index(position), int(c.K), nil).Join(c.laneType()).Splat(c.Lanes)
-		c.For(count.CeilDiv(dim.Const(c.band())), func(band dim.Expr) {
-			for i, x := range c.riffled(depths, band, bits.Len(uint(c.K-1))) {
-				sum := c.byColumn(column, band.Times(c.band()).Plus(int64(i*c.Lanes)))
+		c.For(count.CeilDiv(dim.Const(c.stripe())), func(stripe dim.Expr) {
+			for i, x := range c.riffled(depths, stripe, bits.Len(uint(c.K-1))) {
+				sum := c.byColumn(column, stripe.Times(c.stripe()).Plus(int64(i*c.Lanes)))
 				c.Store(c.termsByColumn, sum, c.dot(c.Instruction, x, weights, c.Load(c.termsByColumn, sum, nil)), nil)
 			}
 		})
 	})
-	c.eachRowVector(count, func(row dim.Expr) {
+	c.For(count.CeilDiv(dim.Const(c.Lanes)), func(nth dim.Expr) {
+		row := nth.Times(int64(c.Lanes))
 		c.For(dim.Const(machine.PanelWidth/c.Lanes), func(vector dim.Expr) {
 			first, square := vector.Times(int64(c.Lanes)), make([]*kernel.Value, c.Lanes)
 			for i := range square {

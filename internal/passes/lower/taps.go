@@ -168,7 +168,7 @@ func (c tapped) multiply(x *hlo.Value, labels []int, weights *hlo.Value, axes []
 	for _, a := range axes {
 		kept = append(kept, a.tap)
 	}
-	attr, renamed := c.attr, hlo.Inverse(slices.Concat(kept, hlo.Others(len(c.attr.Sizes(c.args[0].Shape, c.weights().Shape)), kept)))
+	attr, renamed := c.attr, c.labelsKeeping(kept)
 	attr.Left, attr.Right = hlo.Pick(renamed, labels), hlo.Pick(renamed, attr.Right)
 	return c.b.Emit(hlo.Dot, hlo.Type{DType: c.dot.DType, Shape: attr.Sizes(x.Shape, weights.Shape)[:len(kept)]}, attr, x, weights)
 }

@@ -210,7 +210,7 @@ func (c convolution) transform(factors dtype.Type, input, weight, output [][]flo
 		axis := slices.Index(c.attr.Right, c.attr.Left[c.tapAxis(i)])
 		weights = b.Transform(factors, weights, axis, weight)
 	}
-	labels := hlo.Inverse(slices.Concat(kept, hlo.Others(len(c.attr.Sizes(tiled, weights.Shape)), kept)))
+	labels := c.labelsKeeping(kept)
 	attr.Left, attr.Right = hlo.Pick(labels, c.attr.Left), hlo.Pick(labels, c.attr.Right)
 	y := b.Emit(hlo.Dot, hlo.Type{DType: c.dot.DType, Shape: attr.Sizes(x.Shape, weights.Shape)[:len(kept)]}, attr, x, weights)
 	for _, i := range c.slides {

@@ -15,6 +15,9 @@ import (
 	"github.com/tenon/tenon/internal/target/toolchain"
 )
 
+// kernelsPerBatch is how many kernels one run of clang compiles. It does not depend on the machine, so neither does the module.
+const kernelsPerBatch = 12
+
 func init() { target.Register("cuda", start) }
 
 type compilation struct {
@@ -55,7 +58,7 @@ func (c *compilation) build(ctx context.Context, kernels []*target.Kernel) ([]fo
 			ptx, err := c.tools.CompilePTX(ctx, b.Source, names[b.Machine], c.libdevice)
 			return []byte(ptx), err
 		},
-	}.Build(ctx, c.Options, names, kernels, slices.Collect(slices.Chunk(hlo.Range(len(kernels)), target.KernelsPerBatch)))
+	}.Build(ctx, c.Options, names, kernels, slices.Collect(slices.Chunk(hlo.Range(len(kernels)), kernelsPerBatch)))
 	for i := range variants {
 		variants[i].Arch = names[i]
 	}
