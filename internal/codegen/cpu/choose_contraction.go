@@ -67,7 +67,8 @@ type Contraction struct {
 	ByElement bool
 
 	Tile      Tile
-	SingleRow *Tile // a wider tile, for when a symbolic number of rows turns out to be 1
+	SingleRow *Tile   // a wider tile, for when a symbolic number of rows turns out to be 1
+	Sparse    *Sparse // for when much of Left turns out to be zero
 }
 
 // Tile is how a contraction is cut to fit registers and caches.
@@ -85,6 +86,8 @@ type Tile struct {
 	// Blocks cuts a long depth. If there are several chunks, each is a block.
 	Blocks loops.Blocks
 
+	SkipsZeros bool // the tile is that of a Sparse, and its chunks are not copied
+
 	// Paired says that each two steps take one multiplication, by Winograd's inner product: see contraction_paired.go.
 	Paired bool
 	// TransposesCorrections says that Region.Corrections are summed with lanes along the rows: see contraction_corrections.go.
@@ -101,6 +104,7 @@ type Tile struct {
 	EpilogueInRegisters bool // whole tiles run the epilogue on their registers, and others on a copy in memory
 	EpilogueChains      int  // the vectors that go through the epilogue side by side, from registers
 	EpilogueRows        int  // the rows that do so from memory
+	EpilogueVectors     int  // and the vectors of each row, if not all
 }
 
 func (c chooser) contraction() *Contraction {
@@ -129,6 +133,7 @@ func (c chooser) contraction() *Contraction {
 		rows.Extent = dim.One
 		s.SingleRow = new(c.tile(s, rows, ofOne))
 	}
+	s.Sparse = c.sparse(s)
 	return s
 }
 

@@ -21,6 +21,7 @@ type contraction struct {
 	panel   *kernel.Memory // nil if Right is read where it lies
 
 	rowTerms, columnTerms *kernel.Memory // of the block and the panel, if the tile is Paired
+	masks                 *kernel.Memory // of each chunk and each row of the block, if the tile SkipsZeros
 
 	from, to dim.Expr // see shareDepth
 }
@@ -29,10 +30,14 @@ func (g *emitter) contraction(s *Contraction) {
 	with := func(t *Tile) func() {
 		return (&contraction{panels: panels{g, t.Columns.Unroll}, Contraction: s, Tile: t}).emit
 	}
-	if s.SingleRow == nil {
-		with(&s.Tile)()
+	dense := with(&s.Tile)
+	if s.SingleRow != nil {
+		dense = func() { g.If([]dim.Expr{s.Tile.Rows.Extent.Plus(-2)}, with(&s.Tile), with(s.SingleRow)) }
+	}
+	if s.Sparse == nil {
+		dense()
 	} else {
-		g.If([]dim.Expr{s.Tile.Rows.Extent.Plus(-2)}, with(&s.Tile), with(s.SingleRow))
+		g.B.If(g.suitsSparse(s), g.Scoped(with(&s.Sparse.Tile)), g.Scoped(dense))
 	}
 }
 
@@ -41,7 +46,9 @@ func (c *contraction) emit() {
 	if c.chunked() {
 		kept = c.BlockTiles
 	}
-	if c.Chunk > 0 {
+	if c.SkipsZeros {
+		c.reserveMasks()
+	} else if c.Chunk > 0 {
 		c.panel = c.B.Local(c.laneType(), c.Chunk*c.width())
 	}
 	c.sums = c.B.Local(c.Region.Product.DType, kept*c.Height*c.width())
@@ -67,11 +74,15 @@ func (c *contraction) emit() {
 		}
 		c.storeRowTerms(p, top, count)
 		c.transposeLeft(p, top, count)
+		c.storeMasks(p, top, count)
 		return func(panel dim.Expr) {
 			c.chunks(p, panel, func(k chunk) {
 				c.storeColumnTerms(k)
 				c.sumCorrections(k, top, count)
-				c.ForRange(first, end, tiles, func(tile dim.Expr) { c.rowTile(k, tile, tile.Sub(first)) })
+				c.ForRange(first, end, tiles, func(tile dim.Expr) {
+					c.prefetchChunk(k, tile.Sub(first), count)
+					c.rowTile(k, tile, tile.Sub(first))
+				})
 			})
 		}
 	})
@@ -81,7 +92,7 @@ func (c *contraction) emit() {
 func (c *contraction) rowTile(k chunk, tile, nth dim.Expr) {
 	top := tile.Times(int64(c.Height))
 	if c.PrefetchEpilogue {
-		c.prefetchEpilogue(k, top)
+		c.If(k.last, func() { c.prefetchEpilogue(k, top) }, nil)
 	}
 	if !c.EpilogueInRegisters {
 		c.throughMemory(k, top, nth, false)
@@ -181,11 +192,20 @@ func (c *contraction) finishRows(k chunk, top, base dim.Expr, which ...dim.Expr)
 	for _, row := range which {
 		rows = append(rows, k.With(c.Rows.Vars, c.Materialize(top.Add(row), c.Rows.Extent)))
 	}
-	c.tile(c.Columns, k.panel, rows, func(points []loops.Point) {
+	finish := func(points []loops.Point) {
 		c.B.Interleave(len(points), func(i int) {
 			p := points[i]
-			row, column := c.Rows.Position(p).Sub(top), c.Columns.Position(p).Sub(k.panel.Times(int64(c.width())))
+			row, column := c.Rows.Position(p).Sub(top), c.Columns.Position(p).Sub(c.firstColumn(k.panel))
 			c.finish(p, c.Load(c.sums, base.Add(row).Times(int64(c.width())).Add(column), nil))
 		})
+	}
+	if c.EpilogueVectors == 0 {
+		c.tile(c.Columns, k.panel, rows, finish)
+		return
+	}
+	columns, parts := c.Columns, int64(c.vectors/c.EpilogueVectors)
+	columns.Unroll = c.EpilogueVectors
+	c.ForRange(k.panel.Times(parts), dim.Min(k.panel.Plus(1).Times(parts), columns.Tiles()), columns.Tiles(), func(part dim.Expr) {
+		c.tile(columns, part, rows, finish)
 	})
 }

@@ -3,12 +3,13 @@ package cpu
 import (
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/machine"
 )
 
 // A chunk is a part of a contraction's depth, for one panel.
 type chunk struct {
 	loops.Point                // binds the batch, and all but the innermost axis of depth if there are several chunks
-	panel         dim.Expr     // its number
+	panel, number dim.Expr     // which panel it is part of, and which part
 	outer         []loops.Axis // of depth, left to loop over
 	start, length dim.Expr     // in steps along the innermost axis of depth
 	first, last   []dim.Expr   // the predicates that it is the first chunk and the last; nil if it is the only one
@@ -21,6 +22,36 @@ func (k chunk) row(p loops.Point, step dim.Expr) dim.Expr {
 		index = append(index, a.Position(p))
 	}
 	return append(loops.Extents(k.outer), k.length).Flatten(append(index, step))
+}
+
+// startsBlock returns the predicates that a chunk is the first of one of the Blocks. A chunk that is copied is a whole one.
+func (c *contraction) startsBlock(k chunk) []dim.Expr {
+	if !c.SkipsZeros || c.Blocks.Steps == 0 {
+		return nil
+	}
+	return []dim.Expr{k.start.Mod(dim.Const(c.Blocks.Steps)).Neg()}
+}
+
+// firstColumn returns where the sums of a panel begin. If the tile SkipsZeros, the last panel overlaps the one before: its many
+// vectors then lie at fixed distances, and share one register for their address.
+func (c *contraction) firstColumn(panel dim.Expr) dim.Expr {
+	width := dim.Const(c.width())
+	if !c.SkipsZeros || c.Columns.Extent.Mod(width) == dim.Zero {
+		return panel.Mul(width)
+	}
+	span, packed := int64(c.width()/machine.PanelWidth), c.Columns.Extent.CeilDiv(dim.Const(machine.PanelWidth))
+	return c.Materialize(dim.Min(panel.Times(span), packed.Plus(-span)), packed.Plus(1-span)).Times(machine.PanelWidth)
+}
+
+// columnsOf returns a point at each vector of sums in a row.
+func (c *contraction) columnsOf(k chunk) (points []loops.Point) {
+	if !c.SkipsZeros {
+		return c.anyPanel(c.Columns, k.panel, k.Point)
+	}
+	for j := range c.vectors {
+		points = append(points, k.With(c.Columns.Vars, c.firstColumn(k.panel).Add(c.slot(dim.Zero, j))))
+	}
+	return points
 }
 
 // chunkCounts returns how many chunks there are along each axis of depth. Only the last axis has several steps in a chunk.
@@ -53,7 +84,7 @@ func (c *contraction) chunks(p loops.Point, panel dim.Expr, body func(chunk)) {
 	counts := chunkCounts(c.Depth, c.Chunk)
 	steps := dim.Max(counts.Count(), dim.One)
 	c.ForRange(c.from, c.to, steps, func(step dim.Expr) {
-		k := chunk{Point: p, panel: panel}
+		k := chunk{Point: p, panel: panel, number: step}
 		if steps != dim.One {
 			k.first, k.last = []dim.Expr{c.from.Sub(step)}, []dim.Expr{step.Sub(c.to).Plus(1)}
 		}
@@ -63,7 +94,9 @@ func (c *contraction) chunks(p loops.Point, panel dim.Expr, body func(chunk)) {
 		}
 		k.start = c.Materialize(index[len(outer)], counts[len(outer)]).Times(int64(c.Chunk))
 		k.length = c.Materialize(chunkLength(c.Depth, c.Chunk, k.start), dim.Const(c.Chunk+1))
-		c.copyPanel(k)
+		if !c.SkipsZeros {
+			c.copyPanel(k)
+		}
 		body(k)
 	})
 }

@@ -46,10 +46,10 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 		for i, sum := range sums[:count] {
 			sum.Set(c.Load(c.sums, c.slot(base, i), nil))
 		}
-		carry()
+		c.If(c.startsBlock(k), carry, nil)
 	})
 	c.regroup(sums)
-	columns := c.anyPanel(c.Columns, k.panel, k.Point)
+	columns := c.columnsOf(k)
 	if c.Right.Unconverted().Interleave > 0 {
 		for j := range columns {
 			columns[j].Mask = nil
@@ -116,6 +116,10 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, ca
 				step(loops.NewAxis(outer...).Bind(points, dim.Const(i/length)), dim.Const(i%length))
 			}
 		})
+		return
+	}
+	if c.SkipsZeros {
+		c.eachNonZero(k, nth, func(i dim.Expr) { step(points, i) })
 		return
 	}
 	parts := c.prefetchedParts(nth, len(points)-c.vectors)

@@ -117,10 +117,13 @@ type Region struct {
 	Product *Node
 	Factors [2]*Node // of a Contraction, in their own types: Product converts them to its own
 	// Block, if set, is the sum of a Contraction's factors over one block of depth. Product then sums a function of it over the blocks.
-	Block         *Node
-	Headroom      bool   // of a Contraction: as in hlo.DotAttr
-	FewRows       bool   // of a Contraction: as in hlo.DotAttr
-	Remark        string // of a Contraction: as in hlo.DotAttr
+	Block    *Node
+	Headroom bool   // of a Contraction: as in hlo.DotAttr
+	FewRows  bool   // of a Contraction: as in hlo.DotAttr
+	Remark   string // of a Contraction: as in hlo.DotAttr
+	// Sparse says that the first factor of a Contraction is often zero, as a ReLU leaves it, and that the second is finite. Skipping
+	// those zeros changes no sum.
+	Sparse        bool
 	Attention     *AttentionParts
 	Rows, Columns int
 	Unrolled      int

@@ -66,6 +66,9 @@ func (r *Region) formatPart(leaf func(*Node) string, expr func(dim.Expr) string)
 	if r.Headroom {
 		text.WriteString(" with headroom")
 	}
+	if r.Sparse {
+		text.WriteString(" with zeros to skip")
+	}
 	if r.NarrowSteps > 1 {
 		fmt.Fprintf(&text, " with %d steps in 16 bits", r.NarrowSteps)
 	}

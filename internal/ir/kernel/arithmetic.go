@@ -52,6 +52,11 @@ func (x *Value) Join(elem dtype.Type) *Value {
 	return x.b.pure(Value{Op: Join, Type: Type{elem, x.Type.Lanes * x.Type.Elem.Bits() / elem.Bits()}, Args: []*Value{x}})
 }
 
+// MaskBits applies MaskBits to a vector of 8 lanes or more.
+func (x *Value) MaskBits() *Value {
+	return x.b.pure(Value{Op: MaskBits, Type: Type{dtype.Of(dtype.Unsigned, x.Type.Lanes), 1}, Args: []*Value{x}})
+}
+
 // Assemble applies Assemble.
 func (b *Builder) Assemble(lanes []*Value) *Value {
 	if len(lanes) == 1 {

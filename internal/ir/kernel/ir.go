@@ -124,7 +124,8 @@ const (
 	RoundEven
 	Popcount
 	LeadingZeros
-	Convert // a float that is outside an integer type gives any value; a Bool is 0 or 1; nothing converts to Bool
+	TrailingZeros // on a CPU
+	Convert       // a float that is outside an integer type gives any value; a Bool is 0 or 1; nothing converts to Bool
 	Bitcast
 	FromHalf // the bits of an F16, in a U16, to F32
 	ToHalf
@@ -153,6 +154,7 @@ const (
 	LaneIDs  // 0, 1, 2...
 	Assemble // a vector of its scalar arguments
 	Join     // the same bits in lanes of another width, the first lane lowest
+	MaskBits // a vector of Bool as an unsigned scalar with a bit for each lane, the first lowest, on a CPU
 	Split    // a scalar of 64 bits as Halves
 	Shuffle  // x, y: ARM's trn1, or with an odd Imm trn2, on blocks of Imm/2 lanes: the even blocks of x and y in turn, or the odd
 	Zip      // x, y: x86's punpckl, or with Imm 1 punpckh: in each 16 bytes, the first half of the lanes of x and y in turn, or the second
@@ -208,6 +210,7 @@ var opNames = [numOps]string{
 	Rem: "rem", Min: "min", Max: "max", And: "and", Or: "or", Xor: "xor", Shl: "shl", Shr: "shr", Eq: "eq", Ne: "ne",
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
 	Dot: "dot", Assemble: "assemble", Shuffle: "shuffle", Zip: "zip", Permute: "permute", Join: "join",
+	TrailingZeros: "trailing_zeros", MaskBits: "mask_bits",
 	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if", Address: "address", Call: "call",
 	LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",

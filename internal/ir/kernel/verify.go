@@ -66,7 +66,7 @@ func (w verifier) operands(v *Value) error {
 	t, boolean := v.Type, Type{dtype.Bool, 1}
 	var want []Type
 	switch v.Op {
-	case Neg, Abs, Sqrt, Floor, Ceil, RoundEven, Popcount, LeadingZeros, Get, SubgroupFold, Butterfly, RoughExp2:
+	case Neg, Abs, Sqrt, Floor, Ceil, RoundEven, Popcount, LeadingZeros, TrailingZeros, Get, SubgroupFold, Butterfly, RoughExp2:
 		want = []Type{t}
 	case Add, Sub, Mul, Div, Rem, Min, Max, And, Or, Xor, Shl, Shr, Shuffle, Zip, MaxNumber:
 		want = []Type{t, t}
@@ -79,6 +79,8 @@ func (w verifier) operands(v *Value) error {
 		want = []Type{t.Of(v.Args[0].Type.Elem)}
 	case Select:
 		want = []Type{t.Of(dtype.Bool), t, t}
+	case MaskBits:
+		want = []Type{{dtype.Bool, t.Elem.Bits()}}
 	case Splat:
 		want = []Type{{t.Elem, 1}}
 	case Assemble:

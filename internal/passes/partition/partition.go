@@ -57,6 +57,8 @@ type Policy struct {
 	SelectsMany bool
 	// JoinsInPlace says that products may store their results straight into a concatenation.
 	JoinsInPlace bool
+	// SkipsZeros says that a contraction may do so, and wants to know where they are likely: see formula.Region.Sparse.
+	SkipsZeros bool
 	// Bands says that a kernel may take a band of rows at a time through a product and the transforms around it, going by Sizes.
 	Bands bool
 	Sizes dim.Estimates

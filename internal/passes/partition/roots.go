@@ -47,6 +47,7 @@ func (p *partitioner) contraction(e *epilogue) func() *formula.Region {
 		region.Product, region.Factors, region.Rows, region.Columns = e.region.product, e.region.factors, len(loopsOf(hlo.Pick(e.loops, d.rows))), len(d.columns)
 		attr, _ := e.anchor.Attr.(hlo.DotAttr)
 		region.Block, region.Headroom, region.FewRows, region.Remark = e.region.blockSum, attr.Headroom, attr.FewRows, attr.Remark
+		region.Sparse = p.SkipsZeros && e.anchor.Op == hlo.Dot && isSparse(d)
 		if region.Attention = e.region.attention; region.Attention != nil {
 			region.Kind = formula.Attention
 		}

@@ -40,7 +40,8 @@ var binaries = map[kernel.Op]spelling{
 
 var intrinsics = map[kernel.Op]string{
 	kernel.Abs: "fabs", kernel.Sqrt: "sqrt", kernel.Floor: "floor", kernel.Ceil: "ceil", kernel.RoundEven: "roundeven",
-	kernel.Popcount: "ctpop", kernel.LeadingZeros: "ctlz", kernel.MulAdd: "fma", kernel.LooseMulAdd: "fma",
+	kernel.Popcount: "ctpop", kernel.LeadingZeros: "ctlz", kernel.TrailingZeros: "cttz",
+	kernel.MulAdd: "fma", kernel.LooseMulAdd: "fma",
 }
 
 // arithmetic writes an op that has a result and no effect, and returns the result.
@@ -57,7 +58,7 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		for _, arg := range v.Args {
 			args = append(args, f.operand(arg))
 		}
-		if v.Op == kernel.LeadingZeros {
+		if v.Op == kernel.LeadingZeros || v.Op == kernel.TrailingZeros {
 			args = append(args, [2]string{"i1", "false"}) // defined for zero
 		}
 		return f.call(t, name+"."+suffix(v.Type), args...)
@@ -91,7 +92,7 @@ func (f *function) arithmetic(v *kernel.Value) string {
 		return dots[v.Symbol](f, v.Args[0], v.Args[1], v.Args[2])
 	case kernel.Assemble:
 		return f.assemble(v)
-	case kernel.Bitcast, kernel.Join:
+	case kernel.Bitcast, kernel.Join, kernel.MaskBits:
 		return f.let("bitcast %s to %s", f.typed(v.Args[0]), t)
 	case kernel.FromHalf:
 		half := typeName(v.Type.Of(dtype.F16))
