@@ -40,6 +40,7 @@ var simplifying = []target.Pass{
 	{Name: "find-attention", Run: simplify.FindAttention},
 	{Name: "slice-before-products", Run: simplify.SliceBeforeProducts},
 	{Name: "hoist-invariants", Run: simplify.HoistInvariants},
+	{Name: "batch-scans", Run: simplify.BatchScans},
 	{Name: "fold-into-products", Run: simplify.FoldIntoProducts},
 }
 

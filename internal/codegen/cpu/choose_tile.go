@@ -13,7 +13,8 @@ const (
 	multiplyAddsPerCycle = 2 // in vectors
 	loadsPerCycle        = 2
 	latencyCycles        = 4
-	secondLevelCycles    = 1.3 // for each vector of a panel, which is too large for the first-level cache
+	slack                = 1.05 // a tile with just enough sums to cover that latency never makes up for a late load
+	secondLevelCycles    = 1.3  // for each vector of a panel, which is too large for the first-level cache
 	blockBytes           = 192 << 10
 	chunkBytes           = 16 << 10
 
@@ -52,7 +53,7 @@ func registerTiles(p problem) (tiles []registerTile) {
 		if p.byElement {
 			return cyclesByElement(height, vectors, lanes)
 		}
-		busiest := max(float64(height*vectors)/multiplyAddsPerCycle, float64(height+vectors)/loadsPerCycle, latencyCycles)
+		busiest := max(float64(height*vectors)/multiplyAddsPerCycle, float64(height+vectors)/loadsPerCycle, latencyCycles*slack)
 		if height < rows {
 			busiest = max(busiest, float64(vectors)*secondLevelCycles)
 		}
@@ -73,7 +74,7 @@ func registerTiles(p problem) (tiles []registerTile) {
 		if height < 1 {
 			break
 		}
-		if height == rows && vectors*lanes > machine.PanelWidth && vectors*lanes%machine.PanelWidth != 0 && vectors*lanes < columns {
+		if height == rows && height < latencyCycles && vectors*lanes > machine.PanelWidth && vectors*lanes%machine.PanelWidth != 0 && vectors*lanes < columns {
 			continue // The weights come from memory, which would give the line at each edge of the tile twice.
 		}
 		panels := (columns + vectors*lanes - 1) / (vectors * lanes)

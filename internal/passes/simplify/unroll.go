@@ -41,27 +41,37 @@ func isFusible(loop *hlo.Value) bool {
 		})
 }
 
-// tripCount returns the steps of a loop of the form "for i := a; i < b; i += c" with constants a, b and c, unless they
-// are more than most.
-func tripCount(loop *hlo.Value, most int) (steps int, ok bool) {
+// A counted loop has the form "for i := first; i < end; i += stride".
+type counted struct{ first, end, stride *hlo.Value }
+
+func asCounted(loop *hlo.Value) (l counted, ok bool) {
+	if loop.Op != hlo.While || loop.Blocks[0].Results[0].Op != hlo.Lt {
+		return l, false
+	}
 	test, body := loop.Blocks[0], loop.Blocks[1]
 	condition := test.Results[0]
-	if condition.Op != hlo.Lt {
-		return 0, false
-	}
 	counter := slices.Index(test.Params, condition.Args[0])
 	if counter < 0 || body.Results[counter].Op != hlo.Add || body.Results[counter].Args[0] != body.Params[counter] {
+		return l, false
+	}
+	return counted{loop.Args[counter], condition.Args[1], body.Results[counter].Args[1]}, true
+}
+
+// tripCount returns the steps of a counted loop whose numbers are constants, unless they are more than most.
+func tripCount(loop *hlo.Value, most int) (steps int, ok bool) {
+	l, ok := asCounted(loop)
+	if !ok {
 		return 0, false
 	}
 	var constants [3]int64
-	for i, x := range []*hlo.Value{loop.Args[counter], condition.Args[1], body.Results[counter].Args[1]} {
+	for i, x := range []*hlo.Value{l.first, l.end, l.stride} {
 		if x.Literal() == nil || !x.DType.Is(dtype.Integer) || x.Literal().Int(0) < 0 {
 			return 0, false
 		}
 		constants[i] = x.Literal().Int(0)
 	}
 	for i, end, stride := constants[0], constants[1], constants[2]; i < end; i, steps = i+stride, steps+1 {
-		if next := i + stride; steps == most || next < i || condition.Args[0].DType.Wrap(next) != next {
+		if next := i + stride; steps == most || next < i || l.first.DType.Wrap(next) != next {
 			return 0, false
 		}
 	}

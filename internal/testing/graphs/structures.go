@@ -116,4 +116,13 @@ var layers = []Structure{
 				return []*hlo.Value{g.Add(v[0], g.Builder.Int(dtype.I32, 1)), v[1], h, rows}
 			})[3]
 	}, "map contraction map", At(0, 0)},
+	{"a scan backwards, whose inputs are projected ahead of it", func(g Graph) *hlo.Value {
+		xs, w, u := g.Input(f32, m, n, c(12)), g.Input(f32, c(12), c(32)), g.Weights(f32, c(32), c(32))
+		return g.While([]*hlo.Value{g.Builder.Int(dtype.I64, 0), g.Input(f32, n, c(32))},
+			func(v []*hlo.Value) *hlo.Value { return g.Map(hlo.Lt, v[0], g.Size(dtype.I64, m)) },
+			func(v []*hlo.Value) []*hlo.Value {
+				x := g.Take(xs, 0, g.Sub(g.Size(dtype.I64, m.Plus(-1)), v[0]))
+				return []*hlo.Value{g.Add(v[0], g.Builder.Int(dtype.I64, 1)), g.Bounded(g.Add(g.MatMul(f32, x, w), g.MatMul(f32, v[1], u)))}
+			})[1]
+	}, "contraction contraction", At(0, 1, 3, 0, 6, 1, 9, 5)},
 }
