@@ -77,6 +77,9 @@ type Tile struct {
 	Height        int        // the rows of sums that stay in registers
 	TailHeights   []int      // the heights to choose from where fewer rows than that may be left
 	BlockTiles    int        // the tiles of rows that stay in the second-level cache while every panel passes them
+	// Balanced says that the last few tiles all take the second of the TailHeights, in place of one tile that is too short to hide
+	// the latency of its sums.
+	Balanced bool
 
 	RolledTails bool // those are so few that their inner loop is not unrolled
 	// Chunk, unless it is 0, says that Right is computed into a panel on the stack, so many steps of depth at a time.
@@ -192,17 +195,14 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	shape := loops.Pick(choice, registerTiles(problem{
 		rows: likelyRows, columns: c.sizes.IfSeveral(t.Columns.Extent),
 		lanes: lanes, registers: c.m.Registers - c.temporaries(s, &t), byElement: s.ByElement, rowsAtOnce: s.instructionRows(),
-		narrowSteps: r.NarrowSteps,
+		narrowSteps: r.NarrowSteps, balances: c.canBalance(s),
 	}))
 	t.Height, t.Columns.Unroll = shape.height, shape.vectors
 	epilogue := loops.Instructions(r.Body, r.Product)
 	if s.Instruction != nil && epilogue > maxEpilogueInRegisters && t.Height > latencyCycles && t.Height < likelyRows {
 		t.Height &^= 1 // A row that is left over would go through the epilogue alone, and wait for each of its results.
 	}
-	t.TailHeights = []int{t.Height, (2*t.Height + 2) / 3, (t.Height + 2) / 3}
-	if rest, exact := rows.Extent.Mod(dim.Const(t.Height)).Value(); exact {
-		t.TailHeights = []int{t.Height, int(rest)}
-	}
+	c.chooseTails(s, &t)
 	t.RolledTails = r.Block == nil && (c.m.Rare || r.Band != nil || likelyRows >= manyTiles*t.Height && !isProductOfSymbols(rows.Extent))
 	// The rows of a convolution overlap, so each takes only the cache that its innermost axis of depth does.
 	rowBytes, oneTile := c.sizes.IfSeveral(s.Depth[len(s.Depth)-1].Extent)*size, rows.Extent.AtMost(dim.Const(t.Height))
@@ -228,7 +228,8 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	depth := c.sizes.IfSeveral(formula.Extents(r.Depth()).Count())
 	if weights := largestWeights(s.Right); weights != nil && r.Block != nil {
 		t.PrefetchBlocks = slices.DeleteFunc(formula.Loads(r.Product), func(n *formula.Node) bool { return n.Interleave == 0 })
-	} else if !oneTile || t.Columns.Step() < streams*machine.PanelWidth { // A wide tile reads enough streams by itself.
+	} else if !oneTile || t.Height > 1 && t.Columns.Step() < streams*machine.PanelWidth {
+		// A wide tile reads enough streams by itself. A single row does nothing but read, and prefetches only get in its way.
 		t.PrefetchWeights = weights
 	}
 	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile && r.Band == nil
@@ -237,6 +238,32 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	t.EpilogueChains = c.chains(epilogue)
 	t.EpilogueRows = min(max(t.EpilogueChains/t.Columns.Unroll, 1), t.Height)
 	return t
+}
+
+// canBalance reports whether a tile may start at any row. Bands, and the terms that correct sums of bytes, go by whole tiles. A
+// shallow tile has no time to find its place.
+func (c chooser) canBalance(s *Contraction) bool {
+	return s.Instruction == nil && c.r.Band == nil && c.sizes.IfSeveral(formula.Extents(c.r.Depth()).Count()) >= shallow
+}
+
+// chooseTails decides TailHeights and Balanced, and may lower the Height to suit.
+func (c chooser) chooseTails(s *Contraction, t *Tile) {
+	rows, static := t.Rows.Extent.Value()
+	rest, exact := t.Rows.Extent.Mod(dim.Const(t.Height)).Value()
+	switch {
+	case !exact:
+		t.TailHeights = []int{t.Height, (2*t.Height + 2) / 3, (t.Height + 2) / 3}
+		t.Balanced = c.canBalance(s) && t.TailHeights[1] < t.Height && t.TailHeights[1]*t.Columns.Unroll >= busySums
+	case static && c.canBalance(s) && rest > 0 && int(rest)*t.Columns.Unroll < busySums && int(rows) > t.Height:
+		t.Height, _ = evenTiles(int(rows), t.Height)
+		if t.Balanced = int(rows)%t.Height != 0; t.Balanced {
+			t.TailHeights = []int{t.Height, t.Height - 1}
+		} else {
+			t.TailHeights = []int{t.Height, 0}
+		}
+	default:
+		t.TailHeights = []int{t.Height, int(rest)}
+	}
 }
 
 // widensCheaply reports whether Right is packed weights that one instruction widens as it loads them, on a unit that the

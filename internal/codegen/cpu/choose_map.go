@@ -283,8 +283,8 @@ func evenUnroll(extent dim.Expr, most int) int {
 	if !static {
 		return most
 	}
-	tiles := max((int(n)+most-1)/most, 1)
-	return max((int(n)+tiles-1)/tiles, 1)
+	unroll, _ := evenTiles(int(n), most)
+	return unroll
 }
 
 // findCached looks for Map.Cached.

@@ -13,8 +13,9 @@ const (
 	multiplyAddsPerCycle = 2 // in vectors
 	loadsPerCycle        = 2
 	latencyCycles        = 4
-	slack                = 1.05 // a tile with just enough sums to cover that latency never makes up for a late load
-	secondLevelCycles    = 1.3  // for each vector of a panel, which is too large for the first-level cache
+	busySums             = multiplyAddsPerCycle * latencyCycles // the independent sums that keep the multipliers busy
+	slack                = 1.05                                 // a tile with just enough sums to cover that latency never makes up for a late load
+	secondLevelCycles    = 1.3                                  // for each vector of a panel, which is too large for the first-level cache
 	blockBytes           = 192 << 10
 	chunkBytes           = 16 << 10
 
@@ -32,6 +33,7 @@ type problem struct {
 	byElement     bool // as in Contraction
 	rowsAtOnce    int  // that one instruction multiplies
 	narrowSteps   int  // as in formula.Region
+	balances      bool // the tile can be Balanced
 }
 
 // A registerTile is the sums that stay in registers, and the cycles that a product takes in such tiles for each step of depth.
@@ -78,11 +80,22 @@ func registerTiles(p problem) (tiles []registerTile) {
 			continue // The weights come from memory, which would give the line at each edge of the tile twice.
 		}
 		panels := (columns + vectors*lanes - 1) / (vectors * lanes)
-		cost := float64(panels) * (float64(rows/height)*cycles(height, vectors) + cycles(rows%height, vectors))
-		tiles = append(tiles, registerTile{height, vectors, cost})
+		cost := float64(rows/height)*cycles(height, vectors) + cycles(rows%height, vectors)
+		if rest := rows % height; p.balances && rest > 0 && rest*vectors < busySums {
+			high, count := evenTiles(rows, height)
+			lower := count*high - rows
+			cost = float64(count-lower)*cycles(high, vectors) + float64(lower)*cycles(high-1, vectors)
+		}
+		tiles = append(tiles, registerTile{height, vectors, float64(panels) * cost})
 	}
 	slices.SortStableFunc(tiles, func(a, b registerTile) int { return cmp.Compare(a.cycles, b.cycles) })
 	return tiles
+}
+
+// evenTiles covers some rows with the fewest tiles of at most the given height, and returns the least height that does so.
+func evenTiles(rows, most int) (height, count int) {
+	count = max((rows+most-1)/most, 1)
+	return max((rows+count-1)/count, 1), count
 }
 
 // cyclesByElement estimates one step of a tile on NEON. Such a core may have twice the multiply-add units that the wider

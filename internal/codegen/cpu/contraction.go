@@ -90,22 +90,38 @@ func (c *contraction) emit() {
 
 // rowTile does one chunk of one tile, which is the nth of its block.
 func (c *contraction) rowTile(k chunk, tile, nth dim.Expr) {
-	top := tile.Times(int64(c.Height))
+	top, left := c.placeOf(tile)
 	if c.PrefetchEpilogue {
 		c.If(k.last, func() { c.prefetchEpilogue(k, top) }, nil)
 	}
 	if !c.EpilogueInRegisters {
-		c.throughMemory(k, top, nth, false)
+		c.throughMemory(k, top, left, nth, false)
 		return
 	}
-	wide := fits(k.panel, c.width(), c.Columns.Extent)
-	c.If(append(fits(tile, c.Height, c.Rows.Extent), wide...), func() {
+	high, wide := fits(tile, c.Height, c.Rows.Extent), fits(k.panel, c.width(), c.Columns.Extent)
+	if c.Balanced {
+		high = []dim.Expr{left.Plus(-int64(c.Height))}
+	}
+	c.If(append(high, wide...), func() {
 		rows := c.rowsFrom(k.Point, top, c.Height, false)
 		sums, points := c.accumulate(k, rows, dim.Zero, nth), c.wholePanel(c.Columns, k.panel, rows)
 		for group := range slices.Chunk(hlo.Range(len(points)), c.EpilogueChains) {
 			c.B.Interleave(len(group), func(i int) { c.finish(points[group[i]], sums[group[i]]) })
 		}
-	}, func() { c.throughMemory(k, top, nth, wide == nil) })
+	}, func() { c.throughMemory(k, top, left, nth, wide == nil) })
+}
+
+// placeOf returns a tile's first row, and how many from there on it may take.
+func (c *contraction) placeOf(tile dim.Expr) (top, left dim.Expr) {
+	rows, height := c.Rows.Extent, dim.Const(c.Height)
+	if top = tile.Mul(height); !c.Balanced {
+		return top, rows.Sub(top)
+	}
+	tiles, less := rows.CeilDiv(height), dim.Const(c.Height-c.TailHeights[1])
+	full := dim.Max(tiles.Sub(tiles.Mul(height).Sub(rows).Div(less)), dim.Zero)
+	start := func(tile dim.Expr) dim.Expr { return tile.Mul(height).Sub(dim.Max(tile.Sub(full), dim.Zero).Mul(less)) }
+	top = c.Materialize(start(tile), rows)
+	return top, c.Materialize(dim.Min(start(tile.Plus(1)), rows).Sub(top), height.Plus(1))
 }
 
 // rowsFrom returns the points of count rows. With clamp, those that would lie past the end repeat the last row.
@@ -136,8 +152,8 @@ func (c contraction) rolled() *contraction {
 
 // throughMemory accumulates a tile of any height, leaves it in c.sums, and runs one copy of the epilogue over that. Short
 // says that the tile is known to lack rows.
-func (c *contraction) throughMemory(k chunk, top, nth dim.Expr, short bool) {
-	base, left := dim.Zero, c.Rows.Extent.Sub(top)
+func (c *contraction) throughMemory(k chunk, top, left, nth dim.Expr, short bool) {
+	base := dim.Zero
 	if c.sums.Len > c.Height*c.width() {
 		base = nth.Times(int64(c.Height))
 	}
