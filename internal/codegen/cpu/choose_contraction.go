@@ -203,7 +203,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 		t.Height &^= 1 // A row that is left over would go through the epilogue alone, and wait for each of its results.
 	}
 	c.chooseTails(s, &t)
-	t.RolledTails = r.Block == nil && (c.m.Rare || r.Band != nil || likelyRows >= manyTiles*t.Height && !isProductOfSymbols(rows.Extent))
+	t.RolledTails = r.Block == nil && (c.m.Rare || r.Band != nil || c.sizes.IfSeveral(rows.Extent) >= manyTiles*t.Height && !isProductOfSymbols(rows.Extent))
 	// The rows of a convolution overlap, so each takes only the cache that its innermost axis of depth does.
 	rowBytes, oneTile := c.sizes.IfSeveral(s.Depth[len(s.Depth)-1].Extent)*size, rows.Extent.AtMost(dim.Const(t.Height))
 	t.BlockTiles = max(min(blockBytes/rowBytes, maxBlockRows)/t.Height, 4)

@@ -77,9 +77,20 @@ func (c chooser) sparse(s *Contraction) *Sparse {
 func (c chooser) canSkipZeros(s *Contraction) bool {
 	r, steps, rows := c.r, s.Depth[len(s.Depth)-1], s.Tile.Rows.Extent
 	return r.Sparse && c.s.Lanes >= 8 && s.Instruction == nil && s.Right.Unconverted().Interleave == 1 && s.Tile.Chunk == 0 &&
-		!r.RolledDepth && depthPasses(r) == dim.One && isVectorAlong(s.Left, steps) && steps.Extent.Mod(dim.Const(c.s.Lanes)) == dim.Zero &&
+		!r.RolledDepth && depthPasses(r) == dim.One && isVectorAlong(s.Left, steps) && c.isSeparable(s.Left.Unconverted(), s.Tile.Rows) &&
+		steps.Extent.Mod(dim.Const(c.s.Lanes)) == dim.Zero &&
 		(!rows.IsConst() || rows == dim.One || dim.Const(minSparseRows).AtMost(rows)) &&
 		c.sizes.IfSeveral(formula.Extents(r.Loops).Count().Mul(r.Product.Length())) >= minSparseWork
+}
+
+// isSeparable reports whether n is a load at a position that is a term for its row plus one for its depth.
+func (c chooser) isSeparable(n *formula.Node, rows loops.Axis) bool {
+	if n.Kind != formula.Load || len(n.Binds) > 0 {
+		return false
+	}
+	atFirst := func(e dim.Expr, vars []dim.Expr) dim.Expr { return e.Substitute(loops.Point{}.With(vars, dim.Zero).At) }
+	offset := n.Exprs[0].Sub(atFirst(n.Exprs[0], rows.Vars))
+	return offset == atFirst(offset, c.r.Depth())
 }
 
 // sparseTiles lists a tile for each width of whole panels.

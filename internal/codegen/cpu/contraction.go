@@ -21,7 +21,7 @@ type contraction struct {
 	panel   *kernel.Memory // nil if Right is read where it lies
 
 	rowTerms, columnTerms *kernel.Memory // of the block and the panel, if the tile is Paired
-	masks                 *kernel.Memory // of each chunk and each row of the block, if the tile SkipsZeros
+	masks, rowOffsets     *kernel.Memory // of the block's rows, if the tile SkipsZeros
 
 	from, to dim.Expr // see shareDepth
 }

@@ -50,7 +50,7 @@ func (g *emitter) hasManyZeros(s *Contraction) *kernel.Value {
 
 func (c *contraction) reserveMasks() {
 	chunks, _ := chunkCounts(c.Depth, c.Chunk).Count().Value()
-	c.masks = c.B.Local(dtype.U64, int(chunks)*c.BlockTiles)
+	c.masks, c.rowOffsets = c.B.Local(dtype.U64, int(chunks)*c.BlockTiles), c.B.Local(dtype.I64, c.BlockTiles)
 }
 
 // maskOf returns where a chunk's mask is, for the nth row of the block.
@@ -58,14 +58,20 @@ func (c *contraction) maskOf(k chunk, nth dim.Expr) dim.Expr {
 	return k.number.Times(int64(c.BlockTiles)).Add(nth)
 }
 
-// storeMasks finds the elements that are not zero in count rows from top on. A NaN is one of them.
+// storeMasks finds the elements that are not zero in count rows from top on. A NaN is one of them. It also notes how far each
+// row lies from the first of all, which may take divisions that no chunk has time for.
 func (c *contraction) storeMasks(p loops.Point, top, count dim.Expr) {
 	if !c.SkipsZeros {
 		return
 	}
 	steps := c.Depth[len(c.Depth)-1]
 	c.For(count, func(nth dim.Expr) {
-		c.chunks(p.With(c.Rows.Vars, c.Materialize(top.Add(nth), c.Rows.Extent)), dim.Zero, func(k chunk) {
+		row := p.With(c.Rows.Vars, c.Materialize(top.Add(nth), c.Rows.Extent))
+		position := func(p loops.Point) dim.Expr {
+			return c.Exprs(c.Left.Unconverted(), p.With(c.Region.Depth(), dim.Zero))[0]
+		}
+		c.Store(c.rowOffsets, nth, c.Index(position(row).Sub(position(p.With(c.Rows.Vars, dim.Zero)))), nil)
+		c.chunks(row, dim.Zero, func(k chunk) {
 			mask := c.B.Int(kernel.Type{Elem: dtype.U64, Lanes: 1}, 0)
 			for i := 0; i < c.Chunk; i += c.Lanes {
 				// A short chunk repeats its last vector, whose extra bits are then cleared.
@@ -80,11 +86,14 @@ func (c *contraction) storeMasks(p loops.Point, top, count dim.Expr) {
 }
 
 // eachNonZero runs step for each step of a chunk at which the nth row of the block is not zero.
-func (c *contraction) eachNonZero(k chunk, nth dim.Expr, step func(i dim.Expr)) {
-	mask := c.B.Variable(c.Load(c.masks, c.maskOf(k, nth), nil))
+func (c *contraction) eachNonZero(k chunk, row loops.Point, nth dim.Expr, step func(i dim.Expr)) {
+	load, mask := c.Left.Unconverted(), c.B.Variable(c.Load(c.masks, c.maskOf(k, nth), nil))
+	first := c.Load(c.rowOffsets, nth, nil).Add(c.Index(c.Exprs(load, c.atStep(k.With(c.Rows.Vars, dim.Zero), k.start, 0))[0]))
 	c.While(func() *kernel.Value { return mask.Get().Ne(mask.Get().Int(0)) }, func() {
 		bits := mask.Get()
-		step(c.Symbol(bits.Unary(kernel.TrailingZeros).Bitcast(dtype.I64), dim.Zero, dim.Const(c.Chunk-1)))
+		i := c.Symbol(bits.Unary(kernel.TrailingZeros).Bitcast(dtype.I64), dim.Zero, dim.Const(c.Chunk-1))
+		c.Define(load, c.atStep(row, k.start.Add(i), 0), c.B.Load(c.Memory[load.Tensor], first.Add(c.Index(i)), 1, nil))
+		step(i)
 		mask.Set(bits.And(bits.Sub(bits.Int(1))))
 	})
 }

@@ -119,7 +119,7 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, ca
 		return
 	}
 	if c.SkipsZeros {
-		c.eachNonZero(k, nth, func(i dim.Expr) { step(points, i) })
+		c.eachNonZero(k, points[0], nth, func(i dim.Expr) { step(points, i) })
 		return
 	}
 	parts := c.prefetchedParts(nth, len(points)-c.vectors)
