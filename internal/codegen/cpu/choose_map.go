@@ -30,7 +30,7 @@ type Map struct {
 	Interleaved bool
 	Parallel    int // how many of the outer loops are divided between threads
 	// Segment, unless it is 0, says that the last loop is the only one that is not divided, and may be too long for one native
-	// call. It is cut into segments of so many tiles, and a loop over those goes around all the others.
+	// call, or for the cache. It is cut into segments of so many tiles, and a loop over those goes around all the others.
 	Segment dim.Expr
 	// Stages, if set, are used in place of this nest at sizes where a row is too long for one native call.
 	Stages []Stage
@@ -73,6 +73,7 @@ func (c chooser) mapLoops() *Map {
 	} else if r.Kind == formula.Map {
 		m.Parallel, m.Stages = cmp.Or(len(rows), c.parallelLoops(m.Loops)), stagesOf(r)
 		m.Segment, m.Streams = c.segment(m), c.streams(m.Loops)
+		c.segmentChannels(m)
 	}
 	if r.Guard == nil && !slices.ContainsFunc(m.Loops, func(a loops.Axis) bool { return a.Unroll > 1 && a.Lanes <= 1 }) {
 		m.Cached, m.CachedBy = findCached(r)
@@ -225,9 +226,6 @@ func (c chooser) vectorise(axes []loops.Axis) {
 	}
 	// A window is unrolled along the axis that it slides on, where neighbours share loads and weights.
 	if len(axes) > 1 && slides(reduction, axes[len(axes)-2]) {
-		if taps, _ := reduction.Vars[len(reduction.Vars)-1].Extent().Value(); taps > 3 {
-			most = min(most, max(c.m.Registers-2*int(taps), 4))
-		}
 		axes[len(axes)-2].Unroll = evenUnroll(axes[len(axes)-2].Extent, most)
 		return
 	}
@@ -258,23 +256,6 @@ func isCostlyChain(r *formula.Region) (costly bool) {
 		costly = costly || n.Op.Is(hlo.Costly)
 	}
 	return costly && r.Kind == formula.Map
-}
-
-// slides reports whether a reduction is a window that slides along an axis: neighbouring iterations then read mostly the same
-// elements.
-func slides(reduction *formula.Node, a loops.Axis) bool {
-	for n := range formula.Walk(reduction) {
-		if n.Kind != formula.Load {
-			continue
-		}
-		step, isLinear := n.Exprs[0].Stride(a.Vars[len(a.Vars)-1])
-		tap, alsoLinear := n.Exprs[0].Stride(reduction.Vars[len(reduction.Vars)-1])
-		if isLinear && alsoLinear && step != dim.Zero && tap != dim.Zero &&
-			step.AtMost(tap.Times(loops.MaxTaps)) && loops.IsWindow(reduction) {
-			return true
-		}
-	}
-	return false
 }
 
 // evenUnroll returns the factor, at most most, that covers an extent in the fewest tiles with the least left over.

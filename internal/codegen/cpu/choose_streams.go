@@ -26,7 +26,7 @@ type Stream struct {
 	Load  *formula.Node
 	Start dim.Expr `describe:"-"` // of what is prefetched, in terms of the region's outer loops
 	Pace  int64    // the elements for each of the last loop's
-	Bytes dim.Expr `describe:"-"` // about how many the whole map walks over
+	Bytes dim.Expr `describe:"-"` // about how many the whole map walks over, or 0 where it goes by segments
 }
 
 // streams decides Map.Streams.

@@ -8,7 +8,7 @@ import (
 )
 
 // shortUnroll is the tile for an axis that turns out shorter than the one it was given.
-const shortUnroll = 3
+const shortUnroll = 4
 
 // tile runs body on the points of one tile of an axis. It writes body again for the last tile, which may be short.
 func (g *emitter) tile(a loops.Axis, tile dim.Expr, points []loops.Point, body func([]loops.Point)) {

@@ -45,9 +45,12 @@ func (g *emitter) reduceInOrder(s Reduction, points []loops.Point, over nest) {
 			}
 		}
 		g.unswitch(elements, func() {
-			for i, p := range elements {
-				total := totals.Running[i/int(taps)]
-				total.Set(g.Accumulate(n, p, total.Get()))
+			// Each element of a sliding window goes into all its totals at once, so that only the weights need stay in registers.
+			for position := range len(points) + int(taps) - 1 {
+				for i := max(position+1-int(taps), 0); i <= min(position, len(points)-1); i++ {
+					total := totals.Running[i]
+					total.Set(g.Accumulate(n, elements[i*int(taps)+position-i], total.Get()))
+				}
 			}
 		}, n.Args[0])
 	})
