@@ -173,19 +173,26 @@ func (n *node) extend(x *tensor, axis int, low, high dim.Expr, mode string) *ten
 	size := x.Shape[axis].Sub(cut).Add(dim.Min(high, dim.Zero))
 	x = n.SliceAxis(x, axis, cut, size)
 	n.RequireShape(dim.Shape{total})
-	position := n.Sub(n.arange(dtype.I64, total), n.Size(dtype.I64, dim.Max(low, dim.Zero)))
-	switch mode {
-	case "wrap":
-		position = n.floorMod(position, n.Size(dtype.I64, dim.Max(size, dim.One)))
-	case "reflect":
-		last := n.Size(dtype.I64, size.Plus(-1))
-		position = n.Map(hlo.Abs, position)
-		if !dim.Max(low, high).Plus(1).AtMost(size) {
-			position = n.Map(hlo.Rem, position, n.Size(dtype.I64, dim.Max(size.Plus(-1).Times(2), dim.One)))
+	before, after := dim.Max(low, dim.Zero), dim.Max(high, dim.Zero)
+	positions := func(first, count dim.Expr) *tensor { return n.Add(n.arange(dtype.I64, count), n.Size(dtype.I64, first)) }
+	source := func(position *tensor) *tensor {
+		switch mode {
+		case "wrap":
+			return n.floorMod(position, n.Size(dtype.I64, dim.Max(size, dim.One)))
+		case "reflect":
+			last := n.Size(dtype.I64, size.Plus(-1))
+			if position = n.Map(hlo.Abs, position); !dim.Max(low, high).Plus(1).AtMost(size) {
+				position = n.Map(hlo.Rem, position, n.Size(dtype.I64, dim.Max(size.Plus(-1).Times(2), dim.One)))
+			}
+			return n.Sub(last, n.Map(hlo.Abs, n.Sub(position, last)))
 		}
-		position = n.Sub(last, n.Map(hlo.Abs, n.Sub(position, last)))
+		return position // Take clamps, which is the mode "edge".
 	}
-	return n.Take(x, axis, position) // Take clamps, which is the mode "edge".
+	// A signal of one channel would be gathered sample by sample, so only its padding is.
+	if axis == x.Rank()-1 && x.Shape.With(0, dim.One).With(axis, dim.One).Count() == dim.One && before.Add(size).Add(after) == total {
+		return n.Concat(axis, n.Take(x, axis, source(positions(before.Neg(), before))), x, n.Take(x, axis, source(positions(size, after))))
+	}
+	return n.Take(x, axis, source(positions(before.Neg(), total)))
 }
 
 func centerCropPad(n *node) *tensor {
