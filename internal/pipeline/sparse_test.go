@@ -29,10 +29,14 @@ func TestSkippingZerosChangesNoBit(t *testing.T) {
 		"one chunk":                     dense(64, 128, f32),
 		"a short last chunk":            dense(208, 96, f32),
 		"panels that overlap":           dense(128, 301, f32),
-		"weights in half precision":     dense(128, 128, dtype.F16),
+		"weights in half precision":     dense(208, 301, dtype.F16),
 		"a sum in blocks, with carries": dense(4608, 128, f32),
 		"a costly epilogue": func(g graphs.Graph, rectify func(*hlo.Value) *hlo.Value) *hlo.Value {
 			return g.Map(hlo.Erf, g.Bounded(dense(128, 237, f32)(g, rectify)))
+		},
+		"a window over an image of open width": func(g graphs.Graph, rectify func(*hlo.Value) *hlo.Value) *hlo.Value {
+			x := g.Transpose(rectify(g.Input(f32, c(2), c(5), m, c(32))), 0, 3, 1, 2)
+			return g.SameConv(x, 64, 1, 2, 3, 3)
 		},
 		"a strided convolution in groups": func(g graphs.Graph, rectify func(*hlo.Value) *hlo.Value) *hlo.Value {
 			x := g.Transpose(rectify(g.Input(f32, c(2), c(3), m, c(96))), 0, 3, 1, 2)

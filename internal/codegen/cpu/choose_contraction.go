@@ -89,7 +89,8 @@ type Tile struct {
 	// Blocks cuts a long depth. If there are several chunks, each is a block.
 	Blocks loops.Blocks
 
-	SkipsZeros bool // the tile is that of a Sparse, and its chunks are not copied
+	// SkipsZeros says that the tile is that of a Sparse. Its chunks are not copied, unless it WidensChunks of narrow weights.
+	SkipsZeros, WidensChunks bool
 
 	// Paired says that each two steps take one multiplication, by Winograd's inner product: see contraction_paired.go.
 	Paired bool

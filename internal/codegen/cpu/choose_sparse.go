@@ -26,9 +26,8 @@ const (
 	minPercent = 40
 
 	sparseBlockRows = 128
-	// minSparseRows is the rows that hide the time to fetch a chunk from memory. A single row gains too: it fetches only the weights
-	// that it needs.
-	minSparseRows = 24
+	// minSparseRows is the rows that hide the time to fetch a chunk from memory, and minWideningRows those that repay its copy.
+	minSparseRows, minWideningRows = 24, 48
 	// minSparseWork is the multiply-adds beside which a sample takes no time.
 	minSparseWork = 1 << 13
 )
@@ -36,7 +35,18 @@ const (
 // Sparse is a second schedule of a product, which skips the zeros in Left: see contraction_sparse.go.
 type Sparse struct {
 	Tile       Tile
-	MaxPercent int // of Left that may be other than zero, for this to be the quicker
+	MaxPercent int  // of Left that may be other than zero, for this to be the quicker
+	MinRows    int  // that it takes
+	OneRow     bool // it takes a single row too, which then fetches only the weights that it needs
+}
+
+// takes returns the predicate that the schedule suits so many rows.
+func (s *Sparse) takes(rows dim.Expr) dim.Expr {
+	enough := rows.Plus(-int64(s.MinRows))
+	if s.OneRow {
+		return dim.Max(enough, dim.One.Sub(rows))
+	}
+	return enough
 }
 
 // A sparseTile is one row of sums, and the cycles that a row of the product takes in such tiles for each step of depth.
@@ -62,24 +72,32 @@ func (c chooser) sparse(s *Contraction) *Sparse {
 	}
 	t := Tile{
 		Rows: s.Tile.Rows, Columns: s.Tile.Columns, Height: 1, TailHeights: []int{1}, BlockTiles: sparseBlockRows, Chunk: best.chunk, Blocks: blocks,
-		SkipsZeros: true, Together: 1, PrefetchWeights: largestWeights(s.Right), PrefetchEpilogue: true, EpilogueRows: 1,
+		SkipsZeros: true, WidensChunks: s.Right.Interleave == 0, Together: 1, PrefetchWeights: largestWeights(s.Right), PrefetchEpilogue: true, EpilogueRows: 1,
 	}
 	if t.Columns.Unroll = best.vectors; loops.Instructions(c.r.Body, c.r.Product) > maxEpilogueInRegisters {
 		for t.EpilogueVectors = s.Tile.EpilogueChains; best.vectors%t.EpilogueVectors != 0; {
 			t.EpilogueVectors--
 		}
 	}
-	return &Sparse{t, percent}
+	sparse := &Sparse{Tile: t, MaxPercent: percent, MinRows: 1, OneRow: !t.WidensChunks}
+	if t.WidensChunks {
+		sparse.MinRows = minWideningRows
+	} else if t.PrefetchWeights != nil {
+		sparse.MinRows = minSparseRows
+	}
+	if sparse.takes(t.Rows.Extent).AtMost(dim.Const(-1)) {
+		return nil
+	}
+	return sparse
 }
 
 // canSkipZeros reports whether the product has packed weights, and rows that can be compared with zero in whole vectors.
 // Chips with narrower vectors either have no instruction that gathers a mask's bits, or more multipliers than loads.
 func (c chooser) canSkipZeros(s *Contraction) bool {
-	r, steps, rows := c.r, s.Depth[len(s.Depth)-1], s.Tile.Rows.Extent
+	r, steps := c.r, s.Depth[len(s.Depth)-1]
 	return r.Sparse && c.s.Lanes >= 8 && s.Instruction == nil && s.Right.Unconverted().Interleave == 1 && s.Tile.Chunk == 0 &&
 		!r.RolledDepth && depthPasses(r) == dim.One && isVectorAlong(s.Left, steps) && c.isSeparable(s.Left.Unconverted(), s.Tile.Rows) &&
 		steps.Extent.Mod(dim.Const(c.s.Lanes)) == dim.Zero &&
-		(!rows.IsConst() || rows == dim.One || dim.Const(minSparseRows).AtMost(rows)) &&
 		c.sizes.IfSeveral(formula.Extents(r.Loops).Count().Mul(r.Product.Length())) >= minSparseWork
 }
 
@@ -95,7 +113,7 @@ func (c chooser) isSeparable(n *formula.Node, rows loops.Axis) bool {
 
 // sparseTiles lists a tile for each width of whole panels.
 func (c chooser) sparseTiles(s *Contraction) (tiles []sparseTile) {
-	lanes, size := c.s.Lanes, s.Right.Unconverted().DType.Size()
+	lanes, size := c.s.Lanes, s.Right.DType.Size()
 	columns, length := c.sizes.IfSeveral(s.Tile.Columns.Extent), c.sizes.IfSeveral(s.Depth[len(s.Depth)-1].Extent)
 	for width := machine.PanelWidth; width < columns+machine.PanelWidth && width/lanes <= c.m.Registers*3/4; width += machine.PanelWidth {
 		most := min(maxSparseChunkBytes/(width*size), maskBits) / lanes * lanes

@@ -48,7 +48,8 @@ func (c *contraction) emit() {
 	}
 	if c.SkipsZeros {
 		c.reserveMasks()
-	} else if c.Chunk > 0 {
+	}
+	if c.Chunk > 0 && (!c.SkipsZeros || c.WidensChunks) {
 		c.panel = c.B.Local(c.laneType(), c.Chunk*c.width())
 	}
 	c.sums = c.B.Local(c.Region.Product.DType, kept*c.Height*c.width())

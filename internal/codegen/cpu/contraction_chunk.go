@@ -71,13 +71,18 @@ func chunkLength(depth []loops.Axis, size int, start dim.Expr) dim.Expr {
 
 // chunks runs body for each chunk of a panel, once that is ready to be read.
 func (c *contraction) chunks(p loops.Point, panel dim.Expr, body func(chunk)) {
-	outer, inner := c.Depth[:len(c.Depth)-1], c.Depth[len(c.Depth)-1]
-	if !c.chunked() {
-		k := chunk{Point: p, panel: panel, outer: outer, length: inner.Extent}
-		if c.WholeDepth {
+	c.eachChunk(p, panel, func(k chunk) {
+		if c.panel != nil {
 			c.copyPanel(k)
 		}
 		body(k)
+	})
+}
+
+func (c *contraction) eachChunk(p loops.Point, panel dim.Expr, body func(chunk)) {
+	outer, inner := c.Depth[:len(c.Depth)-1], c.Depth[len(c.Depth)-1]
+	if !c.chunked() {
+		body(chunk{Point: p, panel: panel, outer: outer, length: inner.Extent})
 		return
 	}
 	// With no depth there is still one chunk, of no length, to store the zeros.
@@ -94,9 +99,6 @@ func (c *contraction) chunks(p loops.Point, panel dim.Expr, body func(chunk)) {
 		}
 		k.start = c.Materialize(index[len(outer)], counts[len(outer)]).Times(int64(c.Chunk))
 		k.length = c.Materialize(chunkLength(c.Depth, c.Chunk, k.start), dim.Const(c.Chunk+1))
-		if !c.SkipsZeros {
-			c.copyPanel(k)
-		}
 		body(k)
 	})
 }
@@ -113,5 +115,9 @@ func (c *contraction) copyPanel(k chunk) {
 			})
 		})
 	}
-	c.eachForm(c.Columns, k.panel, k.Point, fill)
+	if c.SkipsZeros {
+		fill(c.columnsOf(k))
+	} else {
+		c.eachForm(c.Columns, k.panel, k.Point, fill)
+	}
 }

@@ -24,8 +24,7 @@ const samples = 32
 // suitsSparse decides between a contraction's Sparse schedule and its ordinary one.
 func (g *emitter) suitsSparse(s *Contraction) *kernel.Value {
 	suits, rows := g.B.Variable(g.B.Int(kernel.Index.Of(dtype.Bool), 0)), s.Tile.Rows.Extent
-	oneOrMany := dim.Max(dim.One.Sub(rows), rows.Plus(-minSparseRows))
-	g.If([]dim.Expr{oneOrMany}, func() { suits.Set(g.hasManyZeros(s)) }, nil)
+	g.If([]dim.Expr{rows.Plus(-1), s.Sparse.takes(rows)}, func() { suits.Set(g.hasManyZeros(s)) }, nil)
 	return suits.Get()
 }
 
@@ -71,7 +70,7 @@ func (c *contraction) storeMasks(p loops.Point, top, count dim.Expr) {
 			return c.Exprs(c.Left.Unconverted(), p.With(c.Region.Depth(), dim.Zero))[0]
 		}
 		c.Store(c.rowOffsets, nth, c.Index(position(row).Sub(position(p.With(c.Rows.Vars, dim.Zero)))), nil)
-		c.chunks(row, dim.Zero, func(k chunk) {
+		c.eachChunk(row, dim.Zero, func(k chunk) {
 			mask := c.B.Int(kernel.Type{Elem: dtype.U64, Lanes: 1}, 0)
 			for i := 0; i < c.Chunk; i += c.Lanes {
 				// A short chunk repeats its last vector, whose extra bits are then cleared.
