@@ -174,7 +174,9 @@ func (n *node) extend(x *tensor, axis int, low, high dim.Expr, mode string) *ten
 	x = n.SliceAxis(x, axis, cut, size)
 	n.RequireShape(dim.Shape{total})
 	before, after := dim.Max(low, dim.Zero), dim.Max(high, dim.Zero)
-	positions := func(first, count dim.Expr) *tensor { return n.Add(n.arange(dtype.I64, count), n.Size(dtype.I64, first)) }
+	positions := func(first, count dim.Expr) *tensor {
+		return n.Add(n.arange(dtype.I64, count), n.Size(dtype.I64, first))
+	}
 	source := func(position *tensor) *tensor {
 		switch mode {
 		case "wrap":

@@ -64,3 +64,23 @@ func WeightsSide(args []*hlo.Value) int {
 	}
 	return 1
 }
+
+// IsRectified reports whether v has the zeros of a ReLU, going by the few ops before it. It is a guess, good only for choosing
+// between ways to compute something.
+func IsRectified(v *hlo.Value) bool {
+	const maxDistance = 12
+	return isRectified(v, maxDistance)
+}
+
+func isRectified(v *hlo.Value, ops int) bool {
+	before := func(x *hlo.Value) bool { return ops > 1 && isRectified(x, ops-1) }
+	switch {
+	case v.Op == hlo.Max:
+		return slices.ContainsFunc(v.Args, func(x *hlo.Value) bool { return x.Splat() != nil && x.Splat().Float(0) == 0 })
+	case v.Op == hlo.Min, v.Op == hlo.Mul, v.Op == hlo.Concat:
+		return slices.ContainsFunc(v.Args, before)
+	case v.Op == hlo.Convert, v.Op == hlo.Div, v.Op.Is(hlo.View):
+		return before(v.Args[0])
+	}
+	return false
+}

@@ -13,7 +13,7 @@ import (
 )
 
 // Winograd returns the pass that computes convolutions by Winograd's minimal filtering, where a model of a CPU's costs says
-// that it pays. It takes those of stride 1 with constant weights, of floats with F32 sums or of bytes.
+// that it pays. It takes those with constant weights: of floats with F32 sums, or of bytes with stride 1.
 //
 // Each becomes a Transform of tiles of the input, a Dot with a Transform of the weights, and a Transform of the products.
 // The transformed weights are several times as large, so they are left for the module to compute as it loads. Sums of bytes
@@ -24,14 +24,15 @@ func Winograd(m machine.CPU, sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
 		c, ok := asConvolution(p)
 		switch {
 		case !ok:
+		case c.stride > 1 && canon.IsRectified(c.windows): // Skipping its zeros saves as much, with no larger weights.
 		case p.dot.DType == dtype.F32 && c.weights.DType.Is(dtype.Float) && c.windows.DType.Is(dtype.Float):
 			floats := arithmetic{2 * modelLanes, dtype.F32.Size()}
 			outputs, cycles := c.bestTile(sizes, floats, floats, c.longestTile())
 			if _, withoutTaps := bestTaps(p, sizes); outputs > 1 && cycles <= withoutTaps && isModerate(c.weights) {
-				input, weight, output := toomCook(outputs, c.taps)
+				input, weight, output := polyphase(outputs, c.taps, c.stride)
 				return c.transform(dtype.F32, input, weight, output, hlo.DotAttr{Remark: c.attr.Remark})
 			}
-		case p.dot.DType == dtype.I32 && (isByte(c.windows.DType) || c.attr.Magnitude != 0) && c.weights.DType == dtype.I8:
+		case p.dot.DType == dtype.I32 && c.stride == 1 && (isByte(c.windows.DType) || c.attr.Magnitude != 0) && c.weights.DType == dtype.I8:
 			return c.inIntegers(m, sizes)
 		}
 		return nil
@@ -52,7 +53,7 @@ type convolution struct {
 	product
 	windows, weights *hlo.Value
 	slides           []int // those of the windows' that have several taps
-	taps             int
+	taps, stride     int
 }
 
 // tapAxis is the axis of the windows that runs within a slide.
@@ -68,11 +69,11 @@ func asConvolution(p product) (convolution, bool) {
 		if static && taps == 1 {
 			continue
 		}
-		if !static || s.Stride != 1 || s.Dilation != 1 || c.taps != 0 && c.taps != int(taps) ||
+		if !static || s.Stride >= taps || s.Dilation != 1 || c.taps != 0 && (c.taps != int(taps) || c.stride != int(s.Stride)) ||
 			c.attr.Left[c.tapAxis(i)] < dot.Rank() || slices.Contains(c.attr.Right, c.attr.Left[s.Axis]) {
 			return c, false
 		}
-		c.slides, c.taps = append(c.slides, i), int(taps)
+		c.slides, c.taps, c.stride = append(c.slides, i), int(taps), int(s.Stride)
 	}
 	_, static := c.weights.Shape.Ints()
 	return c, static && c.taps > 1 && len(c.slides) <= 2
@@ -92,14 +93,22 @@ const (
 	requiredGain        = 1.15
 	// minChannels keeps vectors full.
 	minChannels = 16
+	// With a stride, each phase of a tile has at most maxPhaseInputs, and its spans along the axes add up to at most maxStridedSpan.
+	maxPhaseInputs, maxStridedSpan = 4, 16
 )
 
-// points are where the polynomials are evaluated, besides infinity. Later ones cost accuracy, so a transform along
-// two axes takes only five.
-var points = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
+// span is the inputs of a tile along each axis.
+func (c convolution) span(outputs int) int { return (outputs-1)*c.stride + c.taps }
 
-// longestTile bounds the inputs of a tile along each axis.
-func (c convolution) longestTile() int { return len(points) + 1 - 2*(len(c.slides)-1) }
+// longestTile bounds the span. A transform along two axes takes only five of the points. The phases of a stride save less, and take
+// only as many points as leave them the accuracy of a plain sum.
+func (c convolution) longestTile() int {
+	if c.stride == 1 {
+		return len(points) + 1 - 2*(len(c.slides)-1)
+	}
+	longestPhase := (c.taps + c.stride - 1) / c.stride
+	return min(c.span(maxPhaseInputs+1-longestPhase), maxStridedSpan/len(c.slides))
+}
 
 // bestTile returns how many outputs along each axis a tile should have: 1 for no transform. Its inputs are at most longest.
 // It also returns the cycles that the convolution then takes.
@@ -124,7 +133,7 @@ func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arith
 		}
 	}
 	cycles := func(outputs int) float64 {
-		tiles, span := batch, math.Pow(float64(outputs+c.taps-1), float64(len(extents)))
+		tiles, span := batch, math.Pow(float64(c.span(outputs)), float64(len(extents)))
 		for _, extent := range extents {
 			tiles *= math.Ceil(extent / float64(outputs))
 		}
@@ -137,50 +146,12 @@ func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arith
 		return products(transformed) + tiles*span*(inputs+columns)*cyclesPerTransform
 	}
 	best := 1
-	for outputs := 2; outputs+c.taps-1 <= longest && min(inputs, columns) >= minChannels; outputs++ {
+	for outputs := 2; c.span(outputs) <= longest && min(inputs, columns) >= minChannels; outputs++ {
 		if cycles(outputs) < cycles(best) {
 			best = outputs
 		}
 	}
 	return best, cycles(best)
-}
-
-// toomCook returns the matrices that transform a tile's inputs, its weights and its products.
-func toomCook(outputs, taps int) (input, weight, output [][]float64) {
-	at := points[:outputs+taps-2]
-	output = make([][]float64, outputs)
-	for j := range len(at) + 1 {
-		// The polynomial that is zero at every point but the j'th, and its value there.
-		polynomial, scale := make([]float64, len(at)+1), 1.0
-		polynomial[0] = 1
-		for l, root := range at {
-			if l == j {
-				continue
-			}
-			for k := len(at); k > 0; k-- {
-				polynomial[k] = polynomial[k-1] - root*polynomial[k]
-			}
-			if polynomial[0] *= -root; j < len(at) {
-				scale *= at[j] - root
-			}
-		}
-		powers := func(n int, scale float64) []float64 {
-			row := make([]float64, n)
-			for k := range row {
-				if j < len(at) {
-					row[k] = math.Pow(at[j], float64(k)) / scale
-				} else if k == n-1 {
-					row[k] = 1
-				}
-			}
-			return row
-		}
-		input, weight = append(input, polynomial), append(weight, powers(taps, scale))
-		for i, power := range powers(outputs, 1) {
-			output[i] = append(output[i], power)
-		}
-	}
-	return input, weight, output
 }
 
 // transform builds the convolution from the three matrices. The factors of its Dot have the given type, and the attribute
@@ -194,8 +165,8 @@ func (c convolution) transform(factors dtype.Type, input, weight, output [][]flo
 	for _, i := range c.slides {
 		axis := slides[i].Axis
 		tiles := tiled[axis].CeilDiv(dim.Const(outputs))
-		slides[i].Stride = int64(outputs)
-		padded = padded.With(axis, tiles.Times(int64(outputs)).Plus(int64(c.taps-1)))
+		slides[i].Stride = int64(outputs * c.stride)
+		padded = padded.With(axis, tiles.Times(slides[i].Stride).Plus(int64(c.taps-1)))
 		tiled = tiled.With(axis, tiles).With(c.tapAxis(i), dim.Const(len(input)))
 		whole = whole.With(c.attr.Left[axis], tiles.Times(int64(outputs)))
 		kept = slices.Insert(kept, slices.Index(kept, c.attr.Left[axis])+1, c.attr.Left[c.tapAxis(i)])

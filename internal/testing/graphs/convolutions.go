@@ -28,6 +28,12 @@ var convolutions = []Structure{
 		return g.Relu(g.SameConv(g.Input(f32, c(2), c(3), m, n), 20, 1, 2, 7, 7))
 	}, "map contraction", At(0, 4, 1, 1, 5, 11, 3, 39)},
 
+	{"Winograd with a stride", func(g Graph) *hlo.Value {
+		return g.SameConv(g.channelsLast(c(2), m, n, c(64)), 88, 1, 2, 3, 3)
+	}, "winograd", At(0, 4, 1, 1, 2, 7, 6, 13)},
+	{"Winograd along one axis, with a long stride and no padding", func(g Graph) *hlo.Value {
+		return g.Conv(f32, g.channelsLast(c(2), c(1), m, c(80)), g.Weights(f32, dim.Static(96, 80, 1, 6)...), 1, []int64{1, 3}, []int64{1, 1})
+	}, "transform contraction transform", At(6, 0, 8, 0, 14, 0, 41, 0)},
 	{"a large depthwise window, a few channels at a time", func(g Graph) *hlo.Value {
 		return g.Transpose(g.Relu(g.SameConv(g.channelsLast(c(2), m, n, c(75)), 75, 75, 1, 5, 5)), 0, 2, 3, 1)
 	}, "reduction", At(0, 4, 1, 1, 2, 3, 3, 7, 2, 12, 6, 21)},
