@@ -38,6 +38,7 @@ type Map struct {
 	// The reduction, CachedBy, stores it in the output, where the results then read and replace it.
 	Cached, CachedBy *formula.Node
 	Streams          []Stream // that are prefetched
+	EpilogueChains   int      // the results of a transform that go through what follows it side by side
 }
 
 // Reduction is the schedule of a Reduce node.
@@ -74,6 +75,9 @@ func (c chooser) mapLoops() *Map {
 		m.Parallel, m.Stages = cmp.Or(len(rows), c.parallelLoops(m.Loops)), stagesOf(r)
 		m.Segment, m.Streams = c.segment(m), c.streams(m.Loops)
 		c.segmentChannels(m)
+	}
+	if r.Unrolled > 0 {
+		m.EpilogueChains = c.chains(loops.Instructions(r.Body, r.Product))
 	}
 	if r.Guard == nil && !slices.ContainsFunc(m.Loops, func(a loops.Axis) bool { return a.Unroll > 1 && a.Lanes <= 1 }) {
 		m.Cached, m.CachedBy = findCached(r)

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/hlo"
@@ -100,9 +102,11 @@ func (g *emitter) storeAll(points []loops.Point) {
 	default:
 		points = unrolled.Bind(points, dim.Static(hlo.Range(int(count))...)...)
 		g.unswitch(points, func() {
-			for _, p := range points {
-				g.Eval(r.Product, p)
-				g.StorePoint(p)
+			for group := range slices.Chunk(points, g.schedule.Map.EpilogueChains) {
+				for _, p := range group {
+					g.Eval(r.Product, p)
+				}
+				g.B.Interleave(len(group), func(i int) { g.StorePoint(group[i]) })
 			}
 		}, r.Product, r.Guard)
 	}
