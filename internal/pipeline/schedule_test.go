@@ -253,3 +253,16 @@ func TestAProductOfWeightsIsDoneOnce(t *testing.T) {
 		t.Errorf("there are %d kernels", len(kernels))
 	}
 }
+
+// A short range that starts at a size is known element by element, but no kernel should spell those out.
+func TestPositionsStayOneExpression(t *testing.T) {
+	g := graphs.New(1)
+	x, positions := g.Input(f32, m), g.Add(g.Iota(dtype.I64, dim.Static(48), 0), g.Size(dtype.I64, m))
+	f := g.Finish(g.Take(x, 0, g.Map(hlo.Rem, positions, g.Size(dtype.I64, dim.Max(m, dim.One)))))
+	holdToReference(t, f, g.Rand, at(1, 0, 7, 0, 100, 0)...)
+	for _, o := range origins(t, graphs.Export(f), pipeline.Options{CPUs: []string{"x86-64-v3"}}) {
+		if strings.Contains(o.Formula, "choose") {
+			t.Errorf("a kernel chooses between positions:\n%s", o.Formula)
+		}
+	}
+}

@@ -43,7 +43,12 @@ func foldSizes(b *hlo.Builder, v *hlo.Value) *hlo.Value {
 func holdsSizes(t dtype.Type) bool { return t == dtype.I64 || t == dtype.I32 || t == dtype.Bool }
 
 func mapSizes(v *hlo.Value, args [][]dim.Expr) []dim.Expr {
+	// More than this are positions, not a shape or its pads. A kernel would have code of its own for each quotient.
+	const mostQuotients = 16
 	exprs := make([]dim.Expr, len(args[0]))
+	if (v.Op == hlo.Div || v.Op == hlo.Rem) && len(exprs) > mostQuotients && !args[1][0].IsConst() {
+		return nil
+	}
 	for i := range exprs {
 		var operands [3]dim.Expr
 		for j, arg := range args {

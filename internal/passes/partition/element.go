@@ -21,6 +21,9 @@ func (p *partitioner) compute(v *hlo.Value, a *access) thunk {
 		return func() *formula.Node { return b.Index(v.DType, a.index[v.Attr.(int)]) }
 	case hlo.Sizes:
 		exprs := v.Attr.([]dim.Expr)
+		if step, ok := commonDifference(exprs); ok {
+			return func() *formula.Node { return b.Index(v.DType, exprs[0].Add(v.Shape.Flatten(a.index).Mul(step))) }
+		}
 		return b.bisect(v.Shape.Flatten(a.index), dim.Static(hlo.Range(len(exprs))...), func(i int) thunk {
 			return func() *formula.Node { return b.Index(v.DType, exprs[i]) }
 		})
@@ -80,6 +83,20 @@ func nodes(accesses []*access) []*formula.Node {
 		built[i] = a.node()
 	}
 	return built
+}
+
+// commonDifference returns the step of an arithmetic progression, such as the positions that follow a cache.
+func commonDifference(exprs []dim.Expr) (step dim.Expr, ok bool) {
+	if len(exprs) < 3 {
+		return dim.Zero, false
+	}
+	step = exprs[1].Sub(exprs[0])
+	for i, e := range exprs[1:] {
+		if e.Sub(exprs[i]) != step {
+			return dim.Zero, false
+		}
+	}
+	return step, true
 }
 
 // bisect chooses the last piece whose start is at most position.
