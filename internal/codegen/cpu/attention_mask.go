@@ -28,32 +28,30 @@ func (a *attention) keysOfPanel(queries []loops.Point) (from, to *kernel.Value) 
 func (a *attention) trimMasked(p loops.Point, panel, nth dim.Expr, from, to *kernel.Value) *kernel.Value {
 	b, lanes, needed := a.B, a.B.Index(a.Lanes), a.B.Variable(to)
 	top := panel.Times(int64(a.width()))
-	eachQuery := func(body func(loops.Point)) {
-		a.For(dim.Min(a.Queries.Extent.Sub(top), dim.Const(a.width())), func(i dim.Expr) {
-			body(p.With(a.Queries.Vars, a.Materialize(top.Add(i), a.Queries.Extent)))
-		})
+	query := func(i dim.Expr) loops.Point {
+		return p.With(a.Queries.Vars, a.Materialize(dim.Min(top.Add(i), a.Queries.Extent.Plus(-1)), a.Queries.Extent))
 	}
-	// search lowers end by a vector of keys at a time, until one of some queries sees one of those keys.
-	search := func(end kernel.Variable, queries func(func(loops.Point))) {
+	// search lowers end by a vector of keys at a time, until one of so many queries from the first on sees one of those keys.
+	search := func(end kernel.Variable, first dim.Expr, count int) {
 		a.While(func() *kernel.Value {
-			first := a.Symbol(end.Get().Sub(lanes).Max(from), dim.Zero, a.Keys.Extent.Plus(int64(-a.Lanes)))
-			hidden := b.Variable(b.Int(kernel.Type{Elem: dtype.Bool, Lanes: a.Lanes}, 1))
-			queries(func(query loops.Point) {
-				hidden.Set(hidden.Get().And(a.IsMasked(a.Attention.Attention, query.With(a.Keys.Vars, first.Add(a.Lane)))))
-			})
-			return from.Lt(end.Get()).And(loops.AnyLane(hidden.Get().Not()).Not())
+			keys := a.Symbol(end.Get().Sub(lanes).Max(from), dim.Zero, a.Keys.Extent.Plus(int64(-a.Lanes))).Add(a.Lane)
+			hidden := b.Int(kernel.Type{Elem: dtype.Bool, Lanes: a.Lanes}, 1)
+			for i := range int64(count) {
+				hidden = hidden.And(a.IsMasked(a.Attention.Attention, query(first.Plus(i)).With(a.Keys.Vars, keys)))
+			}
+			return from.Lt(end.Get()).And(loops.AnyLane(hidden.Not()).Not())
 		}, func() { end.Set(end.Get().Sub(lanes)) })
 	}
 	b.If(from.Add(lanes).Lt(to), a.Scoped(func() {
-		search(needed, eachQuery)
+		search(needed, dim.Zero, a.width())
 		least := a.Load(a.maxima, a.slot(nth, 0), nil)
 		for j := 1; j < a.vectors; j++ {
 			least = least.Min(a.Load(a.maxima, a.slot(nth, j), nil))
 		}
 		b.If(loops.AnyLane(least.Le(least.Float(loops.MaskedScore/2))), a.Scoped(func() {
-			eachQuery(func(query loops.Point) {
+			a.For(dim.Min(a.Queries.Extent.Sub(top), dim.Const(a.width())), func(i dim.Expr) {
 				own := b.Variable(needed.Get())
-				search(own, func(body func(loops.Point)) { body(query) })
+				search(own, i, 1)
 				needed.Set(from.Lt(own.Get()).Select(needed.Get(), to))
 			})
 		}), nil)
