@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// One step's product runs as quickly as that of all steps would from manyRows on, or from someRows if its weights stay in cache.
-	manyRows, someRows, cachedWeights = 24, 4, 1 << 16
+	// From manyRows on, one step's product runs as quickly as that of all steps would.
+	manyRows = 24
 	// maxWidening bounds the size of the products of all steps, over that of the sequence that they come from.
 	maxWidening = 8
 )
@@ -86,11 +86,7 @@ func isWorthBatching(dot, steps *hlo.Value, outside []*hlo.Value) bool {
 			return false // The loop may bind that size.
 		}
 	}
-	enough := manyRows
-	if dot.Args[1].Shape.Count().AtMost(dim.Const(cachedWeights)) {
-		enough = someRows
-	}
-	return count[0] == sequence.Shape[0] && left.Shape.Count() == sequence.Shape[1:].Count() && !dim.Const(enough).AtMost(rows) &&
+	return count[0] == sequence.Shape[0] && left.Shape.Count() == sequence.Shape[1:].Count() && !dim.Const(manyRows).AtMost(rows) &&
 		dot.Shape.Count().AtMost(left.Shape.Count().Times(maxWidening))
 }
 
