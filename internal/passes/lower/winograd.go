@@ -13,7 +13,7 @@ import (
 )
 
 // Winograd returns the pass that computes convolutions by Winograd's minimal filtering, where a model of a CPU's costs says
-// that it pays. It takes those with constant weights: of floats with F32 sums, or of bytes with stride 1.
+// that it pays. It takes those with constant weights: of floats with F32 sums, or of bytes with no stride or dilation.
 //
 // Each becomes a Transform of tiles of the input, a Dot with a Transform of the weights, and a Transform of the products.
 // The transformed weights are several times as large, so they are left for the module to compute as it loads. Sums of bytes
@@ -26,17 +26,30 @@ func Winograd(m machine.CPU, sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
 		case !ok:
 		case c.stride > 1 && canon.IsRectified(c.windows): // Skipping its zeros saves as much, with no larger weights.
 		case p.dot.DType == dtype.F32 && c.weights.DType.Is(dtype.Float) && c.windows.DType.Is(dtype.Float):
-			floats := arithmetic{2 * modelLanes, dtype.F32.Size()}
-			outputs, cycles := c.bestTile(sizes, floats, floats, c.longestTile())
-			if _, withoutTaps := bestTaps(p, sizes); outputs > 1 && cycles <= withoutTaps && isModerate(c.weights) {
-				input, weight, output := polyphase(outputs, c.taps, c.stride)
-				return c.transform(dtype.F32, input, weight, output, hlo.DotAttr{Remark: c.attr.Remark})
-			}
-		case p.dot.DType == dtype.I32 && c.stride == 1 && (isByte(c.windows.DType) || c.attr.Magnitude != 0) && c.weights.DType == dtype.I8:
+			return c.transformedFloats(sizes)
+		case p.dot.DType == dtype.I32 && c.stride == 1 && !c.isDilated() && (isByte(c.windows.DType) || c.attr.Magnitude != 0) && c.weights.DType == dtype.I8:
 			return c.inIntegers(m, sizes)
 		}
 		return nil
 	})
+}
+
+// transformedFloats returns the quickest form of a convolution of floats transformed, or nil if that would not pay.
+func (c convolution) transformedFloats(sizes dim.Estimates) *hlo.Value {
+	floats := arithmetic{2 * modelLanes, dtype.F32.Size()}
+	_, direct := c.bestTile(sizes, floats, floats, 0)
+	_, withoutTaps := bestTaps(c.product, sizes)
+	best, tile, least := form{}, 1, min(direct, withoutTaps)
+	for _, f := range c.forms(sizes) {
+		if outputs, cycles := f.bestTile(sizes, floats, floats, f.longest); outputs > 1 && cycles < least {
+			best, tile, least = f, outputs, cycles
+		}
+	}
+	if tile == 1 || !isModerate(c.weights) {
+		return nil
+	}
+	input, weight, output := polyphase(tile, best.taps, best.stride)
+	return best.restore(best.transform(dtype.F32, input, weight, output, hlo.DotAttr{Remark: c.attr.Remark}))
 }
 
 // isModerate reports whether weights are finite, and stay so through any transform.
@@ -69,7 +82,7 @@ func asConvolution(p product) (convolution, bool) {
 		if static && taps == 1 {
 			continue
 		}
-		if !static || s.Stride >= taps || s.Dilation != 1 || c.taps != 0 && (c.taps != int(taps) || c.stride != int(s.Stride)) ||
+		if !static || s.Stride >= taps || c.taps != 0 && (c.taps != int(taps) || c.stride != int(s.Stride)) ||
 			c.attr.Left[c.tapAxis(i)] < dot.Rank() || slices.Contains(c.attr.Right, c.attr.Left[s.Axis]) {
 			return c, false
 		}
@@ -93,21 +106,24 @@ const (
 	requiredGain        = 1.15
 	// minChannels keeps vectors full.
 	minChannels = 16
-	// With a stride, each phase of a tile has at most maxPhaseInputs, and its spans along the axes add up to at most maxStridedSpan.
-	maxPhaseInputs, maxStridedSpan = 4, 16
+)
+
+const (
+	// A tile has at most maxSpan inputs. Up to accurateSpan, its error is about that of the plain sum, whose terms are more.
+	maxSpan, accurateSpan = 8, 6
+	// Each phase of a stride has at most phaseSpan, and the spans along all axes add up to at most maxStridedSpan.
+	phaseSpan, maxStridedSpan = 4, 16
 )
 
 // span is the inputs of a tile along each axis.
 func (c convolution) span(outputs int) int { return (outputs-1)*c.stride + c.taps }
 
-// longestTile bounds the span. A transform along two axes takes only five of the points. The phases of a stride save less, and take
-// only as many points as leave them the accuracy of a plain sum.
+// longestTile bounds the span of a plain convolution's tile. Along two axes, the errors of the two transforms multiply.
 func (c convolution) longestTile() int {
-	if c.stride == 1 {
-		return len(points) + 1 - 2*(len(c.slides)-1)
+	if len(c.slides) == 1 {
+		return maxSpan
 	}
-	longestPhase := (c.taps + c.stride - 1) / c.stride
-	return min(c.span(maxPhaseInputs+1-longestPhase), maxStridedSpan/len(c.slides))
+	return accurateSpan
 }
 
 // bestTile returns how many outputs along each axis a tile should have: 1 for no transform. Its inputs are at most longest.
@@ -187,6 +203,11 @@ func (c convolution) transform(factors dtype.Type, input, weight, output [][]flo
 	for _, i := range c.slides {
 		y = b.Transform(y.DType, y, labels[c.attr.Left[c.tapAxis(i)]], output)
 	}
+	return c.cropped(y, whole)
+}
+
+// cropped returns the convolution's result, from y, which has it and more when it is reshaped to whole.
+func (c convolution) cropped(y *hlo.Value, whole dim.Shape) *hlo.Value {
 	crop := hlo.SliceAttr{Start: make([]dim.Expr, len(whole)), Step: slices.Repeat([]dim.Expr{dim.One}, len(whole))}
-	return b.Emit(hlo.Slice, c.dot.Type, crop, b.Reshape(y, whole))
+	return c.b.Emit(hlo.Slice, c.dot.Type, crop, c.b.Reshape(y, whole))
 }

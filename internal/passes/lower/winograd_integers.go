@@ -57,7 +57,7 @@ func (c convolution) inIntegers(m machine.CPU, sizes dim.Estimates) *hlo.Value {
 // and leave weights of bytes and inputs of some magnitude the headroom that hlo.DotAttr describes. The multiple
 // is 0 if they cannot.
 func integerToomCook(outputs, taps, axes int, magnitude int64) (input, weight, output [][]float64, multiple int64) {
-	input, weight, output = toomCook(outputs, taps)
+	input, weight, output = toomCook(outputs, taps, integerPoints[:outputs+taps-2])
 	scaleColumn := func(j int, by float64) {
 		for _, row := range output {
 			row[j] *= by

@@ -1,22 +1,31 @@
 package lower
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
-// points are where the polynomials are evaluated, besides infinity. Later ones cost accuracy, so a transform along
-// two axes takes only five.
-var points = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
+// A tile of n inputs evaluates polynomials at n - 1 points and at infinity. Each further point costs accuracy.
 
-// toomCook returns the matrices that transform a tile's inputs, its weights and its products.
-func toomCook(outputs, taps int) (input, weight, output [][]float64) {
-	if taps == 1 { // There is nothing to save.
-		for j := range outputs {
-			unit := make([]float64, outputs)
-			unit[j] = 1
-			input, weight = append(input, unit), append(weight, []float64{1})
-		}
-		return input, weight, input
+// integerPoints keep the transforms of bytes small. A tile takes the first so many.
+var integerPoints = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
+
+// floatPoints returns so many points. Of those that come in pairs ±x and are multiples of ⅛, so that the transforms of the data
+// share terms and have exact factors, they amplify rounding errors the least: along each axis by two thirds of what ±1, ±2 do.
+func floatPoints(count int) []float64 {
+	switch count {
+	case 4:
+		return []float64{0.375, -0.375, 1.25, -1.25}
+	case 5:
+		return []float64{0, 0.625, -0.625, 1.5, -1.5}
+	case 6:
+		return []float64{0.25, -0.25, 0.875, -0.875, 1.75, -1.75}
 	}
-	at := points[:outputs+taps-2]
+	return integerPoints[:count]
+}
+
+// toomCook returns the matrices that transform a tile's inputs, its weights and its products. There are outputs + taps - 2 points.
+func toomCook(outputs, taps int, at []float64) (input, weight, output [][]float64) {
 	output = make([][]float64, outputs)
 	for j := range len(at) + 1 {
 		// The polynomial that is zero at every point but the j'th, and its value there.
@@ -52,7 +61,7 @@ func toomCook(outputs, taps int) (input, weight, output [][]float64) {
 	return input, weight, output
 }
 
-// polyphase is toomCook for any stride up to the taps. Every stride'th input and every stride'th tap make a convolution of stride 1,
+// polyphase is toomCook for floats and any stride up to the taps. Every stride'th input and every stride'th tap make a convolution of stride 1,
 // and the result is the sum of those phases. Each has its own rows in the transforms.
 func polyphase(outputs, taps, stride int) (input, weight, output [][]float64) {
 	output = make([][]float64, outputs)
@@ -67,11 +76,22 @@ func polyphase(outputs, taps, stride int) (input, weight, output [][]float64) {
 			}
 			return all
 		}
-		in, w, out := toomCook(outputs, (taps-phase+stride-1)/stride)
+		in, w, out := identity(outputs), slices.Repeat([][]float64{{1}}, outputs), identity(outputs) // One tap leaves nothing to save.
+		if own := (taps - phase + stride - 1) / stride; own > 1 {
+			in, w, out = toomCook(outputs, own, floatPoints(outputs+own-2))
+		}
 		input, weight = append(input, spread(in, (outputs-1)*stride+taps)...), append(weight, spread(w, taps)...)
 		for i, row := range out {
 			output[i] = append(output[i], row...)
 		}
 	}
 	return input, weight, output
+}
+
+func identity(n int) (rows [][]float64) {
+	for i := range n {
+		rows = append(rows, make([]float64, n))
+		rows[i][i] = 1
+	}
+	return rows
 }

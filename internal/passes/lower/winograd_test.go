@@ -9,7 +9,7 @@ import (
 func TestTransformsAreTheCorrelation(t *testing.T) {
 	for stride := 1; stride <= 4; stride++ {
 		for taps := stride + 1; taps <= 7; taps++ {
-			for outputs := 2; outputs+(taps-1)/stride-1 <= len(points); outputs++ {
+			for outputs := 2; outputs+(taps-1)/stride-1 <= len(integerPoints); outputs++ {
 				input, weight, output := polyphase(outputs, taps, stride)
 				for i := range outputs * taps * len(input[0]) {
 					y, w, x := i%outputs, i/outputs%taps, i/outputs/taps

@@ -24,7 +24,7 @@ func transformRow(b *formula.Builder, t dtype.Type, matrix [][]float64, r int, v
 	for j := 1; j < len(row); j += 2 {
 		even[j], odd[j], mirrored[j] = 0, row[j], -row[j]
 	}
-	if scale := commonFactor(odd); scale != 0 && slices.ContainsFunc(matrix, func(other []float64) bool { return slices.Equal(other, mirrored) }) {
+	if scale := commonFactor(odd, t); scale != 0 && slices.ContainsFunc(matrix, func(other []float64) bool { return slices.Equal(other, mirrored) }) {
 		for j := range odd {
 			odd[j] /= scale
 		}
@@ -39,12 +39,12 @@ func transformRow(b *formula.Builder, t dtype.Type, matrix [][]float64, r int, v
 	return combination(b, t, row, terms)
 }
 
-// commonFactor returns the last element that is not zero, if it divides the others, and otherwise its sign. It is 0 if all are.
-func commonFactor(row []float64) float64 {
+// commonFactor returns the last element that is not zero, if it divides the others in type t, and otherwise its sign. It is 0 if all are.
+func commonFactor(row []float64, t dtype.Type) float64 {
 	for _, last := range slices.Backward(row) {
 		switch {
 		case last == 0:
-		case slices.ContainsFunc(row, func(x float64) bool { return math.Mod(x, last) != 0 }):
+		case t.Is(dtype.Integer) && slices.ContainsFunc(row, func(x float64) bool { return math.Mod(x, last) != 0 }):
 			return math.Copysign(1, last)
 		default:
 			return last

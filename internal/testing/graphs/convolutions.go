@@ -34,6 +34,17 @@ var convolutions = []Structure{
 	{"Winograd along one axis, with a long stride and no padding", func(g Graph) *hlo.Value {
 		return g.Conv(f32, g.channelsLast(c(2), c(1), m, c(80)), g.Weights(f32, dim.Static(96, 80, 1, 6)...), 1, []int64{1, 3}, []int64{1, 1})
 	}, "transform contraction transform", At(6, 0, 8, 0, 14, 0, 41, 0)},
+	{"Winograd with another dilation along each axis", func(g Graph) *hlo.Value {
+		x := g.Padded(g.channelsLast(c(1), m, n, c(48)), 0, map[int]int{2: 2, 3: 3})
+		return g.Relu(g.Conv(f32, x, g.Weights(f32, dim.Static(56, 48, 3, 3)...), 1, []int64{1, 1}, []int64{2, 3}))
+	}, "winograd", At(0, 4, 1, 1, 9, 14)},
+	{"Winograd with many dilated taps, which are folded into the channels", func(g Graph) *hlo.Value {
+		x := g.Padded(g.channelsLast(c(2), m, c(40)), 0, map[int]int{2: 15})
+		return g.Conv(f32, x, g.Weights(f32, dim.Static(64, 40, 11)...), 1, []int64{1}, []int64{3})
+	}, "transform contraction transform", At(0, 0, 1, 0, 10, 0, 47, 0)},
+	{"Winograd of a filter bank on one channel", func(g Graph) *hlo.Value {
+		return g.Conv(f32, g.Input(f32, c(2), c(1), m), g.Weights(f32, dim.Static(96, 1, 101)...), 1, []int64{8}, []int64{1})
+	}, "transform contraction transform", At(100, 0, 101, 0, 116, 0, 333, 0)},
 	{"a large depthwise window, a few channels at a time", func(g Graph) *hlo.Value {
 		return g.Transpose(g.Relu(g.SameConv(g.channelsLast(c(2), m, n, c(75)), 75, 75, 1, 5, 5)), 0, 2, 3, 1)
 	}, "reduction", At(0, 4, 1, 1, 2, 3, 3, 7, 2, 12, 6, 21)},
@@ -92,5 +103,5 @@ var convolutions = []Structure{
 
 // channelsLast returns an input of the given shape in memory, with its last axis as the channels.
 func (g Graph) channelsLast(shape ...dim.Expr) *hlo.Value {
-	return g.Transpose(g.Input(f32, shape...), 0, 3, 1, 2)
+	return g.Transpose(g.Input(f32, shape...), append([]int{0, len(shape) - 1}, hlo.Range(len(shape) - 1)[1:]...)...)
 }

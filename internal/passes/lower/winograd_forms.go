@@ -1,0 +1,127 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/ir/dim"
+	"github.com/tenon/tenon/internal/ir/hlo"
+)
+
+// Winograd's method suits a few taps on neighbouring inputs. A convolution with a dilation or with many taps can be written so,
+// by views of its input and its weights.
+
+// A form is one way to write a convolution.
+type form struct {
+	convolution
+	longest int                         // the span that its tiles may have
+	restore func(*hlo.Value) *hlo.Value // turns its result into the original's
+}
+
+const (
+	// maxGroup bounds the taps that are left when the others are folded into the channels.
+	maxGroup = 4
+	// An open size must be expected to be minDilations times the dilation. An image that turns out small is padded to a whole tile
+	// for each of the dilation's phases.
+	minDilations = 8
+)
+
+// forms lists the ways to write c that have no dilation.
+func (c convolution) forms(sizes dim.Estimates) []form {
+	f := form{c, c.longestTile(), func(y *hlo.Value) *hlo.Value { return y }}
+	mayBeShort := func(i int) bool {
+		extent := c.windows.Shape[c.slide(i).Axis]
+		return !extent.IsConst() && sizes.Of(extent) < minDilations*int(c.slide(i).Dilation)
+	}
+	switch {
+	case c.isDilated() && (c.stride > 1 || slices.ContainsFunc(c.slides, mayBeShort)):
+		return nil
+	case c.isDilated():
+		f.longest = accurateSpan
+		if f.convolution, f.restore = c.undilated(); f.restore == nil {
+			return nil
+		}
+	case c.stride > 1:
+		f.longest = min(c.span(phaseSpan+1-c.longestPhase()), maxStridedSpan/len(c.slides))
+	}
+	all := []form{f}
+	for group := 2; len(c.slides) == 1 && group <= min(maxGroup, c.longestPhase()) && group < c.taps; group++ {
+		if folded, ok := f.folded(group); ok {
+			all = append(all, form{folded, accurateSpan, f.restore})
+		}
+	}
+	return all
+}
+
+func (c convolution) slide(i int) hlo.Slide { return c.windows.Attr.(hlo.WindowAttr)[i] }
+
+func (c convolution) isDilated() bool {
+	return slices.ContainsFunc(c.slides, func(i int) bool { return c.slide(i).Dilation > 1 })
+}
+
+// longestPhase is the most taps that lie a stride apart.
+func (c convolution) longestPhase() int { return (c.taps + c.stride - 1) / c.stride }
+
+// resized pads an axis with zeros at its end, or cuts it short.
+func resized(b *hlo.Builder, x *hlo.Value, axis int, size dim.Expr) *hlo.Value {
+	attr := hlo.PadAttr{Low: make([]dim.Expr, x.Rank()), Step: slices.Repeat([]dim.Expr{dim.One}, x.Rank())}
+	return b.Emit(hlo.Pad, hlo.Type{DType: x.DType, Shape: x.Shape.With(axis, size)}, attr, x, b.Float(x.DType, 0))
+}
+
+// slid is a Window with one slide, which is known to have so many positions.
+func slid(b *hlo.Builder, x *hlo.Value, s hlo.Slide, positions dim.Expr, taps int) *hlo.Value {
+	return b.Emit(hlo.Window, hlo.Type{DType: x.DType, Shape: append(x.Shape.With(s.Axis, positions), dim.Const(taps))}, hlo.WindowAttr{s}, x)
+}
+
+// rebuilt returns the convolution of c's slides over x, which is c's input with further axes at its end. Shape is that of the windows
+// without those axes. The labels are c's and then new ones, and the result keeps those listed.
+func (c convolution) rebuilt(x *hlo.Value, slides hlo.WindowAttr, shape dim.Shape, further []int, weights *hlo.Value, right, kept []int) (convolution, bool) {
+	rank := c.tapAxis(0)
+	windows := c.b.Emit(hlo.Window, hlo.Type{DType: x.DType, Shape: slices.Concat(shape[:rank], x.Shape[rank:], shape[rank:])}, slides, x)
+	renamed, attr := hlo.Inverse(slices.Concat(kept, hlo.Others(c.labels()+len(further), kept))), c.attr
+	attr.Left, attr.Right = hlo.Pick(renamed, slices.Concat(c.attr.Left[:rank], further, c.attr.Left[rank:])), hlo.Pick(renamed, right)
+	t := hlo.Type{DType: c.dot.DType, Shape: attr.Sizes(windows.Shape, weights.Shape)[:len(kept)]}
+	dot := &hlo.Value{Op: hlo.Dot, Type: t, Attr: attr, Args: []*hlo.Value{windows, weights}}
+	return asConvolution(newProduct(c.b, dot, dot.Args))
+}
+
+// labels counts those of the Dot.
+func (c convolution) labels() int { return len(c.attr.Sizes(c.windows.Shape, c.weights.Shape)) }
+
+// undilated takes every d'th input as an image of its own, over which the taps are neighbours. It returns no function if it cannot.
+func (c convolution) undilated() (convolution, func(*hlo.Value) *hlo.Value) {
+	x, slides, shape, whole := c.windows.Args[0], slices.Clone(c.windows.Attr.(hlo.WindowAttr)), c.windows.Shape, c.dot.Shape
+	further, kept := []int(nil), hlo.Range(c.dot.Rank())
+	for _, i := range c.slides {
+		axis, d := slides[i].Axis, slides[i].Dilation
+		outputs := shape[axis].CeilDiv(dim.Const(d))
+		inputs, label := outputs.Plus(int64(c.taps-1)), c.labels()+len(further)
+		x = slid(c.b, resized(c.b, x, axis, inputs.Times(d)), hlo.Slide{Axis: axis, Stride: d, Dilation: 1}, inputs, int(d))
+		slides[i].Dilation, shape, whole = 1, shape.With(axis, outputs), whole.With(c.attr.Left[axis], outputs.Times(d))
+		further, kept = append(further, label), slices.Insert(kept, slices.Index(kept, c.attr.Left[axis])+1, label)
+	}
+	plain, ok := c.rebuilt(x, slides, shape, further, c.weights, c.attr.Right, kept)
+	if !ok {
+		return c, nil
+	}
+	return plain, func(y *hlo.Value) *hlo.Value { return c.cropped(y, whole) }
+}
+
+// folded leaves a convolution along one axis with stride 1 and so many taps. The phases of its stride, and the groups that its taps
+// are cut into, join the channels. Zeros fill the last group.
+func (c convolution) folded(group int) (convolution, bool) {
+	b, i, stride := c.b, c.slides[0], int64(c.stride)
+	slides, groups := slices.Clone(c.windows.Attr.(hlo.WindowAttr)), (c.longestPhase()+group-1)/group
+	axis := slides[i].Axis
+	outputs := c.windows.Shape[axis]
+	inputs := outputs.Plus(int64(groups*group - 1))
+	x := slid(b, resized(b, c.windows.Args[0], axis, inputs.Times(stride)), hlo.Slide{Axis: axis, Stride: stride, Dilation: 1}, inputs, c.stride)
+	x = slid(b, x, hlo.Slide{Axis: axis, Stride: 1, Dilation: int64(group)}, outputs.Plus(int64(group-1)), groups)
+	slides[i].Stride = 1
+
+	tap, ofPhase, ofGroup := c.attr.Left[c.tapAxis(i)], c.labels(), c.labels()+1
+	at := slices.Index(c.attr.Right, tap)
+	weights := resized(b, c.weights, at, dim.Const(groups*group*c.stride))
+	weights = b.Reshape(weights, slices.Concat(weights.Shape[:at], dim.Static(groups, group, c.stride), weights.Shape[at+1:]))
+	right := slices.Concat(c.attr.Right[:at], []int{ofGroup, tap, ofPhase}, c.attr.Right[at+1:])
+	return c.rebuilt(x, slides, c.windows.Shape.With(c.tapAxis(i), dim.Const(group)), []int{ofPhase, ofGroup}, weights, right, hlo.Range(c.dot.Rank()))
+}
