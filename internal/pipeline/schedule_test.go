@@ -266,3 +266,17 @@ func TestPositionsStayOneExpression(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyColdWeightsArePrefetched(t *testing.T) {
+	for layers, cold := range map[int]bool{2: false, 6: true} {
+		g := graphs.New(1)
+		x := g.Input(f32, m, c(512))
+		for range layers {
+			x = g.MatMul(f32, g.Bounded(x), g.Weights(f32, c(512), c(512)))
+		}
+		s := contractions(t, graphs.Export(g.Finish(x)), pipeline.Options{CPUs: []string{"x86-64-v3"}})["x86-64-v3"]
+		if (s.Tile.PrefetchWeights != nil) != cold || s.SingleRow.PrefetchWeights != nil {
+			t.Errorf("%d MiB of weights: many rows prefetch %v, and one row %v", layers, s.Tile.PrefetchWeights, s.SingleRow.PrefetchWeights)
+		}
+	}
+}

@@ -182,6 +182,14 @@ func largestWeights(factor *formula.Node) (load *formula.Node) {
 	return load
 }
 
+// coldWeights is largestWeights, for those that are likely to come from memory.
+func (c chooser) coldWeights(s *Contraction) *formula.Node {
+	if c.r.WarmWeights {
+		return nil
+	}
+	return largestWeights(s.Right)
+}
+
 func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Tile {
 	r, lanes, size := c.r, c.s.Lanes, c.r.Product.DType.Size()
 	t := Tile{Rows: rows, Columns: loops.NewAxis(r.ColumnLoops()...)}
@@ -227,7 +235,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	}
 
 	depth := c.sizes.IfSeveral(formula.Extents(r.Depth()).Count())
-	if weights := largestWeights(s.Right); weights != nil && r.Block != nil {
+	if weights := c.coldWeights(s); weights != nil && r.Block != nil {
 		t.PrefetchBlocks = slices.DeleteFunc(formula.Loads(r.Product), func(n *formula.Node) bool { return n.Interleave == 0 })
 	} else if !oneTile || t.Height > 1 && t.Columns.Step() < streams*machine.PanelWidth {
 		// A wide tile reads enough streams by itself. A single row does nothing but read, and prefetches only get in its way.

@@ -72,7 +72,7 @@ func (c chooser) sparse(s *Contraction) *Sparse {
 	}
 	t := Tile{
 		Rows: s.Tile.Rows, Columns: s.Tile.Columns, Height: 1, TailHeights: []int{1}, BlockTiles: sparseBlockRows, Chunk: best.chunk, Blocks: blocks,
-		SkipsZeros: true, WidensChunks: s.Right.Interleave == 0, Together: 1, PrefetchWeights: largestWeights(s.Right), PrefetchEpilogue: true, EpilogueRows: 1,
+		SkipsZeros: true, WidensChunks: s.Right.Interleave == 0, Together: 1, PrefetchWeights: c.coldWeights(s), PrefetchEpilogue: true, EpilogueRows: 1,
 	}
 	if t.Columns.Unroll = best.vectors; loops.Instructions(c.r.Body, c.r.Product) > maxEpilogueInRegisters {
 		for t.EpilogueVectors = s.Tile.EpilogueChains; best.vectors%t.EpilogueVectors != 0; {

@@ -123,7 +123,9 @@ type Region struct {
 	Remark   string // of a Contraction: as in hlo.DotAttr
 	// Sparse says that the first factor of a Contraction is often zero, as a ReLU leaves it, and that the second is finite. Skipping
 	// those zeros changes no sum.
-	Sparse        bool
+	Sparse bool
+	// WarmWeights says that so few weights are read between two runs of a Contraction that its own are likely to be in cache.
+	WarmWeights   bool
 	Attention     *AttentionParts
 	Rows, Columns int
 	Unrolled      int

@@ -69,6 +69,9 @@ func (r *Region) formatPart(leaf func(*Node) string, expr func(dim.Expr) string)
 	if r.Sparse {
 		text.WriteString(" with zeros to skip")
 	}
+	if r.WarmWeights {
+		text.WriteString(" with warm weights")
+	}
 	if r.NarrowSteps > 1 {
 		fmt.Fprintf(&text, " with %d steps in 16 bits", r.NarrowSteps)
 	}

@@ -59,6 +59,8 @@ type Policy struct {
 	JoinsInPlace bool
 	// SkipsZeros says that a contraction may do so, and wants to know where they are likely: see formula.Region.Sparse.
 	SkipsZeros bool
+	// Prefetches says that a contraction may prefetch its weights, and wants to know where it need not: see formula.Region.WarmWeights.
+	Prefetches bool
 	// Bands says that a kernel may take a band of rows at a time through a product and the transforms around it, going by Sizes.
 	Bands bool
 	Sizes dim.Estimates
@@ -79,6 +81,7 @@ type value struct {
 	host        bool
 	trivial     int // if not 0, the few ops that compute it from no tensor
 	constant    bool
+	warm        bool  // if it is a product, its weights are likely to be in cache
 	dequantises int   // if not 0, the few ops that compute it from one tensor of bytes
 	channels    []int // the axes, if any, of which a dot instruction needs one to be innermost
 	layout
@@ -116,9 +119,12 @@ func Partition(f *hlo.Func, policy Policy) *Func {
 	for _, v := range slices.Backward(slices.Collect(f.Body.All())) {
 		p.growEpilogue(v)
 	}
+	p.markWarm(f.Body)
 	for v := range f.Body.All() {
 		if v.Op == hlo.Dot && p.Bands {
 			p.findBand(v)
+		} else if v.Op == hlo.While {
+			p.markWarm(v.Blocks[1])
 		}
 	}
 	for _, v := range f.Body.Params {

@@ -48,6 +48,7 @@ func (p *partitioner) contraction(e *epilogue) func() *formula.Region {
 		attr, _ := e.anchor.Attr.(hlo.DotAttr)
 		region.Block, region.Headroom, region.FewRows, region.Remark = e.region.blockSum, attr.Headroom, attr.FewRows, attr.Remark
 		region.Sparse = p.SkipsZeros && e.anchor.Op == hlo.Dot && isSparse(d)
+		region.WarmWeights = p.Prefetches && p.of(e.anchor).warm && e.anchor.Op == hlo.Dot && p.of(d.factors[1]).constant
 		if region.Attention = e.region.attention; region.Attention != nil {
 			region.Kind = formula.Attention
 		}

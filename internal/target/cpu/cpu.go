@@ -73,7 +73,7 @@ func (c *compilation) lowering() target.Lowering {
 		Passes: append(passes, target.Pass{Name: "select-dots", Run: lower.ForVectorUnits(m, c.Sizes)}),
 		Partition: partition.Policy{
 			Dots: m.Dots, RoundsAttention: rounds, StoresNestedReductions: true, SelectsMany: true, JoinsInPlace: true,
-			SkipsZeros: true, Bands: true, Sizes: c.Sizes,
+			SkipsZeros: true, Prefetches: true, Bands: true, Sizes: c.Sizes,
 		},
 		Pack:     pack.Policy{PanelWidth: machine.PanelWidth, Dots: m.Dots},
 		Schedule: c.schedule, Build: c.build,
