@@ -104,8 +104,8 @@ const (
 	weightBytesPerCycle = 5 // from memory
 	cyclesPerTransform  = 0.6
 	requiredGain        = 1.15
-	// minChannels keeps vectors full.
-	minChannels = 16
+	// minChannelBytes keeps vectors full.
+	minChannelBytes = 32
 )
 
 const (
@@ -148,21 +148,22 @@ func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arith
 			batch *= float64(n)
 		}
 	}
+	whole := func(channels float64) float64 { return math.Ceil(channels/modelLanes) * modelLanes }
 	cycles := func(outputs int) float64 {
 		tiles, span := batch, math.Pow(float64(c.span(outputs)), float64(len(extents)))
 		for _, extent := range extents {
 			tiles *= math.Ceil(extent / float64(outputs))
 		}
 		products := func(a arithmetic) float64 {
-			return span * inputs * columns * max(tiles/a.productsPerCycle, float64(a.weightBytes)/weightBytesPerCycle)
+			return span * inputs * whole(columns) * max(tiles/a.productsPerCycle, float64(a.weightBytes)/weightBytesPerCycle)
 		}
 		if outputs == 1 {
 			return products(direct) / requiredGain
 		}
-		return products(transformed) + tiles*span*(inputs+columns)*cyclesPerTransform
+		return products(transformed) + tiles*span*(whole(inputs)+whole(columns))*cyclesPerTransform
 	}
 	best := 1
-	for outputs := 2; c.span(outputs) <= longest && min(inputs, columns) >= minChannels; outputs++ {
+	for outputs := 2; c.span(outputs) <= longest && int(min(inputs, columns))*transformed.weightBytes >= minChannelBytes; outputs++ {
 		if cycles(outputs) < cycles(best) {
 			best = outputs
 		}
