@@ -45,6 +45,7 @@ var simplifying = []target.Pass{
 }
 
 var legalizing = []target.Pass{
+	{Name: "halve-weights", Run: simplify.HalveWeights},
 	{Name: "place-caches", Run: simplify.PlaceCaches},
 	{Name: "legalize", Run: func(f *hlo.Func) *hlo.Func { return legalize.Func(f, canon.Rule) }},
 	{Name: "narrow-factors", Run: simplify.NarrowFactors},

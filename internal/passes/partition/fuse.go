@@ -90,6 +90,8 @@ func (p *partitioner) request(v *hlo.Value, a access) *access {
 // fuses reports whether v is computed within the regions that use it.
 func (p *partitioner) fuses(v *hlo.Value) bool {
 	info := p.of(v)
+	// Narrow weights are widened in each kernel that shares them. Stored wide, they would be written in every call, and not be packed.
+	shared := info.constant && v.Op.Is(hlo.Elementwise) && !v.Op.Is(hlo.Costly)
 	switch {
 	case v.Op == hlo.Const:
 		return v.Literal().Len() == 1 && v.DType.Part() == v.DType
@@ -99,12 +101,12 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 		return false
 	case info.epilogue != nil || info.summedBy != nil || info.trivial > 0 || info.dequantises > 0 || v.IsPlainView() || v.Op == hlo.Transform:
 		return true
-	case len(info.accesses) > maxRepeats && v.Op != hlo.Pad:
+	case len(info.accesses) > maxRepeats && v.Op != hlo.Pad && !shared:
 		return false
 	}
 	reduces := v.Op == hlo.Reduce || v.Op == hlo.Dot || v.Op == hlo.Result
 	for _, a := range info.accesses {
-		if a.region != info.accesses[0].region || a.region.block != info.block || a.region.accesses > maxRegion {
+		if !shared && (a.region != info.accesses[0].region || a.region.block != info.block) || a.region.accesses > maxRegion {
 			return false
 		}
 		depth, hoistable := a.depth()

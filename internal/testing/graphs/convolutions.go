@@ -48,12 +48,6 @@ var convolutions = []Structure{
 	{"a large depthwise window, a few channels at a time", func(g Graph) *hlo.Value {
 		return g.Transpose(g.Relu(g.SameConv(g.channelsLast(c(2), m, n, c(75)), 75, 75, 1, 5, 5)), 0, 2, 3, 1)
 	}, "reduction", At(0, 4, 1, 1, 2, 3, 3, 7, 2, 12, 6, 21)},
-	{"rows of open number, whose last tiles are evened out", func(g Graph) *hlo.Value {
-		return g.Relu(g.MatMul(f32, g.Input(f32, m, c(130)), g.Weights(f32, c(130), c(40))))
-	}, "contraction", At(1, 0, 2, 0, 3, 0, 5, 0, 7, 0, 8, 0, 9, 0, 13, 0, 14, 0, 26, 0, 253, 0)},
-	{"a fixed number of rows, whose last tiles are evened out", func(g Graph) *hlo.Value {
-		return g.MatMul(f32, g.Input(f32, c(49), c(300)), g.Input(f32, c(300), n))
-	}, "contraction", At(0, 5, 0, 35)},
 
 	{"Winograd along one axis, from and to row-major order", func(g Graph) *hlo.Value {
 		return g.Relu(g.SameConv(g.Input(f32, m, c(40), n), 32, 1, 1, 5))

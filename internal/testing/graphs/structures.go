@@ -63,6 +63,19 @@ var layers = []Structure{
 		return g.MatMul(f32, g.Input(f32, m, c(100)), g.Convert(g.Weights(dtype.F16, c(100), c(45)), f32))
 	}, "contraction", At(1, 0, 7, 0)},
 
+	{"narrow weights that several products share", func(g Graph) *hlo.Value {
+		x, weights := g.Input(f32, m, c(64)), g.Convert(g.Weights(dtype.F16, c(64), c(64)), f32)
+		for range 5 {
+			x = g.MatMul(f32, g.Bounded(x), weights)
+		}
+		return x
+	}, "map contraction contraction contraction contraction contraction", At(1, 0, 9, 0)},
+	{"rows of open number, whose last tiles are evened out", func(g Graph) *hlo.Value {
+		return g.Relu(g.MatMul(f32, g.Input(f32, m, c(130)), g.Weights(f32, c(130), c(40))))
+	}, "contraction", At(1, 0, 2, 0, 3, 0, 5, 0, 7, 0, 8, 0, 9, 0, 13, 0, 14, 0, 26, 0, 253, 0)},
+	{"a fixed number of rows, whose last tiles are evened out", func(g Graph) *hlo.Value {
+		return g.MatMul(f32, g.Input(f32, c(49), c(300)), g.Input(f32, c(300), n))
+	}, "contraction", At(0, 5, 0, 35)},
 	{"Winograd with weights in half precision, shared by two layers", func(g Graph) *hlo.Value {
 		w := g.Convert(g.Weights(dtype.F16, dim.Static(35, 35, 3, 3)...), f32)
 		layer := func(x *hlo.Value) *hlo.Value {
