@@ -25,7 +25,8 @@ const (
 	// minPercent is the least Sparse.MaxPercent that is worth the code.
 	minPercent = 40
 
-	sparseBlockRows = 128
+	// A block has at most sparseBlockRows, and maxMasks for all their chunks, which lie on the stack.
+	sparseBlockRows, maxMasks = 128, 1 << 15
 	// minSparseRows is the rows that hide the time to fetch a chunk from memory, and minWideningRows those that repay its copy.
 	minSparseRows, minWideningRows = 24, 48
 	// minSparseWork is the multiply-adds beside which a sample takes no time.
@@ -70,8 +71,9 @@ func (c chooser) sparse(s *Contraction) *Sparse {
 	if percent < minPercent || blocks.Steps > 0 && (blocks.Loop != len(s.Depth)-1 || blocks.Steps%int64(best.chunk) != 0) {
 		return nil
 	}
+	blockRows := min(sparseBlockRows, maxMasks/c.sizes.Of(chunkCounts(s.Depth, best.chunk).Count()))
 	t := Tile{
-		Rows: s.Tile.Rows, Columns: s.Tile.Columns, Height: 1, TailHeights: []int{1}, BlockTiles: sparseBlockRows, Chunk: best.chunk, Blocks: blocks,
+		Rows: s.Tile.Rows, Columns: s.Tile.Columns, Height: 1, TailHeights: []int{1}, BlockTiles: blockRows, Chunk: best.chunk, Blocks: blocks,
 		SkipsZeros: true, WidensChunks: s.Right.Interleave == 0, Together: 1, PrefetchWeights: c.coldWeights(s), PrefetchEpilogue: true, EpilogueRows: 1,
 	}
 	if t.Columns.Unroll = best.vectors; loops.Instructions(c.r.Body, c.r.Product) > maxEpilogueInRegisters {

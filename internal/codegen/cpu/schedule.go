@@ -6,8 +6,11 @@
 package cpu
 
 import (
+	"fmt"
+
 	"github.com/tenon/tenon/internal/codegen/loops"
 	"github.com/tenon/tenon/internal/dtype"
+	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
 	"github.com/tenon/tenon/internal/ir/kernel"
@@ -133,5 +136,19 @@ func Emit(name string, r *formula.Region, s *Schedule) *kernel.Func {
 	default:
 		g.mapRegion(s.Map)
 	}
-	return b.Finish()
+	return fitting(b.Finish())
+}
+
+// fitting returns a kernel whose arrays fit on its stack. Any other is a fault of the schedule, which would crash the user's process.
+func fitting(f *kernel.Func) *kernel.Func {
+	bytes := 0
+	for _, m := range f.Locals {
+		if m.Table == nil {
+			bytes += m.Len * m.Elem.Size()
+		}
+	}
+	if bytes >= format.KernelStack {
+		panic(fmt.Sprintf("%s has %d bytes of arrays on its stack", f.Name, bytes))
+	}
+	return f
 }

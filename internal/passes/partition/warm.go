@@ -13,8 +13,10 @@ func (p *partitioner) markWarm(b *hlo.Block) {
 	bytes := dim.Zero
 	for v := range b.All() {
 		if v.Op == hlo.Dot {
-			if weights := p.of(v).product.factors[1]; p.of(weights).constant {
-				bytes = bytes.Add(weights.Shape.Count().Times(int64(weights.DType.Size())))
+			for _, x := range v.Args {
+				if p.of(x).constant {
+					bytes = bytes.Add(x.Shape.Count().Times(int64(x.DType.Size())))
+				}
 			}
 		}
 	}
