@@ -107,7 +107,7 @@ func TestSkippingZerosKeepsNaN(t *testing.T) {
 // Each row of a block has a mask for each chunk of depth, and those must fit on the kernel's stack.
 func TestSkippingZerosInADeepProduct(t *testing.T) {
 	g := graphs.New(1)
-	f := g.Finish(g.MatMul(f32, g.Relu(g.Input(f32, m, c(32768))), g.Weights(f32, c(32768), c(96))))
+	f := g.Finish(g.MatMul(f32, g.Relu(g.Input(f32, m, c(32768))), g.Weights(f32, c(32768), c(192))))
 	s := contractions(t, graphs.Export(f), pipeline.Options{CPUs: []string{"x86-64-v3", "x86-64-v4"}})
 	if s["x86-64-v3"].Sparse == nil {
 		t.Error("it skips no zeros")
