@@ -68,6 +68,7 @@ type Tile struct {
 
 	PrefetchWeights  *formula.Node   // a load in Right whose next panel is fetched during the inner loop
 	PrefetchBlocks   []*formula.Node // in its place for a product of blocks: the weights, their scales and their zero points
+	PlainLoop        bool            // the tiles that have nothing left to fetch have an inner loop of their own
 	PrefetchEpilogue bool            // what the epilogue reads and writes is fetched before the inner loop
 
 	EpilogueInRegisters bool // whole tiles run the epilogue on their registers, and others on a copy in memory
@@ -130,6 +131,8 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 		// A wide tile reads enough streams by itself. A single row does nothing but read, and prefetches only get in its way.
 		t.PrefetchWeights = weights
 	}
+	// Rows that may be few take two prefetches in each iteration, which is worth the code to save where they turn out to be many.
+	t.PlainLoop = t.PrefetchWeights != nil && !c.m.Rare && isProductOfSymbols(rows.Extent)
 	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile && r.Band == nil
 	oneChunk := !t.chunked() || dim.Max(chunkCounts(s.Depth, t.Chunk).Count(), dim.One) == dim.One
 	t.EpilogueInRegisters = !c.m.Rare && depth <= 2*shallow && oneChunk && depthPasses(r) == dim.One && epilogue <= maxEpilogueInRegisters

@@ -122,13 +122,23 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, ca
 		c.eachNonZero(k, points[0], nth, func(i dim.Expr) { step(points, i) })
 		return
 	}
-	parts := c.prefetchedParts(nth, len(points)-c.vectors)
+	height := len(points) - c.vectors
+	parts := c.prefetchedParts(nth, height)
 	steps := func(points []loops.Point, from, to dim.Expr) {
-		c.unrolled(to.Sub(from).Div(dim.Const(c.Together)), c.Unroll/c.Together,
-			func(i dim.Expr) {
-				c.prefetch(c.atStep(points[len(points)-c.vectors], k.start.Add(from).Add(i.Times(c.Together)), 0), parts)
-			},
-			func(i dim.Expr) { step(points, from.Add(i.Times(c.Together))) })
+		loop := func(parts []dim.Expr) func() {
+			return func() {
+				c.unrolled(to.Sub(from).Div(dim.Const(c.Together)), c.Unroll/c.Together,
+					func(i dim.Expr) {
+						c.prefetch(c.atStep(points[height], k.start.Add(from).Add(i.Times(c.Together)), 0), parts)
+					},
+					func(i dim.Expr) { step(points, from.Add(i.Times(c.Together))) })
+			}
+		}
+		if c.PlainLoop && height == c.Height {
+			c.If([]dim.Expr{nth.Plus(-streams)}, loop(nil), loop(parts))
+		} else {
+			loop(parts)()
+		}
 	}
 	blocks := c.Blocks
 	if c.chunked() {
