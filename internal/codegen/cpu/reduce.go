@@ -73,11 +73,12 @@ func (g *emitter) unswitch(points []loops.Point, body func(), roots ...*formula.
 			continue
 		}
 		for _, p := range points {
-			predicates, _, possible := g.Predicates(n, p)
+			predicates, varying, possible := g.Predicates(n, p)
 			if !possible {
 				continue
 			}
-			if all = append(all, predicates...); first {
+			ends, _ := g.AtEnds(varying)
+			if all = slices.Concat(all, predicates, ends); first {
 				common, first = predicates, false
 			}
 			common = slices.DeleteFunc(common, func(m dim.Expr) bool { return !slices.Contains(predicates, m) })

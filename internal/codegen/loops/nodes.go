@@ -197,13 +197,20 @@ func (g *Generator) Predicates(n *formula.Node, p Point) (uniform, varying []dim
 	}
 	predicates, possible = g.Undecided(predicates)
 	for _, m := range predicates {
-		if g.variesByLane(m) {
-			varying = append(varying, m)
-		} else {
+		if !g.variesByLane(m) {
 			uniform = append(uniform, m)
+		} else if !g.holdsInAllLanes(m) {
+			varying = append(varying, m)
 		}
 	}
 	return uniform, varying, possible
+}
+
+// holdsInAllLanes reports whether the enclosing branches have established that.
+func (g *Generator) holdsInAllLanes(predicate dim.Expr) bool {
+	ends, linear := g.AtEnds([]dim.Expr{predicate})
+	open, possible := g.Undecided(ends)
+	return linear && possible && len(open) == 0
 }
 
 func (g *Generator) choose(n *formula.Node, p Point) *kernel.Value {
@@ -235,7 +242,7 @@ func (g *Generator) choose(n *formula.Node, p Point) *kernel.Value {
 			inside := g.Test(varying)
 			result.Set(inside.Select(g.masked(yes, p, inside), g.masked(no, p, inside.Not())))
 		}
-		if ends, ok := g.atEnds(varying); ok && yes.Unconverted().Kind == formula.Load {
+		if ends, ok := g.AtEnds(varying); ok && yes.Unconverted().Kind == formula.Load {
 			g.If(ends, func() { result.Set(g.Eval(yes, p)) }, mixed)
 		} else {
 			mixed()
@@ -244,8 +251,8 @@ func (g *Generator) choose(n *formula.Node, p Point) *kernel.Value {
 	return result.Get()
 }
 
-// atEnds returns the predicates at the first lane and the last, if they are linear in the lane and so hold between those too.
-func (g *Generator) atEnds(predicates []dim.Expr) (ends []dim.Expr, ok bool) {
+// AtEnds returns the predicates at the first lane and the last, if they are linear in the lane and so hold between those too.
+func (g *Generator) AtEnds(predicates []dim.Expr) (ends []dim.Expr, ok bool) {
 	for _, m := range predicates {
 		base, stride, linear := g.LaneStride(m)
 		if !linear {
