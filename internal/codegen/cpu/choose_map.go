@@ -229,7 +229,7 @@ func (c chooser) vectorise(axes []loops.Axis) {
 		most = min(most, shortUnroll)
 	}
 	// A window is unrolled along the axis that it slides on, where neighbours share loads and weights.
-	if len(axes) > 1 && slides(reduction, axes[len(axes)-2]) {
+	if len(axes) > 1 && slidingLoad(reduction, axes[len(axes)-2]) != nil {
 		axes[len(axes)-2].Unroll = evenUnroll(axes[len(axes)-2].Extent, most)
 		return
 	}

@@ -36,15 +36,15 @@ const (
 // Sparse is a second schedule of a product, which skips the zeros in Left: see contraction_sparse.go.
 type Sparse struct {
 	Tile       Tile
-	MaxPercent int  // of Left that may be other than zero, for this to be the quicker
-	MinRows    int  // that it takes
-	OneRow     bool // it takes a single row too, which then fetches only the weights that it needs
+	MaxPercent int // of Left that may be other than zero, for this to be the quicker
+	MinRows    int // that it takes
 }
 
-// takes returns the predicate that the schedule suits so many rows.
+// takes returns the predicate that the schedule suits so many rows. A single row fetches only the weights that it needs, unless
+// the whole chunk is copied.
 func (s *Sparse) takes(rows dim.Expr) dim.Expr {
 	enough := rows.Plus(-int64(s.MinRows))
-	if s.OneRow {
+	if !s.Tile.WidensChunks {
 		return dim.Max(enough, dim.One.Sub(rows))
 	}
 	return enough
@@ -81,7 +81,7 @@ func (c chooser) sparse(s *Contraction) *Sparse {
 			t.EpilogueVectors--
 		}
 	}
-	sparse := &Sparse{Tile: t, MaxPercent: percent, MinRows: 1, OneRow: !t.WidensChunks}
+	sparse := &Sparse{Tile: t, MaxPercent: percent, MinRows: 1}
 	if t.WidensChunks {
 		sparse.MinRows = minWideningRows
 	} else if t.PrefetchWeights != nil {

@@ -15,11 +15,8 @@ const (
 	segmentBytes, maxSegmentedBytes = 128, 6 << 20
 )
 
-// slides reports whether a reduction is a window that slides along an axis: neighbouring iterations then read mostly the same
-// elements.
-func slides(reduction *formula.Node, a loops.Axis) bool { return slidingLoad(reduction, a) != nil }
-
-// slidingLoad returns the load that makes a reduction such a window, or nil.
+// slidingLoad returns the load that makes a reduction a window that slides along an axis, or nil. Neighbouring iterations then read
+// mostly the same elements.
 func slidingLoad(reduction *formula.Node, a loops.Axis) *formula.Node {
 	for n := range formula.Walk(reduction) {
 		if n.Kind != formula.Load {

@@ -115,10 +115,12 @@ func newProduct(b *hlo.Builder, dot *hlo.Value, args []*hlo.Value) product {
 func (p product) activations() *hlo.Value { return p.args[1-p.side] }
 func (p product) weights() *hlo.Value     { return p.args[p.side] }
 
+// labels counts those of the Dot.
+func (p product) labels() int { return len(p.attr.Sizes(p.args[0].Shape, p.args[1].Shape)) }
+
 // labelsKeeping returns the new number of each label, in a Dot whose result has the given ones as its axes.
 func (p product) labelsKeeping(kept []int) []int {
-	count := len(p.attr.Sizes(p.args[0].Shape, p.args[1].Shape))
-	return hlo.Inverse(slices.Concat(kept, hlo.Others(count, kept)))
+	return hlo.Inverse(slices.Concat(kept, hlo.Others(p.labels(), kept)))
 }
 
 func eachDot(rewrite func(product) *hlo.Value) func(*hlo.Func) *hlo.Func {

@@ -135,7 +135,7 @@ func (c convolution) bestTile(estimates dim.Estimates, direct, transformed arith
 	for label, size := range sizes {
 		n := estimates.Of(size)
 		axis := slices.Index(c.attr.Left, label)
-		slides := func(i int) bool { return c.windows.Attr.(hlo.WindowAttr)[i].Axis == axis }
+		slides := func(i int) bool { return c.slide(i).Axis == axis }
 		switch {
 		case slices.ContainsFunc(c.slides, slides):
 			extents = append(extents, float64(n))
@@ -188,9 +188,7 @@ func (c convolution) transform(factors dtype.Type, input, weight, output [][]flo
 		whole = whole.With(c.attr.Left[axis], tiles.Times(int64(outputs)))
 		kept = slices.Insert(kept, slices.Index(kept, c.attr.Left[axis])+1, c.attr.Left[c.tapAxis(i)])
 	}
-	zeros, ones := make([]dim.Expr, x.Rank()), slices.Repeat([]dim.Expr{dim.One}, x.Rank())
-	x = b.Emit(hlo.Pad, hlo.Type{DType: x.DType, Shape: padded}, hlo.PadAttr{Low: zeros, Step: ones}, x, b.Float(x.DType, 0))
-	x = b.Emit(hlo.Window, hlo.Type{DType: x.DType, Shape: tiled}, slides, x)
+	x = b.Emit(hlo.Window, hlo.Type{DType: x.DType, Shape: tiled}, slides, resized(b, x, padded))
 
 	weights := c.weights
 	for _, i := range c.slides {

@@ -61,10 +61,10 @@ func (c convolution) isDilated() bool {
 // longestPhase is the most taps that lie a stride apart.
 func (c convolution) longestPhase() int { return (c.taps + c.stride - 1) / c.stride }
 
-// resized pads an axis with zeros at its end, or cuts it short.
-func resized(b *hlo.Builder, x *hlo.Value, axis int, size dim.Expr) *hlo.Value {
+// resized pads each axis with zeros at its end, or cuts it short.
+func resized(b *hlo.Builder, x *hlo.Value, shape dim.Shape) *hlo.Value {
 	attr := hlo.PadAttr{Low: make([]dim.Expr, x.Rank()), Step: slices.Repeat([]dim.Expr{dim.One}, x.Rank())}
-	return b.Emit(hlo.Pad, hlo.Type{DType: x.DType, Shape: x.Shape.With(axis, size)}, attr, x, b.Float(x.DType, 0))
+	return b.Emit(hlo.Pad, hlo.Type{DType: x.DType, Shape: shape}, attr, x, b.Float(x.DType, 0))
 }
 
 // slid is a Window with one slide, which is known to have so many positions.
@@ -84,9 +84,6 @@ func (c convolution) rebuilt(x *hlo.Value, slides hlo.WindowAttr, shape dim.Shap
 	return asConvolution(newProduct(c.b, dot, dot.Args))
 }
 
-// labels counts those of the Dot.
-func (c convolution) labels() int { return len(c.attr.Sizes(c.windows.Shape, c.weights.Shape)) }
-
 // undilated takes every d'th input as an image of its own, over which the taps are neighbours. It returns no function if it cannot.
 func (c convolution) undilated() (convolution, func(*hlo.Value) *hlo.Value) {
 	x, slides, shape, whole := c.windows.Args[0], slices.Clone(c.windows.Attr.(hlo.WindowAttr)), c.windows.Shape, c.dot.Shape
@@ -95,7 +92,7 @@ func (c convolution) undilated() (convolution, func(*hlo.Value) *hlo.Value) {
 		axis, d := slides[i].Axis, slides[i].Dilation
 		outputs := shape[axis].CeilDiv(dim.Const(d))
 		inputs, label := outputs.Plus(int64(c.taps-1)), c.labels()+len(further)
-		x = slid(c.b, resized(c.b, x, axis, inputs.Times(d)), hlo.Slide{Axis: axis, Stride: d, Dilation: 1}, inputs, int(d))
+		x = slid(c.b, resized(c.b, x, x.Shape.With(axis, inputs.Times(d))), hlo.Slide{Axis: axis, Stride: d, Dilation: 1}, inputs, int(d))
 		slides[i].Dilation, shape, whole = 1, shape.With(axis, outputs), whole.With(c.attr.Left[axis], outputs.Times(d))
 		further, kept = append(further, label), slices.Insert(kept, slices.Index(kept, c.attr.Left[axis])+1, label)
 	}
@@ -114,13 +111,14 @@ func (c convolution) folded(group int) (convolution, bool) {
 	axis := slides[i].Axis
 	outputs := c.windows.Shape[axis]
 	inputs := outputs.Plus(int64(groups*group - 1))
-	x := slid(b, resized(b, c.windows.Args[0], axis, inputs.Times(stride)), hlo.Slide{Axis: axis, Stride: stride, Dilation: 1}, inputs, c.stride)
+	x := c.windows.Args[0]
+	x = slid(b, resized(b, x, x.Shape.With(axis, inputs.Times(stride))), hlo.Slide{Axis: axis, Stride: stride, Dilation: 1}, inputs, c.stride)
 	x = slid(b, x, hlo.Slide{Axis: axis, Stride: 1, Dilation: int64(group)}, outputs.Plus(int64(group-1)), groups)
 	slides[i].Stride = 1
 
 	tap, ofPhase, ofGroup := c.attr.Left[c.tapAxis(i)], c.labels(), c.labels()+1
 	at := slices.Index(c.attr.Right, tap)
-	weights := resized(b, c.weights, at, dim.Const(groups*group*c.stride))
+	weights := resized(b, c.weights, c.weights.Shape.With(at, dim.Const(groups*group*c.stride)))
 	weights = b.Reshape(weights, slices.Concat(weights.Shape[:at], dim.Static(groups, group, c.stride), weights.Shape[at+1:]))
 	right := slices.Concat(c.attr.Right[:at], []int{ofGroup, tap, ofPhase}, c.attr.Right[at+1:])
 	return c.rebuilt(x, slides, c.windows.Shape.With(c.tapAxis(i), dim.Const(group)), []int{ofPhase, ofGroup}, weights, right, hlo.Range(c.dot.Rank()))

@@ -11,7 +11,7 @@ import (
 var integerPoints = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
 
 // floatPoints returns so many points. Of those that come in pairs ±x and are multiples of ⅛, so that the transforms of the data
-// share terms and have exact factors, they amplify rounding errors the least: along each axis by two thirds of what ±1, ±2 do.
+// share terms and have exact factors, they amplify rounding errors the least: along each axis by ⅔ to ¾ of what integerPoints do.
 func floatPoints(count int) []float64 {
 	switch count {
 	case 4:
