@@ -30,7 +30,25 @@ func erfc(x value) value {
 // erfcOfMagnitude is exp(-a²) / (1 + 2a + a P(u - ½)), where a = |x| and u = a / (a + 3). So little is left to the
 // polynomial that its rounding errors hardly count.
 func erfcOfMagnitude(x value) value {
+	c, bias := constantsFor(x), formatOf(x).Bias
 	a := x.Float(math.Sqrt(0.75 * expLimit(x))).Min(x.Abs())
-	p := polynomial(a.Div(a.Add(x.Float(3))).Sub(x.Float(0.5)), constantsFor(x).erfc...)
-	return preciseExp(exactProduct(a.Neg(), a)).Div(a.MulAdd(x.Float(2), a.MulAdd(p, x.Float(1))))
+	centred := a.Div(a.Add(x.Float(3))).Sub(x.Float(0.5))
+	denominator := func(lift int) value { // times 2^lift
+		p := make([]float64, len(c.erfc))
+		for k, coefficient := range c.erfc {
+			p[k] = math.Ldexp(coefficient, lift)
+		}
+		return a.MulAdd(twoTo(x, lift+1), a.MulAdd(polynomial(centred, p...), twoTo(x, lift)))
+	}
+	if !x.Builder().Features.FMA {
+		return preciseExp(exactProduct(a.Neg(), a)).Div(denominator(0))
+	}
+	// The exponential is (1 + rest) × 2^n, and the last multiply-add saves a rounding. Both sides of the quotient are lifted, so
+	// that the power is a normal number.
+	square, lift := exactProduct(a, a), (bias+1)/2
+	n, exponent := nearestMultiple(square.hi, -1/math.Ln2, bias+lift)
+	r := n.MulAdd(x.Float(-c.ln2[0]), square.hi.Neg()).Sub(n.MulAdd(x.Float(c.ln2[1]), square.lo))
+	rest := r.Mul(r).MulAdd(polynomial(r, c.expm1...), r)
+	quotient := fromExponent(exponent).Div(denominator(lift))
+	return rest.MulAdd(quotient, quotient)
 }
