@@ -111,6 +111,12 @@ def erf_samples() -> list[Sample]:
     return [(a, -mp.log(mp.erfc(a)) / a - 1, a * mp.erfc(a) / mp.erf(a)) for a in nodes(0, mp.mpf(4))]
 
 
+def gelu_samples() -> list[Sample]:
+    """Samples P in erfc(u √2) = 2^(u P(u)). It is the absolute error that counts."""
+    tails = [(u, mp.erfc(u * mp.sqrt(2))) for u in nodes(0, mp.mpf(3))]
+    return [(u, mp.log(tail, 2) / u, mp.log(2) * u * tail) for u, tail in tails]
+
+
 def fits(p: Precision) -> Iterator[tuple[str, tuple[list[Real], float]]]:
     ln2, eighth = mp.log(2) * 1.001, mp.pi / 4 * 1.02  # a reduction can overshoot a little
     root2 = mp.sqrt(2)
@@ -129,6 +135,8 @@ def fits(p: Precision) -> Iterator[tuple[str, tuple[list[Real], float]]]:
     if p.bits == 24:
         table["erf"] = (8, erf_samples())
         table["shortExpm1"] = (5, table["expm1"][1])
+        table["gelu"] = (8, gelu_samples())
+        table["exp2"] = (6, remainder(lambda x: 2**x, lambda _: 1, 1, 1, -mp.mpf(0.5), mp.mpf(0.5)))
     else:
         table["erf"] = (13, remainder(mp.erf, lambda x: x, 1, 2, 0, 1))
     for name, (terms, samples) in table.items():

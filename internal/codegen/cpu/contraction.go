@@ -107,7 +107,7 @@ func (c *contraction) rowTile(k chunk, tile, nth dim.Expr) {
 		rows := c.rowsFrom(k.Point, top, c.Height, false)
 		sums, points := c.accumulate(k, rows, dim.Zero, nth), c.wholePanel(c.Columns, k.panel, rows)
 		for group := range slices.Chunk(hlo.Range(len(points)), c.EpilogueChains) {
-			c.B.Interleave(len(group), func(i int) { c.finish(points[group[i]], sums[group[i]]) })
+			c.interleave(len(group), func(i int) { c.finish(points[group[i]], sums[group[i]]) })
 		}
 	}, func() { c.throughMemory(k, top, left, nth, wide == nil) })
 }
@@ -210,7 +210,7 @@ func (c *contraction) finishRows(k chunk, top, base dim.Expr, which ...dim.Expr)
 		rows = append(rows, k.With(c.Rows.Vars, c.Materialize(top.Add(row), c.Rows.Extent)))
 	}
 	finish := func(points []loops.Point) {
-		c.B.Interleave(len(points), func(i int) {
+		c.interleave(len(points), func(i int) {
 			p := points[i]
 			row, column := c.Rows.Position(p).Sub(top), c.Columns.Position(p).Sub(c.firstColumn(k.panel))
 			c.finish(p, c.Load(c.sums, base.Add(row).Times(int64(c.width())).Add(column), nil))

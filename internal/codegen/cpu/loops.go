@@ -146,3 +146,12 @@ func (g *emitter) parallelPoints(axes []loops.Axis, body func(loops.Point)) {
 		return func(i dim.Expr) { body(p.With(axes[len(outer)].Vars, i)) }
 	})
 }
+
+// interleave writes n independent sequences side by side.
+func (g *emitter) interleave(n int, sequence func(i int)) {
+	if g.schedule.Lockstep {
+		g.B.Lockstep(n, sequence)
+	} else {
+		g.B.Interleave(n, sequence)
+	}
+}

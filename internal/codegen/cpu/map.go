@@ -98,7 +98,7 @@ func (g *emitter) storeAll(points []loops.Point) {
 			g.storeInterleaved(unrolled.Bind(points, dim.Const(i)))
 		}
 	case r.Unrolled == 0:
-		g.B.Interleave(len(points), func(i int) { g.StorePoint(points[i]) })
+		g.interleave(len(points), func(i int) { g.StorePoint(points[i]) })
 	default:
 		points = unrolled.Bind(points, dim.Static(hlo.Range(int(count))...)...)
 		g.unswitch(points, func() {
@@ -106,7 +106,7 @@ func (g *emitter) storeAll(points []loops.Point) {
 				for _, p := range group {
 					g.Eval(r.Product, p)
 				}
-				g.B.Interleave(len(group), func(i int) { g.StorePoint(group[i]) })
+				g.interleave(len(group), func(i int) { g.StorePoint(group[i]) })
 			}
 		}, r.Product, r.Guard)
 	}

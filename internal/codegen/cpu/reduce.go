@@ -95,7 +95,7 @@ func (g *emitter) reduceInLanes(s Reduction, p loops.Point, over nest) *kernel.V
 	over(s.vectorCounts(), s.VectorBlocks, totals.Carry, func(index []dim.Expr) {
 		last := len(index) - 1
 		g.tile(inner, index[last], loops.BindAll(axes, []loops.Point{p}, index[:last]), func(points []loops.Point) {
-			g.B.Interleave(len(points), func(i int) {
+			g.interleave(len(points), func(i int) {
 				p, old := points[i], totals.Running[i].Get()
 				total := g.Accumulate(n, p, old)
 				if p.Mask != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/internal/format"
 	"github.com/tenon/tenon/internal/ir/dim"
 	"github.com/tenon/tenon/internal/ir/formula"
+	"github.com/tenon/tenon/internal/ir/hlo"
 	"github.com/tenon/tenon/internal/ir/kernel"
 	"github.com/tenon/tenon/internal/machine"
 )
@@ -24,7 +25,10 @@ type Schedule struct {
 	// KeepOrder says that LLVM's scheduler must not move instructions: the kernel interleaves long chains of arithmetic, or its
 	// order only just fits the registers.
 	KeepOrder bool
-	Compact   bool // a window has no separate code for where it reads no padding
+	// Lockstep says that the scheduler may, but must keep interleaved chains abreast. Those of an erf have so many constants that it
+	// would pull them apart to save registers. Other functions run faster as it leaves them.
+	Lockstep bool
+	Compact  bool // a window has no separate code for where it reads no padding
 
 	Map         *Map
 	Contraction *Contraction
@@ -75,6 +79,7 @@ func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates, wanted string
 		c.s.KeepOrder = isCostlyChain(r) && loops.Instructions(r.Body, nil) > 5*loops.CostlyInstructions
 	}
 	for n := range r.Nodes() {
+		c.s.Lockstep = c.s.Lockstep || n.Kind == formula.Apply && n.Op == hlo.Erf && !c.s.KeepOrder
 		if n.Kind == formula.Reduce && n != r.Product && n != r.Block && (r.Attention == nil || n != r.Attention.Product) {
 			c.s.Reductions = append(c.s.Reductions, c.reduction(n))
 		}

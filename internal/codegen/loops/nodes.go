@@ -151,6 +151,9 @@ func (g *Generator) apply(n *formula.Node, p Point) *kernel.Value {
 			return x.Neg().LooseMulAdd(y, z)
 		}
 	}
+	if m, ok := g.asGelu(n); ok {
+		return g.gelu(m, p)
+	}
 	if x := g.compareAsPositions(n, p); x != nil {
 		return x
 	}
@@ -184,7 +187,8 @@ func (g *Generator) compareAsPositions(n *formula.Node, p Point) *kernel.Value {
 // contracts reports whether n is a product that may be fused into a multiply-add. One with a second user may not, since
 // the users would then see different roundings, and a softmax relies on x*s - max(x*s) being at most zero.
 func (g *Generator) contracts(n *formula.Node) bool {
-	return n.Kind == formula.Apply && n.Op == hlo.Mul && n.DType.Is(dtype.Float) && g.uses[n] == 1
+	_, isGelu := g.asGelu(n)
+	return applies(n, hlo.Mul) && n.DType.Is(dtype.Float) && g.uses[n] == 1 && !isGelu
 }
 
 // Predicates returns the open predicates of a Choose at p: those that are the same in all lanes, and the others.

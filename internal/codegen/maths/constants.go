@@ -25,9 +25,10 @@ type constants struct {
 	cos   []float64 // cos x = 1 + x² P(x²), likewise
 	tan   []float64 // tan x = x + x³ P(x²), likewise
 	atan  []float64 // atan x = x + x³ P(x²), for |x| ≤ 1
+	exp2  []float64 // 2^x = 1 + x P(x), for |x| ≤ ½
 
-	erf, erfc  []float64 // see the functions
-	shortExpm1 []float64 // expm1 with a term fewer, for erf32
+	erf, erfc, gelu []float64 // see the functions
+	shortExpm1      []float64 // expm1 with a term fewer, for erf32
 }
 
 func constantsFor(x value) *constants { return pick(x, &single, &double) }

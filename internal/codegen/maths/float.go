@@ -99,9 +99,14 @@ func roundAway(x value) value {
 // nearestMultiple rounds x × scale to an integer n, whose magnitude must be below a quarter of 2^Mantissa. The low
 // bits of the second result are n + offset.
 func nearestMultiple(x value, scale float64, offset int) (n, bits value) {
-	shifter := x.Float(math.Ldexp(1.5, formatOf(x).Mantissa) + float64(offset))
+	shifter := x.Float(shifterFor(x, offset))
 	shifted := x.MulAdd(x.Float(scale), shifter)
 	return shifted.Sub(shifter), bitsOf(shifted)
+}
+
+// shifterFor returns the number whose sum with a small one is rounded to an integer, which is in its low bits with an offset.
+func shifterFor(x value, offset int) float64 {
+	return math.Ldexp(1.5, formatOf(x).Mantissa) + float64(offset)
 }
 
 // fromExponent returns the power of two whose exponent field is the low bits of n: 0 if they are zero.

@@ -5,6 +5,23 @@ import "slices"
 // Interleave builds n sequences of operations that do not depend on each other's effects, and then deals them out in
 // turn. A core looks only so far ahead: this puts several long chains of arithmetic within its sight at once.
 func (b *Builder) Interleave(n int, sequence func(i int)) {
+	b.interleave(n, sequence, func(int, *Value) {})
+}
+
+// Lockstep is Interleave that also keeps the sequences' multiply-adds Abreast. Where registers are short, LLVM's scheduler would
+// otherwise finish one polynomial before it starts the next.
+func (b *Builder) Lockstep(n int, sequence func(i int)) {
+	latest := make([]*Value, n)
+	b.interleave(n, sequence, func(i int, v *Value) {
+		if latest[i] = v; n > 1 && !slices.ContainsFunc(latest, func(v *Value) bool { return v == nil || v.Op != MulAdd }) {
+			b.append(&Value{Op: Abreast, Args: latest})
+			latest = make([]*Value, n)
+		}
+	})
+}
+
+// interleave calls dealt after each operation that only the i'th sequence needs.
+func (b *Builder) interleave(n int, sequence func(i int), dealt func(i int, v *Value)) {
 	block := b.scopes[len(b.scopes)-1].block
 	start := len(block.Values)
 	queues, waiting := make([][]*Value, n), map[*Value]int{}
@@ -41,10 +58,11 @@ func (b *Builder) Interleave(n int, sequence func(i int)) {
 				deal(owner)
 			}
 		}
+		queues[i], block.Values = queues[i][1:], append(block.Values, v)
 		if delete(waiting, v); !shared[v] {
 			left[i]--
+			dealt(i, v)
 		}
-		queues[i], block.Values = queues[i][1:], append(block.Values, v)
 	}
 	// Going by the length that is left lines up the ends.
 	for len(waiting) > 0 {

@@ -164,6 +164,7 @@ const (
 	Load     // position, optional mask: consecutive elements, or for a vector of positions one from each; 0 where masked
 	Store    // position, value, optional mask
 	Prefetch // position, which may be anywhere
+	Abreast  // x...: a hint to a CPU's scheduler that it should compute them all before it uses any
 
 	Declare // a Variable
 	Get     // variable
@@ -211,7 +212,7 @@ var opNames = [numOps]string{
 	Lt: "lt", Le: "le", MulAdd: "mul_add", Select: "select", Splat: "splat", LaneIDs: "lane_ids", Extract: "extract",
 	Dot: "dot", Assemble: "assemble", Shuffle: "shuffle", Zip: "zip", Permute: "permute", Join: "join",
 	TrailingZeros: "trailing_zeros", MaskBits: "mask_bits",
-	Load: "load", Store: "store", Prefetch: "prefetch", Declare: "declare", Get: "get", Set: "set", For: "for",
+	Load: "load", Store: "store", Prefetch: "prefetch", Abreast: "abreast", Declare: "declare", Get: "get", Set: "set", For: "for",
 	While: "while", If: "if", Address: "address", Call: "call",
 	LooseMulAdd: "loose_mul_add", Thread: "thread", Subgroup: "subgroup", Subgroups: "subgroups",
 	Elect: "elect", SubgroupFold: "subgroup_fold", Barrier: "barrier", CompareSwap: "compare_swap",

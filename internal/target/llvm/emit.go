@@ -162,7 +162,7 @@ func (f *function) block(b *kernel.Block) {
 	f.pointers = append(f.pointers, map[element]pointer{})
 	defer func() { f.pointers = f.pointers[:len(f.pointers)-1] }()
 	for _, v := range b.Values {
-		if f.live != nil && !f.live[v.ID] || f.kernel.Threads > 0 && f.gpuOp(v) {
+		if f.live != nil && !f.live[v.ID] && v.Op != kernel.Abreast || f.kernel.Threads > 0 && f.gpuOp(v) {
 			continue
 		}
 		switch v.Op {
@@ -190,6 +190,8 @@ func (f *function) block(b *kernel.Block) {
 		case kernel.Prefetch:
 			const read, secondLevel, data = "0", "2", "1"
 			f.call("void", "prefetch.p0", [2]string{"ptr", f.address(v)}, i32(read), i32(secondLevel), i32(data))
+		case kernel.Abreast:
+			f.abreast(v.Args)
 		default:
 			f.hoist(v, f.arithmetic)
 		}

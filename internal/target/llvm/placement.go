@@ -1,6 +1,7 @@
 package llvm
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/tenon/tenon/internal/dtype"
@@ -79,7 +80,7 @@ func place(k *kernel.Func) placement {
 		}
 	}
 	for v := range k.Body.All() {
-		if !isPure(v) && v.Op != kernel.Load && v.Op != kernel.Get {
+		if !isPure(v) && v.Op != kernel.Load && v.Op != kernel.Get && v.Op != kernel.Abreast {
 			use(v)
 		}
 	}
@@ -140,3 +141,20 @@ func (f *function) hoist(v *kernel.Value, write func(*kernel.Value) string) {
 }
 
 func isConstant(m *kernel.Memory) bool { return m.ReadOnly || m.Table != nil }
+
+// abreast passes some of AVX's registers through one empty instruction, so that no use of one can come before the others are computed.
+// Other machines have registers to spare, or are not scheduled. A value that has been hoisted is left alone.
+func (f *function) abreast(values []*kernel.Value) {
+	var types, results, ties, operands []string
+	for i, v := range values {
+		if f.cpu.Arch != "amd64" || !f.live[v.ID] || f.depthOf(v) < len(f.loops) || v.Type.Lanes*v.Type.Elem.Size() != 32 {
+			return
+		}
+		types, results, ties, operands = append(types, typeName(v.Type)), append(results, "=x"), append(ties, strconv.Itoa(i)), append(operands, f.typed(v))
+	}
+	all := "{" + strings.Join(types, ", ") + "}"
+	tied := f.let(`call %s asm "", "%s"(%s)`, all, strings.Join(append(results, ties...), ","), strings.Join(operands, ", "))
+	for i, v := range values {
+		f.names[v.ID] = f.let("extractvalue %s %s, %d", all, tied, i)
+	}
+}
