@@ -30,7 +30,7 @@ func SeparateTaps(sizes dim.Estimates) func(*hlo.Func) *hlo.Func {
 
 // bestTaps returns the quickest form of a product with separate taps, and its cycles. If none pays, those are nil and infinity.
 func bestTaps(p product, sizes dim.Estimates) (build func() *hlo.Value, cycles float64) {
-	c, ok := findTaps(p)
+	c, ok := findTaps(p, 2)
 	if !ok {
 		return nil, math.Inf(1)
 	}
@@ -63,7 +63,8 @@ type tapAxis struct {
 	outputs    dim.Expr
 }
 
-func findTaps(p product) (c tapped, ok bool) {
+// findTaps takes the axes that have at least so many.
+func findTaps(p product, least int64) (c tapped, ok bool) {
 	windows := p.args[0]
 	if c.product = p; p.dot.DType != dtype.F32 || p.side != 1 || windows.Op != hlo.Window || !canon.IsWeights(p.weights()) {
 		return c, false
@@ -77,7 +78,7 @@ func findTaps(p product) (c tapped, ok bool) {
 	}
 	for i, s := range windows.Attr.(hlo.WindowAttr) {
 		a := tapAxis{Slide: s, label: p.attr.Left[s.Axis], tap: p.attr.Left[x.Rank()+i], size: x.Shape[s.Axis], outputs: windows.Shape[s.Axis]}
-		if a.taps, _ = windows.Shape[x.Rank()+i].Value(); a.taps < 2 || s.Stride != 1 || a.tap < p.dot.Rank() || slices.Contains(p.attr.Right, a.label) {
+		if a.taps, _ = windows.Shape[x.Rank()+i].Value(); a.taps < least || s.Stride != 1 || a.tap < p.dot.Rank() || slices.Contains(p.attr.Right, a.label) {
 			continue
 		}
 		if axis, padded := c.paddedAxis(a); padded {

@@ -60,7 +60,9 @@ func (c *compilation) lowering() target.Lowering {
 	m, rounds := c.cpus[0], c.Precision == machine.BF16
 	passes := []target.Pass{{Name: "tabulate", Run: lower.Tabulate}, {Name: "multiply-blocks", Run: lower.MultiplyBlocks(m.Dots)}}
 	passes = append(passes, target.Pass{Name: "forests", Run: lower.Forests(lower.ForestPolicy{Trees: 10, Rows: 32, Sweeps: true})})
-	passes = append(passes, target.Pass{Name: "split-batches", Run: lower.SplitBatches(c.Sizes)}, target.Pass{Name: "fold-filters", Run: lower.FoldFilters})
+	passes = append(passes, target.Pass{Name: "split-batches", Run: lower.SplitBatches(c.Sizes)})
+	passes = append(passes, target.Pass{Name: "fold-filters", Run: lower.FoldFilters})
+	passes = append(passes, target.Pass{Name: "convolve-before-upsampling", Run: lower.ConvolveBeforeUpsampling})
 	if !c.NoWinograd {
 		passes = append(passes, target.Pass{Name: "winograd", Run: lower.Winograd(m, c.Sizes)})
 	}

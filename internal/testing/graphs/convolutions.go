@@ -77,6 +77,25 @@ var convolutions = []Structure{
 		return g.Conv(f32, x, g.Const(weights), 1, []int64{1, 1}, []int64{1, 1})
 	}, "map contraction", At(3, 4)},
 
+	{"a pointwise convolution of an upsampled image and another", func(g Graph) *hlo.Value {
+		x := g.Concat(1, g.upsampled(g.channelsLast(c(2), m, c(3), c(24)), 2, 2), g.upsampled(g.channelsLast(c(2), m, c(6), c(9)), 2, 1))
+		return g.Relu(g.SameConv(x, 20, 1, 1, 1, 1))
+	}, "contraction contraction", At(0, 0, 1, 0, 5, 0)},
+	{"a feature pyramid's levels, of which two are convolved before they are upsampled", func(g Graph) *hlo.Value {
+		level := func(width, rows, columns int) *hlo.Value {
+			return g.upsampled(g.channelsLast(c(1), m, c(width), c(16)), rows, columns)
+		}
+		return g.SameConv(g.Concat(1, level(16, 8, 1), level(2, 8, 8), level(16, 8, 1), level(4, 8, 4)), 24, 1, 1, 3, 3)
+	}, "contraction map contraction map map winograd", At(0, 0, 1, 0, 3, 0)},
+	{"an upsampled image under a dilated window, with uneven padding", func(g Graph) *hlo.Value {
+		x := g.Padded(g.upsampled(g.channelsLast(c(1), m, n, c(17)), 3, 5), 0, map[int]int{2: 4})
+		return g.Conv(f32, x, g.Weights(f32, dim.Static(5, 17, 2, 3)...), 1, []int64{1, 1}, []int64{1, 2})
+	}, "contraction map map", At(0, 1, 1, 0, 1, 1, 4, 3)},
+	{"an upsampled image under a window with a stride along one axis", func(g Graph) *hlo.Value {
+		x := g.Padded(g.upsampled(g.channelsLast(c(1), m, n, c(16)), 4, 4), 0, map[int]int{3: 1})
+		return g.Conv(f32, x, g.Weights(f32, dim.Static(8, 16, 3, 3)...), 1, []int64{3, 1}, []int64{1, 1})
+	}, "map contraction map", At(1, 1, 4, 3)},
+
 	{"branches that store straight into their concatenation", func(g Graph) *hlo.Value {
 		x := g.channelsLast(c(2), m, n, c(24))
 		wide, narrow := g.Relu(g.SameConv(x, 40, 1, 1, 3, 3)), g.Relu(g.SameConv(x, 13, 1, 1, 1, 1))
@@ -98,4 +117,11 @@ var convolutions = []Structure{
 // channelsLast returns an input of the given shape in memory, with its last axis as the channels.
 func (g Graph) channelsLast(shape ...dim.Expr) *hlo.Value {
 	return g.Transpose(g.Input(f32, shape...), append([]int{0, len(shape) - 1}, hlo.Range(len(shape) - 1)[1:]...)...)
+}
+
+// upsampled repeats each pixel of a batch of images so many times down and across.
+func (g Graph) upsampled(x *hlo.Value, rows, columns int) *hlo.Value {
+	s := x.Shape
+	repeated := g.Broadcast(x, dim.Shape{s[0], s[1], s[2], c(rows), s[3], c(columns)}, []int{0, 1, 2, 4})
+	return g.Reshape(repeated, dim.Shape{s[0], s[1], s[2].Times(int64(rows)), s[3].Times(int64(columns))})
 }
