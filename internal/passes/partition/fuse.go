@@ -13,6 +13,8 @@ const (
 	maxRegion = 512
 	// maxRepeats bounds the different elements of one value that one iteration computes.
 	maxRepeats = 4
+	// maxRecomputed bounds the ops that several regions repeat to save storing a value.
+	maxRecomputed = 3
 	// maxSerialElements bounds a region that reduces a whole tensor before its loops, and so runs on one thread.
 	maxSerialElements = 1 << 15
 )
@@ -106,7 +108,7 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 	}
 	reduces := v.Op == hlo.Reduce || v.Op == hlo.Dot || v.Op == hlo.Result
 	for _, a := range info.accesses {
-		if !shared && (a.region != info.accesses[0].region || a.region.block != info.block) || a.region.accesses > maxRegion {
+		if !shared && (a.region != info.accesses[0].region && !p.isRecomputed(v) || a.region.block != info.block) || a.region.accesses > maxRegion {
 			return false
 		}
 		depth, hoistable := a.depth()
@@ -125,6 +127,29 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 		}
 	}
 	return true
+}
+
+// isRecomputed reports whether each region that needs v had better compute it than load it: a few cheap ops make it from one
+// tensor, which others need too. Gradients have many such values.
+func (p *partitioner) isRecomputed(v *hlo.Value) bool {
+	// A product could become part of a multiply-add for one user and not for another, and so differ between them.
+	if users := p.of(v).users; slices.ContainsFunc(users, func(u *hlo.Value) bool {
+		return !u.Op.Is(hlo.Elementwise) || v.Op == hlo.Mul && len(users) > 1 && (u.Op == hlo.Add || u.Op == hlo.Sub)
+	}) {
+		return false
+	}
+	for range maxRecomputed {
+		tensors := slices.Compact(slices.DeleteFunc(slices.Clone(v.Args), func(x *hlo.Value) bool { return x.Splat() != nil }))
+		if len(tensors) != 1 || !v.Op.Is(hlo.Elementwise) || v.Op.Is(hlo.Costly) || tensors[0].DType != v.DType {
+			return false
+		}
+		source := p.of(tensors[0])
+		if source.stored || slices.ContainsFunc(source.users, func(u *hlo.Value) bool { return u != v }) {
+			return true
+		}
+		v = tensors[0]
+	}
+	return false
 }
 
 // resolve decides how each access of v is served.
