@@ -51,6 +51,8 @@ type Tile struct {
 	Chunk      int
 	WholeDepth bool // one chunk holds all of the depth
 
+	PacksLeft bool // see contraction_left.go
+
 	// Blocks cuts a long depth. If there are several chunks, each is a block.
 	Blocks loops.Blocks
 
@@ -119,6 +121,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 			t.Chunk, t.WholeDepth = c.sizes.IfSeveral(steps), true
 		}
 	}
+	c.choosePackedLeft(s, &t)
 	c.unrollDepth(s, &t)
 	if loops.IsSumOfFloats(hlo.Add, r.Product.DType) && !r.Product.Length().AtMost(dim.Const(maxPlainDepth)) && !t.UnrollDepth {
 		t.Blocks = loops.CutLoops(loops.Extents(s.Depth), depthBlock)

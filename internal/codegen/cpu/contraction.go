@@ -19,6 +19,7 @@ type contraction struct {
 	sums    *kernel.Memory // the tile, or the block's tiles if there are several chunks
 	carried *kernel.Memory // beside sums, those of earlier blocks, if there are Blocks
 	panel   *kernel.Memory // nil if Right is read where it lies
+	left    *kernel.Memory // likewise for Left
 
 	rowTerms, columnTerms *kernel.Memory // of the block and the panel, if the tile is Paired
 	masks, rowOffsets     *kernel.Memory // of the block's rows, if the tile SkipsZeros
@@ -52,6 +53,9 @@ func (c *contraction) emit() {
 	if c.Chunk > 0 && (!c.SkipsZeros || c.WidensChunks) {
 		c.panel = c.B.Local(c.laneType(), c.Chunk*c.width())
 	}
+	if c.PacksLeft {
+		c.left = c.B.Local(kernel.Storage(c.Left.DType), c.BlockTiles*c.packedPitch())
+	}
 	c.sums = c.B.Local(c.Region.Product.DType, kept*c.Height*c.width())
 	if c.Blocks.Steps > 0 {
 		c.carried = c.B.Local(c.sums.Elem, c.sums.Len)
@@ -76,6 +80,7 @@ func (c *contraction) emit() {
 		c.storeRowTerms(p, top, count)
 		c.transposeLeft(p, top, count)
 		c.storeMasks(p, top, count)
+		c.packLeft(p, first, end, tiles)
 		return func(panel dim.Expr) {
 			c.chunks(p, panel, func(k chunk) {
 				c.storeColumnTerms(k)

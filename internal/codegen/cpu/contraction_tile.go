@@ -67,6 +67,8 @@ func (c *contraction) accumulate(k chunk, rows []loops.Point, base, nth dim.Expr
 			c.pairedSteps(k, rows, columns, i, sums)
 		case c.Widen != nil:
 			c.narrowSteps(k, rows, columns, i, sums)
+		case c.PacksLeft:
+			c.mulAddTile(func(r int) *kernel.Value { return c.packedLeft(nth, r, k.start.Add(i)) }, c.vectorsAt(k, columns, i), sums)
 		default:
 			c.mulAddTile(func(r int) *kernel.Value { return c.scalar(k, rows[r], i) }, c.vectorsAt(k, columns, i), sums)
 		}

@@ -41,6 +41,15 @@ var layers = []Structure{
 		return g.Relu(g.MatMul(f32, g.Input(f32, m, n), g.Transpose(g.Input(f32, c(70), n), 1, 0)))
 	}, "contraction", At(7, 0, 1, 1, 5, 127, 6, 256, 7, 257, 300, 600)},
 
+	{"a transposed left factor, which is packed", func(g Graph) *hlo.Value {
+		return g.MatMul(f32, g.Transpose(g.Input(f32, c(130), m), 1, 0), g.Input(f32, c(130), c(400)))
+	}, "contraction", At(0, 0, 1, 0, 5, 0, 8, 0, 13, 0, 26, 0, 301, 0)},
+	{"cheap values that two kernels compute again", func(g Graph) *hlo.Value {
+		x := g.Input(f32, m, c(24))
+		square := g.Add(g.Mul(x, x), g.F32(1))
+		return g.Mul(square, g.MatMul(f32, g.Div(x, square), g.Weights(f32, c(24), c(24))))
+	}, "map contraction", At(1, 0, 7, 0)},
+
 	{"a product that is summed in blocks", func(g Graph) *hlo.Value {
 		return g.MatMul(f32, g.Input(f32, m, c(4999)), g.Weights(f32, c(4999), c(20)))
 	}, "contraction", At(1, 0, 7, 0)},
