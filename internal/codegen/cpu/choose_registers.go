@@ -32,7 +32,7 @@ type problem struct {
 	registers     int  // that are free for factors and sums
 	byElement     bool // as in Contraction
 	rowsAtOnce    int  // that one instruction multiplies
-	narrowSteps   int  // as in formula.Region
+	reloads       bool // Right is read again for each row, and takes no register
 	balances      bool // the tile can be Balanced
 }
 
@@ -67,8 +67,8 @@ func registerTiles(p problem) (tiles []registerTile) {
 		switch {
 		case p.byElement:
 			height = min((registers+1-vectors)/(vectors+1), maxTileRows, rows)
-		case p.narrowSteps > 1: // The weights of each step stay in registers, and so do one row's sums of 16 bits.
-			height = min(registers/vectors-p.narrowSteps-1, maxTileRows, rows)
+		case p.reloads:
+			height = min(registers/vectors, maxTileRows, rows)
 		}
 		if height < rows {
 			height -= height % p.rowsAtOnce

@@ -30,6 +30,8 @@ const (
 	manyTiles = 16
 	// pairedTemporaries is what a Paired step needs beside one vector of each factor: a second of each, and two sums of them.
 	pairedTemporaries = 5
+	// narrowTemporaries is a second broadcast, the five results that are under way in narrowSteps, and the ones that widen.
+	narrowTemporaries = 7
 	// blockTemporaries is a mask, a vector of weights with fields still to come, and a product.
 	blockTemporaries = 3
 	// streams is how many places in memory a core must read from at once to get all of its bandwidth.
@@ -96,7 +98,7 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	shape := loops.Pick(choice, registerTiles(problem{
 		rows: likelyRows, columns: c.sizes.IfSeveral(t.Columns.Extent),
 		lanes: lanes, registers: c.m.Registers - c.temporaries(s, &t), byElement: s.ByElement, rowsAtOnce: s.instructionRows(),
-		narrowSteps: r.NarrowSteps, balances: c.canBalance(s),
+		reloads: r.NarrowSteps > 1, balances: c.canBalance(s),
 	}))
 	t.Height, t.Columns.Unroll = shape.height, shape.vectors
 	epilogue := loops.Instructions(r.Body, r.Product)
@@ -219,7 +221,7 @@ func (c chooser) temporaries(s *Contraction, t *Tile) int {
 	case t.Paired:
 		return pairedTemporaries
 	case c.r.NarrowSteps > 1:
-		return 1
+		return narrowTemporaries
 	case c.r.Block != nil:
 		return blockTemporaries
 	case s.Instruction != nil:

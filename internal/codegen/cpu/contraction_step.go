@@ -74,22 +74,31 @@ func (c *contraction) addWidened(narrow, sum *kernel.Value) *kernel.Value {
 	return narrow.Dot(c.Widen.Name, narrow.Int(1), sum)
 }
 
-// narrowSteps does the steps of a chunk that go Together from the i'th on. It adds their products in 16 bits, and widens once.
+// narrowSteps does two steps of a chunk from the i'th on. It adds their products in 16 bits, and widens once.
+//
+// It is a software pipeline over the tile's sums, so that no instruction waits in the core's queue for the one before. The weights are
+// read again for each row, which leaves their registers to the results that are under way.
 func (c *contraction) narrowSteps(k chunk, rows, columns []loops.Point, i dim.Expr, sums []kernel.Variable) {
-	vectors := make([][]*kernel.Value, c.Together)
-	for r, p := range rows {
-		narrow := slices.Repeat([]*kernel.Value{c.B.Int(c.narrowSumType(), 0)}, c.vectors)
-		for step := range c.Together {
-			if r == 0 {
-				vectors[step] = c.vectorsAt(k, columns, i.Plus(step))
+	multiply := func(n int, step int64) *kernel.Value {
+		x, y := c.scalar(k, rows[n/c.vectors], i.Plus(step)), c.vectorsAt(k, columns, i.Plus(step))[n%c.vectors]
+		return c.dot(c.Instruction, x, y.Reloaded(), c.B.Int(c.narrowSumType(), 0))
+	}
+	first, second := make([]*kernel.Value, len(sums)), make([]*kernel.Value, len(sums))
+	stages := []struct {
+		lag int
+		run func(n int)
+	}{
+		{0, func(n int) { first[n] = multiply(n, 0) }},
+		{3, func(n int) { sums[n].Set(sums[n].Get().Add(first[n])) }},
+		{2, func(n int) { first[n] = c.addWidened(first[n], c.zero()) }},
+		{1, func(n int) { first[n] = first[n].Add(second[n]) }},
+		{0, func(n int) { second[n] = multiply(n, 1) }},
+	}
+	for slot := range len(sums) + 3 {
+		for _, stage := range stages {
+			if n := slot - stage.lag; 0 <= n && n < len(sums) {
+				stage.run(n)
 			}
-			x := c.scalar(k, p, i.Plus(step))
-			for j, y := range vectors[step] {
-				narrow[j] = c.dot(c.Instruction, x, y, narrow[j])
-			}
-		}
-		for j, sum := range sums[r*c.vectors:][:c.vectors] {
-			sum.Set(c.addWidened(narrow[j], sum.Get()))
 		}
 	}
 }

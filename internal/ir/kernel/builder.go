@@ -149,6 +149,17 @@ func (b *Builder) Load(m *Memory, position *Value, lanes int, mask *Value) *Valu
 	return b.append(&v)
 }
 
+// Reloaded returns x, read again if it is only a view of memory. On x86 the load can then be an operand of its one user, and needs no register.
+func (x *Value) Reloaded() *Value {
+	switch x.Op {
+	case Join, Bitcast:
+		return x.b.Like(x, x.Type, x.Args[0].Reloaded())
+	case Load:
+		return x.b.append(&Value{Op: Load, Type: x.Type, Args: x.Args, Memory: x.Memory, Imm: 1})
+	}
+	return x
+}
+
 // Store is the inverse of Load.
 func (b *Builder) Store(m *Memory, position, x, mask *Value) {
 	if x.Type.Elem != m.Elem {

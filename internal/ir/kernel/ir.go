@@ -161,7 +161,7 @@ const (
 	Permute  // table, x: for each byte of x, which is below 16, that one of the table's 16 bytes
 	Extract  // Imm is the first of the lanes that are taken
 
-	Load     // position, optional mask: consecutive elements, or for a vector of positions one from each; 0 where masked
+	Load     // position, optional mask: consecutive elements, or for a vector of positions one from each; 0 where masked. Imm is 1 if it is Reloaded
 	Store    // position, value, optional mask
 	Prefetch // position, which may be anywhere
 	Abreast  // x...: a hint to a CPU's scheduler that it should compute them all before it uses any

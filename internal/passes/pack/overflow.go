@@ -16,7 +16,7 @@ import (
 // Where a group could overflow, some of its weights are lessened, and what they lose is listed as corrections.
 
 const (
-	// maxNarrowSteps bounds Region.NarrowSteps. More would take registers from the tile, and measure no faster.
+	// maxNarrowSteps bounds Region.NarrowSteps. More measure no faster, and kernels are written for two.
 	maxNarrowSteps = 2
 	// The cost model counts instructions for the products of one weight with as many rows as a vector has bytes.
 	multiplyingInstructions, wideningInstructions = 2.0, 1.0

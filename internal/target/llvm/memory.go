@@ -63,6 +63,8 @@ func (f *function) load(v *kernel.Value) string {
 	case v.Args[0].Type.Lanes > 1:
 		x = f.call(t, fmt.Sprintf("masked.gather.%s.v%dp0", suffix(stored), lanes),
 			[2]string{vectorOf("ptr", lanes), address}, i32("1"), f.mask(v, 1, lanes), zero)
+	case len(v.Args) == 1 && v.Imm != 0:
+		x = f.let("load volatile %s, ptr %s, align 1", t, address)
 	case len(v.Args) == 1:
 		x = f.let("load %s, ptr %s, align 1", t, address)
 	case lanes == 1 || v.Args[1].Op == kernel.Splat || v.Args[1].Op == kernel.Const:
