@@ -138,7 +138,8 @@ func (c chooser) tile(s *Contraction, rows loops.Axis, choice *loops.Choice) Til
 	}
 	// Rows that may be few take two prefetches in each iteration, which is worth the code to save where they turn out to be many.
 	t.PlainLoop = t.PrefetchWeights != nil && !c.m.Rare && isProductOfSymbols(rows.Extent)
-	t.PrefetchEpilogue = depth >= shallow/2 && !oneTile && r.Band == nil
+	// After a deep tile, the next one hides the misses.
+	t.PrefetchEpilogue = shallow/2 <= depth && depth <= 2*shallow && !oneTile && r.Band == nil
 	oneChunk := !t.chunked() || dim.Max(chunkCounts(s.Depth, t.Chunk).Count(), dim.One) == dim.One
 	t.EpilogueInRegisters = !c.m.Rare && depth <= 2*shallow && oneChunk && depthPasses(r) == dim.One && epilogue <= maxEpilogueInRegisters
 	t.EpilogueChains = c.chains(epilogue)

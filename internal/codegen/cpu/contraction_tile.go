@@ -136,7 +136,7 @@ func (c *contraction) depthLoops(k chunk, points []loops.Point, nth dim.Expr, ca
 					func(i dim.Expr) { step(points, from.Add(i.Times(c.Together))) })
 			}
 		}
-		if c.PlainLoop && height == c.Height {
+		if c.PlainLoop && (height == c.Height || c.Balanced && height == c.TailHeights[1]) {
 			c.If([]dim.Expr{nth.Plus(-streams)}, loop(nil), loop(parts))
 		} else {
 			loop(parts)()
