@@ -15,6 +15,17 @@ func (g *emitter) tile(a loops.Axis, tile dim.Expr, points []loops.Point, body f
 	g.tileAt(a, tile.Times(a.Step()), points, body)
 }
 
+// eachTile runs tile on a range of tiles. The whole vectors have a loop of their own, with no branch, out of which loads can be hoisted.
+func (g *emitter) eachTile(a loops.Axis, from, to dim.Expr, points []loops.Point, body func([]loops.Point)) {
+	run, whole := func(tile dim.Expr) { g.tile(a, tile, points, body) }, a.Extent.Div(dim.Const(a.Step()))
+	if a.Lanes <= 1 || whole == a.Tiles() {
+		g.ForRange(from, to, a.Tiles(), run)
+		return
+	}
+	g.ForRange(from, dim.Min(to, whole), whole, run)
+	g.If([]dim.Expr{to.Sub(whole).Plus(-1), whole.Sub(from)}, func() { run(whole) }, nil)
+}
+
 // tileAt is tile for the one that starts at a position.
 func (g *emitter) tileAt(a loops.Axis, start dim.Expr, points []loops.Point, body func([]loops.Point)) {
 	lanes, unroll, step := int64(max(a.Lanes, 1)), int64(max(a.Unroll, 1)), dim.Const(a.Step())

@@ -28,9 +28,7 @@ func (g *emitter) mapLoops(m *Map) {
 	r, axes, parallel := g.Region, m.Loops, m.Parallel
 	var descend func(axes []loops.Axis, points []loops.Point)
 	along := func(axes []loops.Axis, from, to dim.Expr, points []loops.Point) {
-		g.ForRange(from, to, axes[0].Tiles(), func(tile dim.Expr) {
-			g.tile(axes[0], tile, points, func(points []loops.Point) { descend(axes[1:], points) })
-		})
+		g.eachTile(axes[0], from, to, points, func(points []loops.Point) { descend(axes[1:], points) })
 	}
 	descend = func(axes []loops.Axis, points []loops.Point) {
 		if len(axes) == 0 {

@@ -130,7 +130,7 @@ func (p *partitioner) fuses(v *hlo.Value) bool {
 }
 
 // isRecomputed reports whether each region that needs v had better compute it than load it: a few cheap ops make it from one
-// tensor, which others need too. Gradients have many such values.
+// tensor, which others need too, and from broadcasts. Gradients have many such values, and so do norms across pixels.
 func (p *partitioner) isRecomputed(v *hlo.Value) bool {
 	// A product could become part of a multiply-add for one user and not for another, and so differ between them.
 	if users := p.of(v).users; slices.ContainsFunc(users, func(u *hlo.Value) bool {
@@ -139,7 +139,7 @@ func (p *partitioner) isRecomputed(v *hlo.Value) bool {
 		return false
 	}
 	for range maxRecomputed {
-		tensors := slices.Compact(slices.DeleteFunc(slices.Clone(v.Args), func(x *hlo.Value) bool { return x.Splat() != nil }))
+		tensors := slices.Compact(slices.DeleteFunc(slices.Clone(v.Args), func(x *hlo.Value) bool { return x.Op == hlo.Broadcast || x.Splat() != nil }))
 		if len(tensors) != 1 || !v.Op.Is(hlo.Elementwise) || v.Op.Is(hlo.Costly) || tensors[0].DType != v.DType {
 			return false
 		}
