@@ -41,8 +41,8 @@ func (c convolution) transformedFloats(sizes dim.Estimates) *hlo.Value {
 	_, withoutTaps := bestTaps(c.product, sizes)
 	best, tile, least := form{}, 1, min(direct, withoutTaps)
 	for _, f := range c.forms(sizes) {
-		if outputs, cycles := f.bestTile(sizes, floats, floats, f.longest); outputs > 1 && cycles < least {
-			best, tile, least = f, outputs, cycles
+		if outputs, cycles := f.bestTile(sizes, floats, floats, f.longest); outputs > 1 && f.prepare+cycles < least {
+			best, tile, least = f, outputs, f.prepare+cycles
 		}
 	}
 	if tile == 1 || !isModerate(c.weights) {

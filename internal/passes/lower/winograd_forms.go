@@ -15,6 +15,7 @@ type form struct {
 	convolution
 	longest int                         // the span that its tiles may have
 	restore func(*hlo.Value) *hlo.Value // turns its result into the original's
+	prepare float64                     // the cycles that it takes to rearrange the input first
 }
 
 const (
@@ -23,11 +24,13 @@ const (
 	// An open size must be expected to be minDilations times the dilation. An image that turns out small is padded to a whole tile
 	// for each of the dilation's phases.
 	minDilations = 8
+	// cyclesPerRearranged is for each element of a padded image that is gathered into another layout.
+	cyclesPerRearranged = 2
 )
 
 // forms lists the ways to write c that have no dilation.
 func (c convolution) forms(sizes dim.Estimates) []form {
-	f := form{c, c.longestTile(), func(y *hlo.Value) *hlo.Value { return y }}
+	f := form{convolution: c, longest: c.longestTile(), restore: func(y *hlo.Value) *hlo.Value { return y }}
 	mayBeShort := func(i int) bool {
 		extent := c.windows.Shape[c.slide(i).Axis]
 		return !extent.IsConst() && sizes.Of(extent) < minDilations*int(c.slide(i).Dilation)
@@ -46,8 +49,11 @@ func (c convolution) forms(sizes dim.Estimates) []form {
 	all := []form{f}
 	for group := 2; len(c.slides) == 1 && group <= min(maxGroup, c.longestPhase()) && group < c.taps; group++ {
 		if folded, ok := f.folded(group); ok {
-			all = append(all, form{folded, accurateSpan, f.restore})
+			all = append(all, form{folded, accurateSpan, f.restore, 0})
 		}
+	}
+	if deeper, ok := c.spaceToDepth(); ok {
+		all = append(all, form{deeper, accurateSpan, f.restore, cyclesPerRearranged * float64(sizes.Of(deeper.windows.Args[0].Shape.Count()))})
 	}
 	return all
 }
@@ -122,4 +128,37 @@ func (c convolution) folded(group int) (convolution, bool) {
 	weights = b.Reshape(weights, slices.Concat(weights.Shape[:at], dim.Static(groups, group, c.stride), weights.Shape[at+1:]))
 	right := slices.Concat(c.attr.Right[:at], []int{ofGroup, tap, ofPhase}, c.attr.Right[at+1:])
 	return c.rebuilt(x, slides, c.windows.Shape.With(c.tapAxis(i), dim.Const(group)), []int{ofPhase, ofGroup}, weights, right, hlo.Range(c.dot.Rank()))
+}
+
+// spaceToDepth leaves a convolution along two axes with stride 1, whose channels include the phases of c's stride. It is for a network's
+// first layer, whose own channels are too few to fill the transforms' vectors.
+func (c convolution) spaceToDepth() (convolution, bool) {
+	b, channels, taps := c.b, c.dot.Channels(0), dim.Const(c.longestPhase())
+	if len(c.slides) != 2 || c.stride == 1 || len(channels) != 1 || !c.windows.Shape[channels[0]].AtMost(dim.Const(modelLanes-1)) {
+		return c, false
+	}
+	// The two axes end up with the given sizes.
+	deepen := func(x *hlo.Value, channel int, axes []int, sizes dim.Shape) *hlo.Value {
+		rank, stride, padded, shape := x.Rank(), int64(c.stride), x.Shape, x.Shape.With(channel, x.Shape[channel].Times(int64(c.stride*c.stride)))
+		for i, axis := range axes {
+			padded, shape = padded.With(axis, sizes[i].Times(stride)), shape.With(axis, sizes[i])
+		}
+		x = resized(b, x, padded)
+		for i, axis := range axes {
+			x = slid(b, x, hlo.Slide{Axis: axis, Stride: stride, Dilation: 1}, sizes[i], c.stride)
+		}
+		return b.Reshape(b.Transpose(x, slices.Insert(hlo.Range(rank), channel+1, rank, rank+1)...), shape)
+	}
+	inWeights := func(axis int) int { return slices.Index(c.attr.Right, c.attr.Left[axis]) }
+	slides, shape := slices.Clone(c.windows.Attr.(hlo.WindowAttr)), c.windows.Shape
+	var axes, tapAxes []int
+	var inputs dim.Shape
+	for _, i := range c.slides {
+		axes, tapAxes = append(axes, slides[i].Axis), append(tapAxes, inWeights(c.tapAxis(i)))
+		inputs = append(inputs, shape[slides[i].Axis].Add(taps).Plus(-1))
+		slides[i].Stride, shape = 1, shape.With(c.tapAxis(i), taps)
+	}
+	x := deepen(c.windows.Args[0], channels[0], axes, inputs)
+	weights := deepen(c.weights, inWeights(channels[0]), tapAxes, dim.Shape{taps, taps})
+	return c.rebuilt(x, slides, shape.With(channels[0], x.Shape[channels[0]]), nil, weights, c.attr.Right, hlo.Range(c.dot.Rank()))
 }

@@ -100,6 +100,8 @@ func (p *partitioner) markOperands(v *hlo.Value) {
 		if d := p.of(v).product; d != nil && d.tiled && !p.StagesFactors {
 			p.markScalarFactor(d)
 		}
+	case hlo.Transform:
+		p.markTransformed(v)
 	case hlo.Attention:
 		p.layOutScoreInputs(v)
 	case hlo.Scatter, hlo.Update:

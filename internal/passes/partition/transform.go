@@ -40,6 +40,25 @@ func transformedOrder(order []int, axis int) []int {
 	return append([]int{axis}, slices.DeleteFunc(slices.Clone(order), func(other int) bool { return other == axis })...)
 }
 
+// markTransformed has the image under a transform's tiles stored, if its channels are merged from axes that lie apart. The tiles overlap,
+// so they would gather each element several times.
+func (p *partitioner) markTransformed(v *hlo.Value) {
+	x := v.Args[0]
+	for x.Op == hlo.Window || x.Op == hlo.Pad {
+		x = x.Args[0]
+	}
+	if x.Op != hlo.Reshape || p.of(x).constant {
+		return
+	}
+	order, depth := p.of(x).order, hlo.Inverse(p.of(x.Args[0]).order)
+	for _, g := range dim.Groups(x.Args[0].Shape, x.Shape) {
+		merged := slices.DeleteFunc(slices.Clone(g.From), func(axis int) bool { return x.Args[0].Shape[axis] == dim.One })
+		if places := hlo.Pick(depth, merged); len(merged) > 1 && slices.Contains(g.To, order[len(order)-1]) && slices.Max(places)-slices.Min(places) >= len(merged) {
+			p.of(x).stored = true
+		}
+	}
+}
+
 // aliasing is the distance in elements whose multiples fall in few sets of a cache.
 const aliasing = 512
 

@@ -45,6 +45,12 @@ var convolutions = []Structure{
 	{"Winograd of a filter bank on one channel", func(g Graph) *hlo.Value {
 		return g.Conv(f32, g.Input(f32, c(2), c(1), m), g.Weights(f32, dim.Static(96, 1, 101)...), 1, []int64{8}, []int64{1})
 	}, "transform contraction transform", At(100, 0, 101, 0, 116, 0, 333, 0)},
+	{"Winograd of a first layer, whose stride's phases join its channels", func(g Graph) *hlo.Value {
+		return g.Relu(g.SameConv(g.Input(f32, c(2), c(3), m, n), 64, 1, 2, 7, 7))
+	}, "map winograd", At(0, 4, 1, 1, 2, 3, 8, 13, 31, 18)},
+	{"Winograd of a first layer with a long stride and no padding", func(g Graph) *hlo.Value {
+		return g.Conv(f32, g.channelsLast(c(1), m, n, c(3)), g.Weights(f32, dim.Static(40, 3, 11, 11)...), 1, []int64{4, 4}, []int64{1, 1})
+	}, "map winograd", At(10, 11, 11, 11, 14, 15, 45, 28)},
 	{"a large depthwise window, a few channels at a time", func(g Graph) *hlo.Value {
 		return g.Transpose(g.Relu(g.SameConv(g.channelsLast(c(2), m, n, c(75)), 75, 75, 1, 5, 5)), 0, 2, 3, 1)
 	}, "reduction", At(0, 4, 1, 1, 2, 3, 3, 7, 2, 12, 6, 21)},
