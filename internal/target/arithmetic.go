@@ -63,7 +63,7 @@ func (k *Kernel) Arithmetic(m int) string {
 // sumOfProducts returns a reduction of a map that multiplies by weights, or nil.
 func sumOfProducts(r *formula.Region) *formula.Node {
 	for n := range r.Nodes() {
-		if n.Kind == formula.Reduce && n.Op == hlo.Add && n.Args[0].Kind == formula.Apply && n.Args[0].Op == hlo.Mul {
+		if n.Kind == formula.Reduce && n.Op == hlo.Add && n.Args[0].Applies(hlo.Mul) {
 			if w := n.Args[0].Args[1].Unconverted(); w.Kind == formula.Load && w.Tensor.IsWeights() {
 				return n
 			}
@@ -74,7 +74,7 @@ func sumOfProducts(r *formula.Region) *formula.Node {
 
 // storedType returns the narrowest type that a factor passes through on its way from memory.
 func storedType(n *formula.Node) dtype.Type {
-	if n.Kind == formula.Apply && n.Op == hlo.Convert {
+	if n.Applies(hlo.Convert) {
 		if t := storedType(n.Args[0]); t.Bits() < n.DType.Bits() {
 			return t
 		}

@@ -92,14 +92,14 @@ func (s *Sort) keptOfRun() dim.Expr { return dim.Min(s.Along.Extent, dim.Const(s
 // NaNs last. One that does not leaves their place open, so they go last too.
 func findKey(r *formula.Region) *SortKey {
 	less := r.Body
-	if is(less, hlo.Or) {
-		i := slices.IndexFunc(less.Args, func(n *formula.Node) bool { return is(n, hlo.Lt) })
+	if less.Applies(hlo.Or) {
+		i := slices.IndexFunc(less.Args, func(n *formula.Node) bool { return n.Applies(hlo.Lt) })
 		if i < 0 || !onlySecondIsNaN(less.Args[1-i], less.Args[i].Args[0], less.Args[i].Args[1]) {
 			return nil
 		}
 		less = less.Args[i]
 	}
-	if !is(less, hlo.Lt) {
+	if !less.Applies(hlo.Lt) {
 		return nil
 	}
 	x, y := less.Args[0], less.Args[1]
@@ -114,14 +114,12 @@ func findKey(r *formula.Region) *SortKey {
 	return nil
 }
 
-func is(n *formula.Node, op hlo.Op) bool { return n.Kind == formula.Apply && n.Op == op }
-
 // onlySecondIsNaN reports whether n is x == x && y != y.
 func onlySecondIsNaN(n, x, y *formula.Node) bool {
 	has := func(op hlo.Op, operand *formula.Node) bool {
-		return slices.ContainsFunc(n.Args, func(n *formula.Node) bool { return is(n, op) && n.Args[0] == operand && n.Args[1] == operand })
+		return slices.ContainsFunc(n.Args, func(n *formula.Node) bool { return n.Applies(op) && n.Args[0] == operand && n.Args[1] == operand })
 	}
-	return is(n, hlo.And) && has(hlo.Eq, x) && has(hlo.Ne, y)
+	return n.Applies(hlo.And) && has(hlo.Eq, x) && has(hlo.Ne, y)
 }
 
 // sameAt reports whether y is x with one variable in place of another. It remembers the pairs that it has matched.

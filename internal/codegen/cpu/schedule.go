@@ -79,7 +79,7 @@ func Choose(r *formula.Region, m machine.CPU, sizes dim.Estimates, wanted string
 		c.s.KeepOrder = isCostlyChain(r) && loops.Instructions(r.Body, nil) > 5*loops.CostlyInstructions
 	}
 	for n := range r.Nodes() {
-		c.s.Lockstep = c.s.Lockstep || n.Kind == formula.Apply && n.Op == hlo.Erf && !c.s.KeepOrder
+		c.s.Lockstep = c.s.Lockstep || n.Applies(hlo.Erf) && !c.s.KeepOrder
 		if n.Kind == formula.Reduce && n != r.Product && n != r.Block && (r.Attention == nil || n != r.Attention.Product) {
 			c.s.Reductions = append(c.s.Reductions, c.reduction(n))
 		}

@@ -77,7 +77,7 @@ func (c chooser) attention() {
 	s := &Attention{Attention: loops.NewAttention(r), DecodeQueries: maxFewRows, DecodeWidth: 1, DecodeVector: 1, DecodeParts: keyParts(r)}
 	s.Results, s.Unranged = loops.Coalesce(s.Columns.Vars, r.Body, r.Target), s.Score
 	for _, limit := range []*formula.Node{s.End, s.First} { // as formula.Builder.Attend wraps them
-		if n := s.Unranged; limit != nil && n.Kind == formula.Apply && n.Op == hlo.Select && slices.Contains(n.Args[0].Args, limit) {
+		if n := s.Unranged; limit != nil && n.Applies(hlo.Select) && slices.Contains(n.Args[0].Args, limit) {
 			s.Unranged = n.Args[1]
 		}
 	}

@@ -73,7 +73,7 @@ func asPosition(n *formula.Node) (e dim.Expr, ok bool) {
 	case n.Kind == formula.Const:
 		offset := n.DType.Wrap(int64(n.Bits))
 		return dim.Const(offset), -maxOffset <= offset && offset <= maxOffset
-	case n.Kind == formula.Apply && n.Op == hlo.Convert:
+	case n.Applies(hlo.Convert):
 		return asPosition(n.Args[0])
 	case n.Kind == formula.Apply && (n.Op == hlo.Add || n.Op == hlo.Sub):
 		x, ok := asPosition(n.Args[0])

@@ -79,14 +79,14 @@ func scaledFactors(product *formula.Node, depth loops.Axis, vector int) *Scaled 
 		}
 	}
 	s := &Scaled{Other: x, Weight: weights.Args[0], Scale: scale}
-	if w := s.Weight; w.Kind == formula.Apply && w.Op == hlo.Sub && w.DType == dtype.F32 && isUnsignedByte(w.Args[0]) && (isUnsignedByte(w.Args[1]) || isByteConstant(w.Args[1])) {
+	if w := s.Weight; w.Applies(hlo.Sub) && w.DType == dtype.F32 && isUnsignedByte(w.Args[0]) && (isUnsignedByte(w.Args[1]) || isByteConstant(w.Args[1])) {
 		s.Integer, s.Zero = w.Args[0].Args[0], w.Args[1]
 	}
 	return s
 }
 
 func isUnsignedByte(n *formula.Node) bool {
-	return n.Kind == formula.Apply && n.Op == hlo.Convert && n.Args[0].DType.Is(dtype.Unsigned) && n.Args[0].DType.Size() == 1
+	return n.Applies(hlo.Convert) && n.Args[0].DType.Is(dtype.Unsigned) && n.Args[0].DType.Size() == 1
 }
 
 func isByteConstant(n *formula.Node) bool {

@@ -20,11 +20,11 @@ type gelu struct {
 
 // asGelu matches a product of the three factors in any order, if nothing else needs what lies between f and the product.
 func (g *Generator) asGelu(n *formula.Node) (m gelu, ok bool) {
-	if !applies(n, hlo.Mul) || n.DType != dtype.F32 || g.B.Features.Library {
+	if !n.Applies(hlo.Mul) || n.DType != dtype.F32 || g.B.Features.Library {
 		return m, false
 	}
 	for i, inner := range n.Args {
-		if !applies(inner, hlo.Mul) || g.uses[inner] > 1 {
+		if !inner.Applies(hlo.Mul) || g.uses[inner] > 1 {
 			continue
 		}
 		factors := [3]*formula.Node{inner.Args[0], inner.Args[1], n.Args[1-i]}
@@ -43,11 +43,11 @@ func (g *Generator) asGelu(n *formula.Node) (m gelu, ok bool) {
 
 // geluOf takes the erf of x times 1/√2, as any precision rounds that, or the tanh of a function of x.
 func geluOf(x, f *formula.Node) (m gelu, ok bool) {
-	if !applies(f, hlo.Erf) && !applies(f, hlo.Tanh) {
+	if !f.Applies(hlo.Erf) && !f.Applies(hlo.Tanh) {
 		return m, false
 	}
 	m, scaled := gelu{f: f.Op, x: x}, f.Args[0]
-	if m.y, m.c = withConstant(scaled, hlo.Mul); applies(scaled, hlo.Div) {
+	if m.y, m.c = withConstant(scaled, hlo.Mul); scaled.Applies(hlo.Div) {
 		m.y, m.c = scaled.Args[0], 1/constantOf(scaled.Args[1])
 	}
 	if m.f == hlo.Erf {
@@ -67,8 +67,6 @@ func (g *Generator) gelu(m gelu, p Point) *kernel.Value {
 	return maths.TanhGelu(x.Splat(y.Type.Lanes), y, m.c)
 }
 
-func applies(n *formula.Node, op hlo.Op) bool { return n.Kind == formula.Apply && n.Op == op }
-
 // constantOf returns the value of a constant float, or NaN for any other node.
 func constantOf(n *formula.Node) float64 {
 	if n.Kind != formula.Const {
@@ -80,7 +78,7 @@ func constantOf(n *formula.Node) float64 {
 // withConstant returns the arguments of a commutative op of which one is a constant, or nil and NaN.
 func withConstant(n *formula.Node, op hlo.Op) (*formula.Node, float64) {
 	for i, arg := range n.Args {
-		if applies(n, op) && arg.Kind == formula.Const {
+		if n.Applies(op) && arg.Kind == formula.Const {
 			return n.Args[1-i], constantOf(arg)
 		}
 	}

@@ -188,7 +188,7 @@ func (g *Generator) compareAsPositions(n *formula.Node, p Point) *kernel.Value {
 // the users would then see different roundings, and a softmax relies on x*s - max(x*s) being at most zero.
 func (g *Generator) contracts(n *formula.Node) bool {
 	_, isGelu := g.asGelu(n)
-	return applies(n, hlo.Mul) && n.DType.Is(dtype.Float) && g.uses[n] == 1 && !isGelu
+	return n.Applies(hlo.Mul) && n.DType.Is(dtype.Float) && g.uses[n] == 1 && !isGelu
 }
 
 // Predicates returns the open predicates of a Choose at p: those that are the same in all lanes, and the others.

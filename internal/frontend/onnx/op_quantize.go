@@ -35,7 +35,7 @@ func (n *node) laidOver(x, parameter *tensor) *tensor {
 // overBlocks repeats each element along an axis for its block of the given shape. The last block may be short.
 func (n *node) overBlocks(parameter *tensor, shape dim.Shape, axis int, block int64) *tensor {
 	parameter = n.Conform(parameter, shape.With(axis, shape[axis].CeilDiv(dim.Const(block))))
-	return n.SliceAxis(n.repeatEach(parameter, axis, dim.Const(block)), axis, dim.Zero, shape[axis])
+	return n.SliceAxis(n.Repeat(parameter, axis, dim.Const(block)), axis, dim.Zero, shape[axis])
 }
 
 // dequantize returns F32s. The zero point may be nil.

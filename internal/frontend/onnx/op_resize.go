@@ -197,7 +197,7 @@ func (n *node) resample(x *tensor, r resampling, stretches []stretch) *tensor {
 		if factor := s.factor(); factor == 1 && (r.repeats(1) || r.transform == "tf_half_pixel_for_nn") {
 			continue
 		} else if r.repeats(factor) {
-			x = n.repeatEach(x, s.axis, dim.Const(factor))
+			x = n.Repeat(x, s.axis, dim.Const(factor))
 			continue
 		}
 		position := n.sourcePositions(r, s)
@@ -221,12 +221,6 @@ func (n *node) resample(x *tensor, r resampling, stretches []stretch) *tensor {
 		x = n.Map(hlo.RoundEven, x)
 	}
 	return n.Convert(x, t)
-}
-
-// repeatEach repeats each element along an axis.
-func (im *importer) repeatEach(x *tensor, axis int, times dim.Expr) *tensor {
-	shape := slices.Insert(slices.Clone(x.Shape), axis+1, times)
-	return im.mergeAxes(im.Broadcast(x, shape, hlo.Others(len(shape), []int{axis + 1})), axis, axis+1)
 }
 
 // sourcePositions returns where in the input each element of the result lies.

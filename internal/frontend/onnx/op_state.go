@@ -95,7 +95,7 @@ func linearAttention(n *node) *tensor {
 			return x
 		}
 		n.RequireEqual(groups.Mod(x.Shape[2]), dim.Zero, "{} heads of values cannot share {} of queries or keys", groups, x.Shape[2])
-		return n.repeatEach(x, 2, groups.Div(x.Shape[2]))
+		return n.Repeat(x, 2, groups.Div(x.Shape[2]))
 	}
 	q, v := shared(byTime(0, heads)), byTime(2, groups)
 	keyHeads := groups

@@ -90,7 +90,7 @@ func (n *Node) HasLoops() bool {
 
 // Unconverted returns the node that n is only converted from, or n.
 func (n *Node) Unconverted() *Node {
-	for n.Kind == Apply && n.Op == hlo.Convert {
+	for n.Applies(hlo.Convert) {
 		n = n.Args[0]
 	}
 	return n

@@ -204,6 +204,9 @@ type Node struct {
 	id int
 }
 
+// Applies reports whether n is the result of an elementwise op.
+func (n *Node) Applies(op hlo.Op) bool { return n.Kind == Apply && n.Op == op }
+
 // DependsOn reports whether any of vars is free in n.
 func (n *Node) DependsOn(vars ...dim.Expr) bool {
 	return slices.ContainsFunc(vars, func(v dim.Expr) bool { return slices.Contains(n.Free, v) })

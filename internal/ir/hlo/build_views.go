@@ -153,6 +153,12 @@ func (b *Builder) SliceAxis(x *Value, axis int, start, count dim.Expr) *Value {
 	return b.Slice(x, make(dim.Shape, x.Rank()).With(axis, start), nil, x.Shape.With(axis, count))
 }
 
+// Repeat has each element along an axis so many times in a row.
+func (b *Builder) Repeat(x *Value, axis int, times dim.Expr) *Value {
+	shape := slices.Insert(slices.Clone(x.Shape), axis+1, times)
+	return b.Reshape(b.Broadcast(x, shape, Others(len(shape), []int{axis + 1})), x.Shape.With(axis, x.Shape[axis].Mul(times)))
+}
+
 // Reverse flips x along some axes.
 func (b *Builder) Reverse(x *Value, axes ...int) *Value {
 	start, step := make([]dim.Expr, x.Rank()), ones(x.Rank())

@@ -177,8 +177,7 @@ func (c tapped) multiply(x *hlo.Value, labels []int, weights *hlo.Value, axes []
 // addAt adds to a total the products of one tap, whose first element belongs at some index of the convolution's result.
 func (c tapped) addAt(total, products *hlo.Value, index dim.Shape) *hlo.Value {
 	b, rank := c.b, c.dot.Rank()
-	attr := hlo.PadAttr{Low: index, Step: slices.Repeat([]dim.Expr{dim.One}, rank)}
-	term := b.Emit(hlo.Pad, c.dot.Type, attr, b.Reshape(products, products.Shape[:rank]), b.Float(c.dot.DType, 0))
+	term := placed(b, b.Reshape(products, products.Shape[:rank]), index, c.dot.Shape)
 	if total == nil {
 		return term
 	}

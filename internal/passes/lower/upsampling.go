@@ -27,12 +27,12 @@ func ConvolveBeforeUpsampling(f *hlo.Func) *hlo.Func {
 			return nil
 		}
 		parts, windowsOf := joined(p.b, p.args[0], channels[0])
-		var small []upsampled
-		var others, otherWeights []*hlo.Value
-		axis, start := slices.Index(p.attr.Right, p.attr.Left[channels[0]]), dim.Zero
 		if !slices.ContainsFunc(parts, isBroadcastUnderViews) {
 			return nil
 		}
+		var small []upsampled
+		var others, otherWeights []*hlo.Value
+		axis, start := slices.Index(p.attr.Right, p.attr.Left[channels[0]]), dim.Zero
 		for _, part := range parts {
 			windows := windowsOf(part)
 			weights := p.b.SliceAxis(p.weights(), axis, start, windows.Shape[channels[0]])
@@ -160,9 +160,8 @@ func (u upsampled) convolve() *hlo.Value {
 	for i, a := range u.axes {
 		var total *hlo.Value
 		for tap := range a.taps {
-			term := repeat(b, u.cut(y, u.dot.Rank()+i, dim.Const(tap), dim.One), a.label, u.factors[i])
-			attr := hlo.PadAttr{Low: make(dim.Shape, y.Rank()).With(a.label, a.shift(tap).Neg()), Step: slices.Repeat([]dim.Expr{dim.One}, y.Rank())}
-			term = b.Emit(hlo.Pad, hlo.Type{DType: y.DType, Shape: term.Shape.With(a.label, a.outputs)}, attr, term, b.Float(y.DType, 0))
+			term := b.Repeat(u.cut(y, u.dot.Rank()+i, dim.Const(tap), dim.One), a.label, dim.Const(u.factors[i]))
+			term = placed(b, term, make(dim.Shape, y.Rank()).With(a.label, a.shift(tap).Neg()), term.Shape.With(a.label, a.outputs))
 			if total != nil {
 				term = b.Add(total, term)
 			}
@@ -171,10 +170,4 @@ func (u upsampled) convolve() *hlo.Value {
 		y = total
 	}
 	return b.Reshape(y, u.dot.Shape)
-}
-
-// repeat has each element along an axis so many times in a row.
-func repeat(b *hlo.Builder, x *hlo.Value, axis int, count int64) *hlo.Value {
-	shape := slices.Insert(slices.Clone(x.Shape), axis+1, dim.Const(count))
-	return b.Reshape(b.Broadcast(x, shape, hlo.Others(len(shape), []int{axis + 1})), x.Shape.With(axis, x.Shape[axis].Times(count)))
 }

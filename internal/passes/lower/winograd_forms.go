@@ -67,10 +67,15 @@ func (c convolution) isDilated() bool {
 // longestPhase is the most taps that lie a stride apart.
 func (c convolution) longestPhase() int { return (c.taps + c.stride - 1) / c.stride }
 
+// placed returns zeros of some shape, with x's first element at an index. What falls outside is cut off.
+func placed(b *hlo.Builder, x *hlo.Value, index, shape dim.Shape) *hlo.Value {
+	attr := hlo.PadAttr{Low: index, Step: slices.Repeat([]dim.Expr{dim.One}, x.Rank())}
+	return b.Emit(hlo.Pad, hlo.Type{DType: x.DType, Shape: shape}, attr, x, b.Float(x.DType, 0))
+}
+
 // resized pads each axis with zeros at its end, or cuts it short.
 func resized(b *hlo.Builder, x *hlo.Value, shape dim.Shape) *hlo.Value {
-	attr := hlo.PadAttr{Low: make([]dim.Expr, x.Rank()), Step: slices.Repeat([]dim.Expr{dim.One}, x.Rank())}
-	return b.Emit(hlo.Pad, hlo.Type{DType: x.DType, Shape: shape}, attr, x, b.Float(x.DType, 0))
+	return placed(b, x, make(dim.Shape, x.Rank()), shape)
 }
 
 // slid is a Window with one slide, which is known to have so many positions.
